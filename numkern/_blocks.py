@@ -1,0 +1,20 @@
+"""Cutting rows into blocks and samples."""
+
+import numpy as np
+
+from ._typing import Array
+
+
+def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
+    """Cut ``range(start, stop)`` into nearly equal slices of at most `size`."""
+    length = stop - start
+    count = -(-length // size)
+    return [
+        slice(start + k * length // count, start + (k + 1) * length // count) for k in range(count)
+    ]
+
+
+def spread_rows(n: int, most: int) -> Array:
+    """Return all of ``range(n)``, or `most` evenly spaced members of it."""
+    count = min(n, most)
+    return np.arange(count) * n // count

@@ -1,0 +1,72 @@
+"""Checks of arguments, with messages that name the argument and what it must be."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ._typing import Array
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, most: float = math.inf) -> float:
+    """Return `value`, which must be finite and positive (or zero, if allowed) up to `most`."""
+    wanted = "a non-negative" if zero else "a positive"
+    limit = f" of at most {most:g}" if most < math.inf else ""
+    message = f"{name} must be {wanted} finite number{limit}, got {value!r}."
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(message)
+    number = float(value)
+    if not (math.isfinite(number) and 0 <= number <= most) or (number == 0 and not zero):
+        raise ValueError(message)
+    return number
+
+
+def check_integer(name: str, value: Any, least: int = 1) -> int:
+    """Return `value`, which must be an integer of at least `least`."""
+    message = f"{name} must be an integer of at least {least}, got {value!r}."
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(message)
+    if int(value) < least:
+        raise ValueError(message)
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+    """Require `value` to be one of `choices`."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Require a number of threads in scikit-learn's notation."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
+
+
+def check_square(name: str, matrix: Any) -> Array:
+    """Return a finite square matrix in float64."""
+    square: Array = check_array(matrix, dtype=np.float64, order="C", input_name=name)
+    if square.shape[0] != square.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, got shape {square.shape}.")
+    return square
+
+
+def check_semidefinite(name: str, K: Array) -> None:
+    """Require a symmetric positive semi-definite matrix, up to entries rounded to six digits."""
+    size = np.abs(K).max()
+    if size == 0:
+        return
+    K = K / size
+    if np.abs(K - K.T).max() > 2e-5:
+        raise ValueError(f"{name} is not symmetric; use (K + K.T) / 2 if that is what you mean.")
+    try:
+        np.linalg.cholesky(K + 1e-5 * np.sqrt(len(K)) * np.eye(len(K)))
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            f"{name} is not positive semi-definite: it has an eigenvalue of "
+            f"{size * np.linalg.eigvalsh(K)[0]:.3g}. Clip its negative eigenvalues, or use "
+            "another kernel."
+        ) from None

@@ -1,0 +1,9 @@
+"""Type aliases shared by the whole package."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+#: Validated rows: a dense array or a CSR matrix. SciPy ships no types for the latter.
+Matrix: TypeAlias = Any

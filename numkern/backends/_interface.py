@@ -1,0 +1,124 @@
+"""What a device must provide: a way to run tasks, and the loops that BLAS cannot do."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from .._typing import Array
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+EXP, POWER = 0, 1
+#: The largest problem that `Backend.smo` takes.
+MAX_WORKING_SET = 4096
+
+
+class KernelMap(NamedTuple):
+    """Turns a tile S of inner products or distances into one kernel for each parameter.
+
+    With b = factor·S[i, j] + left.shift[i] + right.shift[j], kernel t is
+    ``exp(-parameters[t]·b)`` for `EXP`, and ``(b·left.scale[i]·right.scale[j])**parameters[t]``
+    for `POWER`. Parameters ascend, so that each kernel can be built from the one before.
+    """
+
+    link: int
+    factor: float
+    parameters: Array
+
+
+class Side(NamedTuple):
+    """The terms of a `KernelMap` that belong to one row each."""
+
+    shift: Array
+    scale: Array
+
+
+class Backend(Protocol):
+    """One device. Enter it for the length of a fit or a prediction."""
+
+    #: How many tasks may run, and so hold memory, at once.
+    workers: int
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *error: object) -> None: ...
+
+    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield ``task(item)`` in order, so that sums do not depend on the number of threads."""
+
+    def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
+        """Call `task` on every item, for its effect."""
+
+    # Kernel tiles
+
+    def distances(self, metric: str, A: Array, B: Array) -> Array:
+        """Return the "manhattan" or "chi2" distances between the rows of A and of B."""
+
+    def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        """Return ``matrix[rows][:, columns]`` in float64."""
+
+    def mix(
+        self,
+        tile: Array,
+        kernels: KernelMap,
+        left: Side,
+        right: Side,
+        weights: Array,
+        out: Array,
+        slots: Array,
+        start: int,
+        add: bool,
+    ) -> None:
+        """Write, or add, row i of Σ_t weights[t]·K_t to ``out[slots[i], start:]``."""
+
+    def products(
+        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+    ) -> tuple[Array, Array]:
+        """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t."""
+
+    def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
+        """Return ``v @ matrix[slots]``."""
+
+    # Solvers
+
+    def curvatures(
+        self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
+    ) -> None:
+        """Set out[i, j] = diag[i] + diag[j] − 2·scale·matrix[slots[i], columns[j]], out[i, i] = 0."""
+
+    def smo(
+        self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
+    ) -> int:
+        """Improve `u` in place by SMO steps, and return how many were taken.
+
+        It maximises a concave quadratic within ``low <= u <= high`` at constant Σu, given the
+        `gradient` at `u` and the curvature along each e_i − e_j. It returns once no pair's slope
+        exceeds `tol`, or after a fraction of a second.
+        """
+
+    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
+        """Return each row's minimiser of ½aᵀGa − aᵀh + alpha·‖a‖₁, and how many rows failed."""
+
+    def code_sums(self, codes: Array, features: Array) -> tuple[Array, Array]:
+        """Return AᵀA and AᵀΦ for sparse codes A."""
+
+    def pair_distances(self, embedding: Array, pairs: Array) -> Array:
+        """Return the squared distance of each pair of rows."""
+
+    def logistic(
+        self, distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
+    ) -> tuple[float, float, float]:
+        """Sum log(1 + exp(sign·z)), z = scale·distance − threshold, and its two z-derivatives.
+
+        Each pair's first derivative goes to `slopes`.
+        """
+
+    def pair_gradient(self, embedding: Array, pairs: Array, slopes: Array) -> Array:
+        """Return the gradient of ½ Σ slopes·distances in the embedding."""
+
+    def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:
+        """Return the k nearest rows of the same label and of other labels, shape (rows, 2, k).
+
+        `inner` holds the inner products of rows ``start, start + 1, ...`` with all rows, whose
+        squared lengths are `norms`. A row is not its own neighbour; −1 fills missing places.
+        """

@@ -1,0 +1,106 @@
+"""The CPU backend: it allocates results, and spreads serial Numba loops over threads.
+
+Work is cut by size, never by the number of threads, so `n_jobs` does not change a result.
+"""
+
+import numpy as np
+
+from ..._blocks import blocks
+from ..._typing import Array
+from .._interface import KernelMap, Side
+from . import _lasso, _pairs, _smo, _tiles
+from ._threads import Threads
+
+_TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
+_PAIRS = 2**15
+_SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
+
+
+class CPUBackend(Threads):
+    """Implements `Backend`."""
+
+    mix = staticmethod(_tiles.mix)
+    logistic = staticmethod(_pairs.logistic)
+
+    def distances(self, metric: str, A: Array, B: Array) -> Array:
+        out = np.zeros((len(A), len(B)))
+        _tiles.distances(metric == "chi2", np.ascontiguousarray(A), np.ascontiguousarray(B.T), out)
+        return out
+
+    def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        out = np.empty((len(rows), len(columns)))
+        _tiles.take(matrix, rows, columns, out)
+        return out
+
+    def products(
+        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+    ) -> tuple[Array, Array]:
+        count = len(kernels.parameters)
+        by_row, by_column = np.empty((count, len(u))), np.zeros((count, len(v)))
+        _tiles.products(tile, kernels, left, right, u, v, by_row, by_column)
+        return by_row, by_column
+
+    def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
+        width = matrix.shape[1]
+
+        def task(part: slice) -> Array:
+            out = np.zeros(width)
+            _tiles.combine_rows(matrix, slots[part], v[part], out)
+            return out
+
+        return sum(self.map(task, blocks(len(slots), 2 * _TASK // width + 16)), np.zeros(width))
+
+    def curvatures(
+        self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
+    ) -> None:
+        self.run(
+            lambda part: _smo.curvatures(
+                matrix, slots[part], columns, scale, diag, out, part.start
+            ),
+            blocks(len(slots), _TASK // len(slots)),
+        )
+
+    def smo(
+        self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
+    ) -> int:
+        slopes = gradient.astype(curvatures.dtype)
+        return _smo.smo(curvatures, slopes, u, low, high, tol, _SMO_WORK // (len(u) + 128))
+
+    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
+        correlations = np.ascontiguousarray(correlations, dtype=np.float64)
+        codes = np.zeros(correlations.shape)
+        failed = self.map(
+            lambda part: _lasso.lasso(gram, correlations[part], alpha, codes[part]),
+            blocks(len(codes), 2**23 // (len(gram) + 32) ** 2 + 1),
+        )
+        return codes, sum(failed)
+
+    def code_sums(self, codes: Array, features: Array) -> tuple[Array, Array]:
+        count = codes.shape[1]
+        squares = np.zeros((count, count))
+        products = np.zeros((count, features.shape[1]), features.dtype)
+        _lasso.code_sums(codes, features, squares, products)
+        return squares, products
+
+    def pair_distances(self, embedding: Array, pairs: Array) -> Array:
+        out = np.empty(len(pairs))
+        self.run(
+            lambda part: _pairs.pair_distances(embedding, pairs[part], out[part]),
+            blocks(len(pairs), _PAIRS),
+        )
+        return out
+
+    def pair_gradient(self, embedding: Array, pairs: Array, slopes: Array) -> Array:
+        def task(part: slice) -> Array:
+            out = np.zeros_like(embedding)
+            _pairs.pair_gradient(embedding, pairs[part], slopes[part], out)
+            return out
+
+        # Each task has its own copy of the result, so it must hold several pairs for each row.
+        parts = blocks(len(pairs), max(_PAIRS, 4 * len(embedding)))
+        return sum(self.map(task, parts), np.zeros_like(embedding))
+
+    def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:
+        found = np.full((len(inner), 2, k), -1)
+        _pairs.nearest(inner, norms, start, labels, found)
+        return found

@@ -1,0 +1,109 @@
+"""Compiler settings, and the scalar operations that LLVM can vectorise."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .._interface import MAX_WORKING_SET
+
+# Full fastmath would also assume that NaN and infinity never occur.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+#: `tag` has room for positions below this.
+TAGS = MAX_WORKING_SET
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a serial loop that releases the GIL, cached on disk where that is possible."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable cache folder
+        return numba.njit(**_OPTIONS)(function)
+
+
+def _integer_like(value: Any) -> Any:
+    return ir.IntType(32 if isinstance(value.type, ir.FloatType) else 64)
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """Return max(a, b) for floats that are not NaN; unlike `max`, its reductions vectorise."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
+        )
+        return builder.call(function, args, fastmath=("nnan", "nsz"))
+
+    return a(a, a), build
+
+
+@intrinsic
+def tag(_: Any, value: Any, position: Any) -> Any:
+    """Hide `position` in a float's last bits, so that a vectorised max is also an argmax."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integer = _integer_like(args[0])
+        bits = builder.and_(builder.bitcast(args[0], integer), integer(-TAGS))
+        label = builder.trunc(args[1], integer) if integer.width < 64 else args[1]
+        return builder.bitcast(builder.or_(bits, label), args[0].type)
+
+    return value(value, types.int64), build
+
+
+@intrinsic
+def untag(_: Any, value: Any) -> Any:
+    """Return the position that `tag` hid."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integer = _integer_like(args[0])
+        label = builder.and_(builder.bitcast(args[0], integer), integer(TAGS - 1))
+        return builder.zext(label, ir.IntType(64)) if integer.width < 64 else label
+
+    return types.int64(value), build
+
+
+_TAYLOR = [1 / math.factorial(k) for k in range(14)]
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves the biased exponent in the last bits
+
+
+@intrinsic
+def exp_minus(_: Any, x: Any) -> Any:
+    """Return exp(−x) for x ≥ 0, to two units in the last place; 0 in place of subnormals.
+
+    libm's exp is a call, which stops vectorisation. This is a range-reduced polynomial, emitted
+    directly so that the caller's "reassoc" flag cannot undo the reduction.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        real, integer, x = ir.DoubleType(), ir.IntType(64), args[0]
+        fused = builder.module.declare_intrinsic(
+            "llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3)
+        )
+
+        def fma(*values: Any) -> Any:
+            return builder.call(fused, [real(v) if isinstance(v, float) else v for v in values])
+
+        rounded = fma(x, -1 / math.log(2), _ROUND)
+        power = builder.bitcast(builder.shl(builder.bitcast(rounded, integer), integer(52)), real)
+        k = builder.fsub(rounded, real(_ROUND), flags=("contract",))
+        r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, builder.fneg(x)))
+        # Even and odd terms form two short dependency chains in place of one long one.
+        square = fma(r, r, -0.0)
+        even, odd = _TAYLOR[-2], _TAYLOR[-1]
+        for degree in range(len(_TAYLOR) - 4, -1, -2):
+            even, odd = fma(even, square, _TAYLOR[degree]), fma(odd, square, _TAYLOR[degree + 1])
+        value = fma(fma(odd, r, even), power, -0.0)
+        return builder.select(builder.fcmp_ordered(">", x, real(708.0)), real(0.0), value)
+
+    return types.float64(types.float64), build

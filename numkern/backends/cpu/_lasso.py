@@ -1,0 +1,130 @@
+"""An exact active-set lasso in Gram form, in the manner of Goldfarb and Idnani's QP method.
+
+The atom that most violates optimality enters, while the active atoms move so as to stay
+optimal; one whose coefficient reaches zero on the way leaves. `B` holds L⁻¹G[active] for the
+Cholesky factor L of the active block. An atom that depends on the active ones pushes one of them
+out before it enters, so a singular G needs no special care.
+"""
+
+import numpy as np
+
+from ..._typing import Array
+from ._jit import TAGS, jit, larger, tag, untag
+
+_OPTIMAL = 1e-11  # violations below this share of the largest correlation are rounding
+_ACCEPTABLE = 1e-6  # and below this one they are no failure, if rounding blocks the step
+_DEPENDENT = 1e-13  # an atom's share of squared length outside the span of the active ones
+
+
+@jit
+def _largest(c: Array) -> int:
+    found = 0
+    for start in range(0, len(c), TAGS):
+        part, best = c[start : start + TAGS], 0.0
+        for k in range(len(part)):
+            best = larger(best, tag(abs(part[k]), k))
+        if abs(part[untag(best)]) > abs(c[found]):
+            found = start + untag(best)
+    return found
+
+
+@jit
+def _orthogonalise(G: Array, B: Array, size: int, j: int) -> None:
+    """Set B[size] to the inner products of all atoms with the part of atom j that is new."""
+    n, whole = len(G), size // 4 * 4
+    row, own = B[size], G[j]
+    for k in range(n):
+        row[k] = own[k]
+    for r in range(0, whole, 4):
+        a, b, c, d = B[r], B[r + 1], B[r + 2], B[r + 3]
+        wa, wb, wc, wd = a[j], b[j], c[j], d[j]
+        for k in range(n):
+            row[k] -= wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
+    for r in range(whole, size):
+        a, wa = B[r], B[r, j]
+        for k in range(n):
+            row[k] -= wa * a[k]
+
+
+@jit
+def _remove(B: Array, active: Array, size: int, place: int) -> None:
+    """Drop an active atom, and make the factor triangular again by Givens rotations."""
+    for r in range(place, size - 1):
+        j = active[r + 1]
+        active[r] = j
+        upper, lower = B[r], B[r + 1]
+        length = np.sqrt(upper[j] ** 2 + lower[j] ** 2)
+        cos, sin = upper[j] / length, lower[j] / length
+        for k in range(len(upper)):
+            upper[k], lower[k] = cos * upper[k] + sin * lower[k], cos * lower[k] - sin * upper[k]
+
+
+@jit
+def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
+    """Fill `codes`, which start at zero; return the number of rows that did not converge."""
+    n, failed = len(G), 0
+    B, c, z, active = np.empty((n + 1, n)), np.empty(n), np.empty(n), np.empty(n, np.uint64)
+    for row in range(len(H)):
+        a = codes[row]
+        for k in range(n):
+            c[k] = H[row, k]
+        size, j = 0, _largest(c)
+        unit, sign, leaving = abs(c[j]), 1.0, -1
+        for _ in range(50 * n + 100):
+            violation = abs(c[j]) - alpha
+            if leaving < 0:  # otherwise atom j is still on its way in
+                if violation <= _OPTIMAL * unit:
+                    break
+                sign = np.copysign(1.0, c[j])
+            _orthogonalise(G, B, size, j)
+            new = B[size]
+            step = violation / new[j] if new[j] > _DEPENDENT * G[j, j] else np.inf
+            leaving = -1
+            for r in range(size - 1, -1, -1):
+                total = B[r, j]
+                for s in range(r + 1, size):
+                    total -= B[r, active[s]] * z[s]
+                z[r] = total / B[r, active[r]]
+                speed, value = sign * z[r], a[active[r]]
+                if speed * value > 0 and abs(value) < step * abs(speed):
+                    step, leaving = value / speed, r
+            if step == np.inf:
+                break
+            step *= sign
+            a[j] += step
+            for r in range(size):
+                a[active[r]] -= step * z[r]
+            for k in range(n):
+                c[k] -= step * new[k]
+            if leaving >= 0:
+                a[active[leaving]] = 0.0
+                _remove(B, active, size, leaving)
+                size -= 1
+            else:
+                factor = 1 / np.sqrt(new[j])
+                for k in range(n):
+                    new[k] *= factor
+                active[size] = j
+                size += 1
+                j = _largest(c)
+        failed += abs(c[j]) - alpha > _ACCEPTABLE * unit
+    return failed
+
+
+@jit
+def code_sums(codes: Array, features: Array, squares: Array, products: Array) -> None:
+    """Add AᵀA to `squares` and AᵀΦ to `products`, visiting non-zero codes only."""
+    n = codes.shape[1]
+    used = np.empty(n + 1, np.uint64)
+    for row in range(len(codes)):
+        a, source, size = codes[row], features[row], 0
+        for k in range(n):
+            used[size] = k
+            size += a[k] != 0
+        for r in range(size):
+            k = used[r]
+            for s in range(size):
+                squares[k, used[s]] += a[k] * a[used[s]]
+            target, weight = products[k], products.dtype.type(a[k])
+            for d in range(len(source)):
+                target[d] += weight * source[d]

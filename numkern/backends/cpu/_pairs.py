@@ -1,0 +1,71 @@
+"""Loops over pairs of embedded rows. `Backend` documents each."""
+
+import numpy as np
+
+from ..._typing import Array
+from ._jit import exp_minus, jit
+
+
+@jit
+def pair_distances(E: Array, pairs: Array, out: Array) -> None:
+    for k in range(len(pairs)):
+        a, b, total = np.uint64(pairs[k, 0]), np.uint64(pairs[k, 1]), E.dtype.type(0)
+        for d in range(E.shape[1]):
+            difference = E[a, d] - E[b, d]
+            total += difference * difference
+        out[k] = total
+
+
+@jit
+def logistic(
+    distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
+) -> tuple[float, float, float]:
+    loss = slope = curvature = 0.0
+    # One logarithm serves 512 pairs: their factors lie in (1, 2], so the product cannot overflow.
+    for start in range(0, len(signs), 512):
+        stop, product = start + 512, 1.0
+        u, t, out = distances[start:stop], signs[start:stop], slopes[start:stop]
+        for k in range(len(u)):
+            z = t[k] * (scale * u[k] - threshold)
+            small = exp_minus(abs(z))
+            share = 1 / (1 + small)
+            product *= 1 + small
+            loss += z if z > 0 else 0.0
+            out[k] = t[k] * (share if z > 0 else small * share)
+            slope += out[k]
+            curvature += small * share * share
+        loss += np.log(product)
+    return loss, slope, curvature
+
+
+@jit
+def pair_gradient(E: Array, pairs: Array, slopes: Array, out: Array) -> None:
+    """Add to `out`."""
+    for k in range(len(pairs)):
+        if abs(slopes[k]) < 1e-20:  # would only add slow subnormal floats
+            continue
+        a, b, slope = np.uint64(pairs[k, 0]), np.uint64(pairs[k, 1]), E.dtype.type(slopes[k])
+        first, second, to_first, to_second = E[a], E[b], out[a], out[b]
+        for d in range(len(first)):
+            pull = slope * (first[d] - second[d])
+            to_first[d] += pull
+            to_second[d] -= pull
+
+
+@jit
+def nearest(inner: Array, norms: Array, start: int, labels: Array, found: Array) -> None:
+    """Fill `found`, which starts at −1."""
+    k = found.shape[2]
+    best = np.empty((2, k))
+    for i in range(len(inner)):
+        best[:] = np.inf
+        own, row = labels[start + i], inner[i]
+        for j in range(len(row)):
+            distance, side = norms[j] - row[j] - row[j], np.uint64(labels[j] != own)
+            if distance < best[side, k - 1] and j != start + i:
+                place = k - 1
+                while place > 0 and best[side, place - 1] > distance:
+                    best[side, place] = best[side, place - 1]
+                    found[i, side, place] = found[i, side, place - 1]
+                    place -= 1
+                best[side, place], found[i, side, place] = distance, j

@@ -1,0 +1,95 @@
+"""A thread pool for serial compiled loops.
+
+Numba's own threading layers crash after a fork or under user threads, and BLAS's spinning
+workers would compete with ours. So each task is serial, and BLAS gets one thread meanwhile.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
+from typing import Self, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Both scan the system, which takes longer than a small prediction.
+_libraries = cache(ThreadpoolController)
+_cores = cache(cpu_count)
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread while any pool is open: the setting is process-wide."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def acquire(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users <= 0:
+                self._users = 0
+                self._limit.close()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.reset)
+
+
+class Threads:
+    """Runs tasks on `n_jobs` threads: None or −1 is all cores, −2 all but one, and so on."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        n_jobs = -1 if n_jobs is None else n_jobs
+        self.workers = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+        self._local = threading.local()
+        self._closed = False
+        self._pool = ThreadPoolExecutor(
+            self.workers, "numkern", lambda: setattr(self._local, "worker", True)
+        )
+
+    def __enter__(self) -> Self:
+        _serial_blas.acquire()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closed = True
+        try:
+            self._pool.shutdown(cancel_futures=True)
+        finally:
+            _serial_blas.release()
+
+    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        work = list(items)
+        if self.workers == 1 or len(work) < 2 or hasattr(self._local, "worker"):
+            for item in work:
+                if self._closed:  # after Ctrl-C, ends a long task at its next step
+                    raise CancelledError
+                yield task(item)
+            return
+        pending: deque[Future[R]] = deque()
+        for item in work:
+            pending.append(self._pool.submit(task, item))
+            if len(pending) > 4 * self.workers:  # bounds the memory of waiting results
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
+        deque(self.map(task, items), maxlen=0)

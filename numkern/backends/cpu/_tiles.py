@@ -1,0 +1,145 @@
+"""Loops over tiles of kernel matrices. `Backend` documents each."""
+
+import numpy as np
+
+from ..._typing import Array
+from .._interface import EXP, KernelMap, Side
+from ._jit import exp_minus, jit
+
+# A squared distance taken from inner products is noise below this share of the squared lengths.
+_CANCELLATION = 16 * np.finfo(np.float64).eps
+
+
+@jit
+def _start_row(
+    row: Array, kernels: KernelMap, shift: float, scale: float, right: Side, base: Array
+) -> None:
+    factor, shifts, scales = kernels.factor, right.shift, right.scale
+    if kernels.link == EXP:
+        for j in range(len(row)):
+            lengths = shift + shifts[j]
+            distance = factor * row[j] + lengths
+            base[j] = 0.0 if distance < _CANCELLATION * lengths else distance
+    else:
+        for j in range(len(row)):
+            base[j] = (factor * row[j] + shift + shifts[j]) * (scale * scales[j])
+
+
+@jit
+def _next_kernel(link: int, previous: float, parameter: float, base: Array, values: Array) -> None:
+    """Turn the `values` of the kernel with the `previous` parameter (0 if none) into the next."""
+    if link != EXP:
+        if previous == 0:
+            for j in range(len(base)):
+                values[j] = base[j]
+            previous = 1.0
+        for _ in range(int(parameter - previous)):
+            for j in range(len(base)):
+                values[j] *= base[j]
+    elif previous > 0 and parameter == 4 * previous:  # half the width
+        for j in range(len(base)):
+            square = values[j] * values[j]
+            values[j] = square * square if square > 1e-153 else 0.0
+    else:
+        for j in range(len(base)):
+            values[j] = exp_minus(parameter * base[j])
+
+
+@jit
+def mix(
+    tile: Array,
+    kernels: KernelMap,
+    left: Side,
+    right: Side,
+    weights: Array,
+    out: Array,
+    slots: Array,
+    start: int,
+    add: bool,
+) -> None:
+    width = tile.shape[1]
+    base, values = np.empty(width), np.empty(width)
+    for i in range(len(tile)):
+        _start_row(tile[i], kernels, left.shift[i], left.scale[i], right, base)
+        target = out[slots[i]][start : start + width]
+        previous, started = 0.0, add
+        for t in range(len(weights)):
+            weight = weights[t]
+            if weight == 0:
+                continue
+            _next_kernel(kernels.link, previous, kernels.parameters[t], base, values)
+            if started:
+                for j in range(width):
+                    target[j] += weight * values[j]
+            else:
+                for j in range(width):
+                    target[j] = weight * values[j]
+            previous, started = kernels.parameters[t], True
+
+
+@jit
+def products(
+    tile: Array,
+    kernels: KernelMap,
+    left: Side,
+    right: Side,
+    u: Array,
+    v: Array,
+    by_row: Array,
+    by_column: Array,
+) -> None:
+    """Fill `by_row`, and add to `by_column`."""
+    height, width = tile.shape
+    count = len(kernels.parameters)
+    base, values = np.empty(width), np.empty(width)
+    for i in range(height):
+        _start_row(tile[i], kernels, left.shift[i], left.scale[i], right, base)
+        previous, weight = 0.0, u[i]
+        for t in range(count):
+            _next_kernel(kernels.link, previous, kernels.parameters[t], base, values)
+            previous = kernels.parameters[t]
+            total, column = 0.0, by_column[t]
+            for j in range(width):
+                total += values[j] * v[j]
+                column[j] += values[j] * weight
+            by_row[t, i] = total
+
+
+@jit
+def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
+    """Add the distances to `out`. `columns` is Bᵀ, so that narrow data vectorises too."""
+    for i in range(len(A)):
+        target = out[i]
+        for d in range(len(columns)):
+            a, b = A[i, d], columns[d]
+            if chi2:
+                for j in range(len(b)):
+                    total = a + b[j]
+                    target[j] += (a - b[j]) ** 2 / (total if total > 0 else 1.0)
+            else:
+                for j in range(len(b)):
+                    target[j] += abs(a - b[j])
+
+
+@jit
+def take(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        source, target = matrix[rows[i]], out[i]
+        for j in range(len(columns)):
+            target[j] = source[np.uint64(columns[j])]
+
+
+@jit
+def combine_rows(matrix: Array, slots: Array, v: Array, out: Array) -> None:
+    """Add to `out`, four rows at a time to keep several memory streams busy."""
+    whole = len(slots) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b = matrix[slots[k]], matrix[slots[k + 1]]
+        c, d = matrix[slots[k + 2]], matrix[slots[k + 3]]
+        va, vb, vc, vd = v[k], v[k + 1], v[k + 2], v[k + 3]
+        for j in range(len(out)):
+            out[j] += va * a[j] + vb * b[j] + vc * c[j] + vd * d[j]
+    for k in range(whole, len(slots)):
+        a, va = matrix[slots[k]], v[k]
+        for j in range(len(out)):
+            out[j] += va * a[j]

@@ -1,0 +1,1 @@
+"""The estimators. Private: import them from `numkern`."""

@@ -1,0 +1,52 @@
+"""One-vs-one problems, and their coefficients in the layout of scikit-learn's SVC."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from .._typing import Array
+from ..solvers._radius_margin import Task
+from ..solvers._svm import Machine
+
+
+def make_tasks(labels: Array, count: int) -> list[Task]:
+    """Return a task for each pair of classes.
+
+    As in SVC, the first class is the positive one, unless there are only two.
+    """
+    tasks = []
+    for first, second in combinations(range(count), 2):
+        index = np.flatnonzero((labels == first) | (labels == second))
+        positive = first if count > 2 else second
+        tasks.append(Task(index, np.where(labels[index] == positive, 1.0, -1.0)))
+    return tasks
+
+
+def pack(labels: Array, count: int, tasks: Sequence[Task], machines: Sequence[Machine]) -> Array:
+    """Return each row's coefficients against each of the other classes, shape (count − 1, rows)."""
+    coefficients = np.zeros((count - 1, len(labels)))
+    pairs = combinations(range(count), 2)
+    for (first, second), (index, _), machine in zip(pairs, tasks, machines, strict=True):
+        coefficients[np.where(labels[index] == first, second - 1, first), index] = machine.u
+    return coefficients
+
+
+def decide(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Array:
+    """Return the decision values, given the kernel against support rows that are sorted by class.
+
+    With several classes, each gets its votes plus a tie-break within ±1/3 from the margins.
+    """
+    count, ends = len(n_support), np.cumsum(n_support)
+    if count == 2:
+        return np.asarray(K @ dual_coef[0] + intercept[0])
+    shares = np.stack(
+        [K[:, a:b] @ dual_coef[:, a:b].T for a, b in zip(ends - n_support, ends, strict=True)], 1
+    )
+    first, second = np.triu_indices(count, 1)
+    margins = np.zeros((len(K), count, count))
+    margins[:, first, second] = shares[:, first, second - 1] + shares[:, second, first] + intercept
+    wins = np.triu(margins >= 0, 1)
+    votes = wins.sum(axis=2) + np.arange(count) - wins.sum(axis=1)
+    confidence = margins.sum(axis=2) - margins.sum(axis=1)
+    return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))

@@ -1,0 +1,63 @@
+"""Putting weighted training rows into one canonical form.
+
+A fit stops within a tolerance, so its result depends on the order of the rows. Dropping, merging
+and sorting them first makes a weight of 2 exactly a repeated row, and 0 a missing one.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .._typing import Array, Matrix
+
+
+def check_weights(sample_weight: Any, n: int) -> Array:
+    """Return one non-negative weight for each of n rows."""
+    if sample_weight is None:
+        return np.ones(n)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weights: Array = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight must have shape ({n},), like X; got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; give some rows a positive weight.")
+    return weights
+
+
+def distinct_rows(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the first of each set of equal rows of equal label, and the set's total weight.
+
+    They are sorted by label and then by value. Rows of zero weight are left out.
+    """
+    kept = np.flatnonzero(weights)
+    keys = labels[kept] * len(kept) + _ranks(X[kept])
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return kept[first], np.bincount(group, weights[kept])
+
+
+def _ranks(X: Matrix) -> Array:
+    """Return each row's place in lexicographic order, the same for dense and sparse X."""
+    if not sparse.issparse(X):
+        keys = _sortable(X).view(f"V{8 * X.shape[1]}").ravel()
+        return np.unique(keys, return_inverse=True)[1]
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    # The first difference decides: a positive entry outranks any later column, and the row's end.
+    places = np.sign(X.data) * (X.shape[1] - X.indices)
+    entries, end = _sortable(np.column_stack([places, X.data])), _sortable(np.zeros(1)).tobytes()
+    rows = [part.tobytes() + end for part in np.split(entries, X.indptr[1:-1])]
+    return np.unique(np.array(rows, dtype=object), return_inverse=True)[1]
+
+
+def _sortable(values: Array) -> Array:
+    """Return big-endian integers whose bytes sort like `values`; bytes compare fastest."""
+    bits = np.add(values, 0.0, dtype=np.float64, order="C").view(np.int64)  # −0.0 becomes 0.0
+    bits ^= (bits >> 63) | np.int64(-(2**63))
+    return bits.astype(">i8")

@@ -1,0 +1,212 @@
+"""Gram matrices of the training rows as operators, within a memory budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._blocks import blocks, spread_rows
+from .._checks import check_semidefinite
+from .._memory import require_memory
+from .._typing import Array, Matrix
+from ..backends import MAX_WORKING_SET, Backend
+from ._evaluation import TILE_COLUMNS, TILE_ROWS, KernelSet, Rows, Term, make_group
+from ._sources import InnerProducts, Measure, Source, Stored
+
+_CHECKED_ROWS = 1000
+_FEWEST_CACHED_ROWS = 16
+# Inner products over fewer columns are faster to compute again than to fetch.
+_WORTH_STORING = 48
+
+
+@dataclass
+class GramStack:
+    """The Gram matrices K_1 ... K_p of some rows. None of them is ever formed."""
+
+    kernels: KernelSet
+    rows: Rows
+    diag: Array  # (p, n)
+
+    @classmethod
+    def of(
+        cls, terms: Sequence[Term], names: Sequence[str], X: Matrix, backend: Backend, budget: int
+    ) -> "GramStack":
+        """Return the stack of `terms` on X, storing their costly sources in up to `budget` bytes."""
+        kernels = KernelSet.of(terms, X, backend)
+        rows = kernels.prepare(X)
+        stack = cls(kernels, rows, kernels.diag(rows))
+        for j, source in enumerate(kernels.sources):
+            cheap = isinstance(source, InnerProducts) and _is_narrow(rows.data[j])
+            if not cheap and 8 * len(rows) ** 2 <= budget:
+                budget -= 8 * len(rows) ** 2
+                kernels.sources[j] = Stored(_whole(source, rows.data[j], backend))
+                rows.data[j] = np.arange(len(rows))
+        stack._check(names, [term.measure.kind == "function" for term in terms])
+        return stack
+
+    @classmethod
+    def precomputed(
+        cls, matrices: Array, names: Sequence[str], index: Array, backend: Backend, budget: int
+    ) -> "GramStack":
+        """Return the stack of ``matrices[index, index, j]``."""
+        n, _, p = matrices.shape
+        # The kernels are interleaved, so reading one from the stack reads them all.
+        if 8 * n * n * p <= budget:
+            layers = list(np.ascontiguousarray(np.moveaxis(matrices, 2, 0), dtype=np.float64))
+        else:
+            layers = [matrices[:, :, j] for j in range(p)]
+        groups = [make_group(j, Term(Measure("function")), [1.0], [j]) for j in range(p)]
+        kernels = KernelSet([Stored(layer) for layer in layers], groups, backend)
+        rows = kernels.prepare(matrices)[index]
+        stack = cls(kernels, rows, kernels.diag(rows))
+        stack._check(names, [True] * p)
+        return stack
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def backend(self) -> Backend:
+        return self.kernels.backend
+
+    def subset(self, index: Array) -> "GramStack":
+        """Return the stack of some of the rows."""
+        return replace(self, rows=self.rows[index], diag=self.diag[:, index])
+
+    def products(self, index: Array, v: Array) -> Array:
+        """Return K_j[index, index] @ v for every j, evaluating half of each matrix."""
+        rows, m = self.rows[index], len(index)
+        tiles = [
+            (r, c) for r in blocks(m, TILE_ROWS) for c in [r, *blocks(m, TILE_COLUMNS, r.stop)]
+        ]
+        results = self.backend.map(
+            lambda t: self.kernels.products(rows[t[0]], rows[t[1]], v[t[0]], v[t[1]]), tiles
+        )
+        out = np.zeros((self.kernels.count, m))
+        for (r, c), (by_row, by_column) in zip(tiles, results, strict=True):
+            out[:, r] += by_row
+            if r != c:
+                out[:, c] += by_column
+        return out
+
+    def spreads(self) -> Array:
+        """Return each kernel's largest squared distance from the first row; 0 if it is constant.
+
+        This lies between the squared radius of the enclosing ball and four times that.
+        """
+        ones = np.ones(len(self))
+        first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
+        spreads = (self.diag + self.diag[:, :1] - 2 * first).max(axis=1)
+        return np.where(spreads > 1e-14 * self.diag.max(axis=1), spreads, 0.0)
+
+    def _check(self, names: Sequence[str], foreign: Sequence[bool]) -> None:
+        """Refuse kernels that overflow, and `foreign` ones that are no kernels."""
+        sample = self.rows[spread_rows(len(self), _CHECKED_ROWS)]
+        for j, name in enumerate(names):
+            if not np.abs(self.diag[j]).max() < 1e250:
+                raise ValueError(
+                    f"Kernel {name} overflows on X. Scale X down, lower the degree, or normalise "
+                    "the kernel."
+                )
+            if foreign[j]:
+                K = self.kernels.matrix(np.eye(1, len(names), j)[0], sample, sample)
+                check_semidefinite(f"Kernel {name}", K)
+
+
+class RowCache:
+    """One weighted sum K of a stack's matrices, whose rows are computed on demand.
+
+    The rows used longest ago make way when the budget is spent.
+    """
+
+    def __init__(self, stack: GramStack, weights: Array, budget: int) -> None:
+        n = len(stack)
+        # A cached row takes 8n bytes, and its line of a working set's curvatures up to as many.
+        row_bytes = 8 * (n + min(n, MAX_WORKING_SET))
+        require_memory(row_bytes * min(n, _FEWEST_CACHED_ROWS), budget, f"A cache for {n} rows")
+        #: The most rows that `curvatures` takes.
+        self.capacity = min(n, budget // row_bytes)
+        self.stack, self.backend = stack, stack.backend
+        self._matrix = np.empty((self.capacity, n))
+        self.reweight(weights)
+
+    def reweight(self, weights: Array) -> None:
+        """Change the sum, keeping the memory."""
+        self.diag: Array = weights @ self.stack.diag
+        self._weights, self._clock = weights, 0
+        self._slot_of = np.full(len(self.diag), -1)
+        self._row_in = np.full(self.capacity, -1)
+        self._used_at = np.zeros(self.capacity, dtype=np.int64)
+
+    def product(self, index: Array, v: Array) -> Array:
+        """Return ``K[:, index] @ v``."""
+        order = np.argsort(self._slot_of[index] < 0, kind="stable")  # before they are evicted
+        out = np.zeros(len(self.diag))
+        for part in blocks(len(index), self.capacity):
+            chosen = order[part]
+            out += self.backend.combine_rows(self._matrix, self._load(index[chosen]), v[chosen])
+        return out
+
+    def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
+        """Return Q_ii + Q_jj − 2Q_ij among the rows `index`, for Q = scale·K + diag(ridge)."""
+        out: Array = np.empty((len(index), len(index)), dtype)
+        diag = scale * self.diag[index] + ridge[index]
+        self.backend.curvatures(self._matrix, self._load(index), index, scale, diag, out)
+        return out
+
+    def zero_sum_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        """Return V ↦ VQ among the rows `index`, up to a constant in each row, for zero-sum V."""
+        parts, backend = blocks(len(index), TILE_ROWS), self.backend
+        if len(index) <= min(self.capacity, 2 * MAX_WORKING_SET):
+            D = self.curvatures(index, scale, ridge, np.float32)
+
+            def stored(V: Array) -> Array:
+                columns = np.ascontiguousarray(V.T / -2, dtype=np.float32)
+                return np.vstack(list(backend.map(lambda s: D[s] @ columns, parts)), dtype=float).T
+
+            return stored
+        kernels, rows = self.stack.kernels, self.stack.rows[index]
+
+        def streamed(V: Array) -> Array:
+            def task(s: slice) -> Array:
+                return sum(
+                    V[:, c] @ kernels.matrix(self._weights, rows[c], rows[s])
+                    for c in blocks(len(index), TILE_COLUMNS)
+                )
+
+            return scale * np.hstack(list(backend.map(task, parts))) + ridge[index] * V
+
+        return streamed
+
+    def _load(self, index: Array) -> Array:
+        """Return the slots of the rows `index`, computing those that are missing."""
+        self._clock += 1
+        slots = self._slot_of[index]
+        self._used_at[slots[slots >= 0]] = self._clock
+        missing = index[slots < 0]
+        if len(missing):
+            free = np.argsort(self._used_at, kind="stable")[: len(missing)]
+            evicted = self._row_in[free]
+            self._slot_of[evicted[evicted >= 0]] = -1
+            self._slot_of[missing], self._row_in[free] = free, missing
+            self._used_at[free] = self._clock
+            rows = self.stack.rows
+            self.stack.kernels.fill(self._weights, rows[missing], rows, self._matrix, free)
+        return self._slot_of[index]
+
+
+def _is_narrow(A: Matrix) -> bool:
+    return isinstance(A, np.ndarray) and A.shape[1] < _WORTH_STORING
+
+
+def _whole(source: Source, A: Matrix, backend: Backend) -> Array:
+    n = A.shape[0]
+    out = np.empty((n, n))
+
+    def task(parts: tuple[slice, slice]) -> None:
+        out[parts] = source.tile(A[parts[0]], A[parts[1]], backend)
+
+    backend.run(task, [(r, c) for r in blocks(n, TILE_ROWS) for c in blocks(n, TILE_COLUMNS)])
+    return out

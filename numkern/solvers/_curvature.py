@@ -1,0 +1,47 @@
+"""How a quadratic program's value bends when its linear term moves."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._typing import Array
+from ..kernels._gram import RowCache
+
+_FACTORED_ROWS = 400
+_KRYLOV_BLOCKS = 4
+
+
+def inverse_form(gram: RowCache, rows: Array, scale: float, ridge: Array, Z: Array) -> Array:
+    """Return Z M Zᵀ, where M inverts Q = scale·K + diag(ridge) on `rows` among zero-sum vectors.
+
+    For many rows it is estimated from below in a Krylov space, which a Newton step tolerates.
+    """
+    if len(rows) < 2:
+        return np.zeros((len(Z), len(Z)))
+    if len(rows) <= min(_FACTORED_ROWS, gram.capacity):
+        # The differences e_i − e_0 span the zero-sum vectors.
+        D = gram.curvatures(rows, scale, ridge, np.float64)
+        Q, Z = (D[0, 1:, None] + D[0, 1:] - D[1:, 1:]) / 2, Z[:, 1:] - Z[:, :1]
+    else:
+        Q, Z = _project(gram.zero_sum_operator(rows, scale, ridge), Z)
+    Q[np.diag_indices_from(Q)] += 1e-10
+    H = Z @ np.linalg.solve(Q, Z.T)
+    values, vectors = np.linalg.eigh((H + H.T) / 2)  # rounding can leave Q slightly indefinite
+    return np.asarray((vectors * np.abs(values)) @ vectors.T)
+
+
+def _project(times: Callable[[Array], Array], Z: Array) -> tuple[Array, Array]:
+    """Return Q and Z in an orthonormal basis of the block Krylov space of Z's rows."""
+    basis, images, block = np.empty((0, Z.shape[1])), [np.empty((0, Z.shape[1]))], Z
+    for _ in range(_KRYLOV_BLOCKS):
+        block = block - block.mean(axis=1, keepdims=True)
+        block /= np.linalg.norm(block, axis=1, keepdims=True).clip(1e-150)
+        block -= block @ basis.T @ basis
+        values, vectors = np.linalg.eigh(block @ block.T)
+        new = values > 1e-8
+        if not new.any():
+            break
+        block = (vectors[:, new] / np.sqrt(values[new])).T @ block
+        basis, block = np.vstack([basis, block]), times(block)
+        images.append(block)
+    return basis @ np.vstack(images).T, Z @ basis.T

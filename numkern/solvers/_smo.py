@@ -1,0 +1,101 @@
+"""One solver for the SVM and the ball: SMO on working sets, with shrinking.
+
+It maximises ``linear·u − ½uᵀQu`` over ``low ≤ u ≤ high`` at constant Σu, where
+Q = scale·K + diag(ridge). Each round shrinks the problem to the variables that can still move,
+lets the backend's SMO improve those, and then updates every gradient entry in float64. So
+variables that were shrunk away wrongly return, and the last check covers them all.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+from ..backends import MAX_WORKING_SET
+from ..kernels._gram import RowCache
+
+_NEWCOMERS = 512  # variables that may leave their bounds in one round, at the least
+_DEEPEST_CUT = 0.01  # a round reduces the steepest slope by at most this factor
+# Callers scale Q to order 1, so a move of this length in float32 misjudges slopes by about 1e-3
+# of the margin, which the next round corrects.
+_SINGLE_PRECISION = 1e4
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The problem. All arrays have one entry a row."""
+
+    gram: RowCache
+    scale: float
+    ridge: Array
+    linear: Array
+    low: Array
+    high: Array
+
+
+def maximize(
+    problem: Quadratic,
+    u: Array,
+    shortfall: Callable[[Array, Array], float],
+    max_iter: float = np.inf,
+) -> tuple[Array, Array, bool]:
+    """Improve the feasible point `u` until ``shortfall(u, gradient)`` is at most 1.
+
+    The shortfall is the caller's error over the error that it accepts. Returns the point, its
+    gradient, and whether it converged: rounding, a budget of steps or `max_iter` working sets may
+    end it sooner.
+    """
+    gram, low, high = problem.gram, problem.low, problem.high
+    u, support = u.copy(), np.flatnonzero(u)
+    gradient = problem.linear - problem.ridge * u - problem.scale * gram.product(support, u[support])
+    steps_left = max(2_000_000, 200 * len(u))
+    while (excess := shortfall(u, gradient)) > 1:
+        top = gradient.max(where=u < high, initial=-np.inf)
+        bottom = gradient.min(where=u > low, initial=np.inf)
+        noise = 4e-16 * (1 + problem.scale * float(np.abs(u) @ gram.diag))
+        if not top - bottom > noise or steps_left <= 0 or (max_iter := max_iter - 1) < 0:
+            return u, gradient, False
+        index = _working_set(problem, u, gradient, top, bottom)
+        dtype = np.float32 if u @ u < _SINGLE_PRECISION**2 else np.float64
+        moved = u[index]
+        steps = gram.backend.smo(
+            gram.curvatures(index, problem.scale, problem.ridge, dtype),
+            gradient[index] - (top + bottom) / 2,
+            moved,
+            low[index],
+            high[index],
+            (top - bottom) * min(max(0.5 / excess, _DEEPEST_CUT), 0.5),
+        )
+        changed = np.flatnonzero(moved != u[index])
+        if not len(changed):
+            return u, gradient, False
+        index, change = index[changed], (moved - u[index])[changed]
+        u[index] = moved[changed]
+        gradient -= problem.scale * gram.product(index, change)
+        gradient[index] -= problem.ridge[index] * change
+        steps_left -= steps + 100
+    return u, gradient, True
+
+
+def free_rows(problem: Quadratic, u: Array) -> Array:
+    """Return which variables lie strictly between their bounds."""
+    return (problem.low < u) & (u < problem.high)
+
+
+def _working_set(problem: Quadratic, u: Array, gradient: Array, top: float, bottom: float) -> Array:
+    """Return the free variables, and those that most want to leave their bounds."""
+    free = free_rows(problem, u)
+    count = int(free.sum())
+    size = min(count + max(count // 2, _NEWCOMERS), problem.gram.capacity, MAX_WORKING_SET)
+    rising = np.flatnonzero((u < problem.high) & (gradient > bottom))
+    falling = np.flatnonzero((u > problem.low) & (gradient < top))
+    # Ranking the two directions apart keeps the steepest pair, and both ways to move, in the set.
+    rank = np.full(len(u), np.inf)
+    rank[rising[np.argsort(-gradient[rising])]] = np.arange(len(rising))
+    order = falling[np.argsort(gradient[falling])]
+    rank[order] = np.minimum(rank[order], np.arange(len(falling)))
+    if count < 0.9 * size:
+        rank[free] = -1
+    size = min(size, np.count_nonzero(rank < np.inf))
+    return np.sort(np.argpartition(rank, size - 1)[:size])

@@ -1,0 +1,74 @@
+"""The support vector machine, as a problem for the SMO."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+from ..kernels._gram import RowCache
+from ._smo import Quadratic, free_rows, maximize
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A dual point u = α∘y of an SVM on scale·K, and the primal point that goes with it."""
+
+    u: Array
+    intercept: float
+    norm: float  # ‖w‖² = scale·uᵀKu
+    loss: float  # Σ C_i·loss_i at the intercept
+    gain: float  # the dual value without its −½‖w‖² term
+    free: Array
+    ridge: Array
+    converged: bool
+
+
+def fit_machine(
+    gram: RowCache, scale: float, signs: Array, costs: Array, squared: bool, u: Array, tol: float
+) -> Machine:
+    """Solve from the feasible point `u` to a relative duality gap of `tol`."""
+    ridge = 0.5 / costs if squared else np.zeros(len(costs))
+    bounds = signs * (np.inf if squared else costs)
+    problem = Quadratic(gram, scale, ridge, signs, np.minimum(bounds, 0), np.maximum(bounds, 0))
+
+    def assess(u: Array, gradient: Array, converged: bool = False) -> Machine:
+        residuals = gradient + ridge * u  # y − scale·Ku
+        intercept = (_squared_intercept if squared else _hinge_intercept)(residuals, signs, costs)
+        slacks = np.maximum(signs * (residuals - intercept), 0)
+        return Machine(
+            u,
+            intercept,
+            norm=max(float(u @ (signs - residuals)), 0.0),
+            loss=float(costs @ (slacks**2 if squared else slacks)),
+            gain=float(u @ (signs - ridge * u / 2)),
+            free=free_rows(problem, u),
+            ridge=ridge,
+            converged=converged,
+        )
+
+    def shortfall(u: Array, gradient: Array) -> float:
+        machine = assess(u, gradient)
+        primal = machine.norm / 2 + machine.loss
+        return (machine.norm + machine.loss - machine.gain) / (tol * primal)
+
+    return assess(*maximize(problem, u, shortfall))
+
+
+def _hinge_intercept(residuals: Array, signs: Array, costs: Array) -> float:
+    """Minimise Σ C_i·(y_i·(r_i − b))₊ over b, taking the middle of a flat stretch like LIBSVM."""
+    order = np.argsort(residuals)
+    # The slope starts at −Σ₊C and rises by C_i at each residual.
+    risen, total = np.cumsum(costs[order]), costs[signs > 0].sum()
+    ends = np.searchsorted(risen, total * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(residuals[order[np.minimum(ends, len(order) - 1)]].mean())
+
+
+def _squared_intercept(residuals: Array, signs: Array, costs: Array) -> float:
+    """Minimise Σ C_i·(y_i·(r_i − b))₊² over b, whose slope is linear between the residuals."""
+    order = np.argsort(residuals)
+    r, signed = residuals[order], (signs * costs)[order]
+    positive = signed > 0
+    # Passing a residual switches a positive row off, or a negative row on.
+    mass = signed[positive].sum() - np.cumsum(signed)
+    moment = signed[positive] @ r[positive] - np.cumsum(signed * r)
+    return float(np.interp(0.0, np.maximum.accumulate(mass * r - moment), r))
