@@ -46,6 +46,24 @@ def check_jobs(n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
 
 
+def check_weights(sample_weight: Any, n: int) -> Array:
+    """Return one non-negative weight for each of n rows."""
+    if sample_weight is None:
+        return np.ones(n)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weights: Array = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight must have shape ({n},), like X; got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; give some rows a positive weight.")
+    return weights
+
+
 def check_square(name: str, matrix: Any) -> Array:
     """Return a finite square matrix in float64."""
     square: Array = check_array(matrix, dtype=np.float64, order="C", input_name=name)

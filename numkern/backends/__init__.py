@@ -1,5 +1,6 @@
 """The compiled primitives, behind one interface. Private: only this package knows Numba."""
 
+from .._checks import check_jobs
 from ._interface import EXP, MAX_WORKING_SET, POWER, Backend, KernelMap, Side
 from .cpu import CPUBackend
 
@@ -8,6 +9,7 @@ __all__ = ["EXP", "MAX_WORKING_SET", "POWER", "Backend", "KernelMap", "Side", "g
 
 def get_backend(device: str = "cpu", n_jobs: int | None = None) -> Backend:
     """Return a backend for `device`, to be used in a ``with`` block."""
+    check_jobs(n_jobs)
     if device == "cuda":
         raise ValueError("device='cuda' is not available in this version; use device='cpu'.")
     if device != "cpu":

@@ -99,8 +99,8 @@ class Backend(Protocol):
     def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
         """Return each row's minimiser of ½aᵀGa − aᵀh + alpha·‖a‖₁, and how many rows failed."""
 
-    def code_sums(self, codes: Array, features: Array) -> tuple[Array, Array]:
-        """Return AᵀA and AᵀΦ for sparse codes A."""
+    def code_sums(self, codes: Array, features: Array, squares: Array, products: Array) -> float:
+        """Add AᵀA to `squares` and AᵀΦ to `products`, for sparse codes A; return Σ|A|."""
 
     def pair_distances(self, embedding: Array, pairs: Array) -> Array:
         """Return the squared distance of each pair of rows."""

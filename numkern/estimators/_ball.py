@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from .._checks import check_number
+from .._checks import check_number, check_weights
 from .._history import warn_unconverged
 from .._typing import Array
 from ..kernels import RBF
@@ -14,7 +14,7 @@ from ..kernels._gram import GramStack, RowCache
 from ..kernels._mixture import Mixture
 from ..solvers._ball import ball_caps, fit_ball
 from ._base import KernelEstimator, check_finite
-from ._rows import check_weights, distinct_rows
+from ._rows import distinct_rows
 
 
 class EnclosingBall(OutlierMixin, KernelEstimator):

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_integer, check_jobs, check_number
+from .._checks import check_integer, check_number
 from .._history import History
 from .._memory import memory_budget
 from .._typing import Array, Matrix
@@ -50,7 +50,6 @@ class KernelEstimator(BaseEstimator):
             raise
 
     def _backend(self) -> Backend:
-        check_jobs(self.n_jobs)
         return get_backend(self.device, self.n_jobs)
 
     def _check_data(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:

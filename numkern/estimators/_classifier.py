@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._blocks import blocks
-from .._checks import check_choice, check_number
+from .._checks import check_choice, check_number, check_weights
 from .._typing import Array, Matrix
 from ..kernels import kernel_bank
 from ..kernels._families import Kernel, as_kernel
@@ -20,7 +20,7 @@ from ..solvers._kernel_learning import learn_weights, length
 from ..solvers._radius_margin import RadiusMargin
 from ._base import KernelEstimator, check_finite, encode_classes
 from ._one_vs_one import decide, make_tasks, pack
-from ._rows import check_weights, distinct_rows
+from ._rows import distinct_rows
 
 
 class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):

@@ -4,31 +4,10 @@ A fit stops within a tolerance, so its result depends on the order of the rows. 
 and sorting them first makes a weight of 2 exactly a repeated row, and 0 a missing one.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from .._typing import Array, Matrix
-
-
-def check_weights(sample_weight: Any, n: int) -> Array:
-    """Return one non-negative weight for each of n rows."""
-    if sample_weight is None:
-        return np.ones(n)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n, sample_weight)
-    weights: Array = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (n,):
-        raise ValueError(f"sample_weight must have shape ({n},), like X; got {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError("sample_weight must not be negative.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row; give some rows a positive weight.")
-    return weights
 
 
 def distinct_rows(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from ..kernels._gram import RowCache
 
 _FACTORED_ROWS = 400
 _KRYLOV_BLOCKS = 4
+_SINGULAR = 1e-5
 
 
 def inverse_form(gram: RowCache, rows: Array, scale: float, ridge: Array, Z: Array) -> Array:
@@ -24,8 +25,10 @@ def inverse_form(gram: RowCache, rows: Array, scale: float, ridge: Array, Z: Arr
         Q, Z = (D[0, 1:, None] + D[0, 1:] - D[1:, 1:]) / 2, Z[:, 1:] - Z[:, :1]
     else:
         Q, Z = _project(gram.zero_sum_operator(rows, scale, ridge), Z)
-    Q[np.diag_indices_from(Q)] += 1e-10
-    H = Z @ np.linalg.solve(Q, Z.T)
+    # Where Q is singular the value has a kink, not a bend. This form drops such directions, which
+    # would otherwise freeze the step, and leaves them to the cuts.
+    Y = np.linalg.solve(Q + _SINGULAR * np.eye(len(Q)), Z.T)
+    H = Y.T @ Q @ Y
     values, vectors = np.linalg.eigh((H + H.T) / 2)  # rounding can leave Q slightly indefinite
     return np.asarray((vectors * np.abs(values)) @ vectors.T)
 

@@ -131,7 +131,8 @@ def _projected_gradient(search: Search, norm: str | None) -> Iterator[None]:
 
 def _descends(center: Point, trial: Point, change: float = 0.0) -> bool:
     """Return whether the objective changed by at most `change`, as far as the solves can tell."""
-    return trial.value <= (center.value + center.upper) / 2 + change
+    bar = (center.value + center.upper) / 2
+    return trial.value <= bar + change or trial.upper <= center.upper + change
 
 
 def _project(theta: Array, norm: str | None) -> Array:

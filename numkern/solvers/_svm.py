@@ -22,6 +22,15 @@ class Machine:
     ridge: Array
     converged: bool
 
+    @property
+    def primal(self) -> float:
+        return self.norm / 2 + self.loss
+
+    @property
+    def gap(self) -> float:
+        """The relative duality gap."""
+        return (self.norm + self.loss - self.gain) / self.primal
+
 
 def fit_machine(
     gram: RowCache, scale: float, signs: Array, costs: Array, squared: bool, u: Array, tol: float
@@ -46,12 +55,7 @@ def fit_machine(
             converged=converged,
         )
 
-    def shortfall(u: Array, gradient: Array) -> float:
-        machine = assess(u, gradient)
-        primal = machine.norm / 2 + machine.loss
-        return (machine.norm + machine.loss - machine.gain) / (tol * primal)
-
-    return assess(*maximize(problem, u, shortfall))
+    return assess(*maximize(problem, u, lambda u, gradient: assess(u, gradient).gap / tol))
 
 
 def _hinge_intercept(residuals: Array, signs: Array, costs: Array) -> float:

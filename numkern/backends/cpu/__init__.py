@@ -20,6 +20,7 @@ class CPUBackend(Threads):
     """Implements `Backend`."""
 
     mix = staticmethod(_tiles.mix)
+    code_sums = staticmethod(_lasso.code_sums)
     logistic = staticmethod(_pairs.logistic)
 
     def distances(self, metric: str, A: Array, B: Array) -> Array:
@@ -74,13 +75,6 @@ class CPUBackend(Threads):
             blocks(len(codes), 2**23 // (len(gram) + 32) ** 2 + 1),
         )
         return codes, sum(failed)
-
-    def code_sums(self, codes: Array, features: Array) -> tuple[Array, Array]:
-        count = codes.shape[1]
-        squares = np.zeros((count, count))
-        products = np.zeros((count, features.shape[1]), features.dtype)
-        _lasso.code_sums(codes, features, squares, products)
-        return squares, products
 
     def pair_distances(self, embedding: Array, pairs: Array) -> Array:
         out = np.empty(len(pairs))

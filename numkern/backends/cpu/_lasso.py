@@ -112,9 +112,8 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
 
 
 @jit
-def code_sums(codes: Array, features: Array, squares: Array, products: Array) -> None:
-    """Add AᵀA to `squares` and AᵀΦ to `products`, visiting non-zero codes only."""
-    n = codes.shape[1]
+def code_sums(codes: Array, features: Array, squares: Array, products: Array) -> float:
+    n, total = codes.shape[1], 0.0
     used = np.empty(n + 1, np.uint64)
     for row in range(len(codes)):
         a, source, size = codes[row], features[row], 0
@@ -123,8 +122,10 @@ def code_sums(codes: Array, features: Array, squares: Array, products: Array) ->
             size += a[k] != 0
         for r in range(size):
             k = used[r]
+            total += abs(a[k])
             for s in range(size):
                 squares[k, used[s]] += a[k] * a[used[s]]
             target, weight = products[k], products.dtype.type(a[k])
             for d in range(len(source)):
                 target[d] += weight * source[d]
+    return total

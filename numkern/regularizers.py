@@ -1,0 +1,126 @@
+"""Bregman divergences between a Gram matrix G and the identity.
+
+Each is zero exactly where the functions behind G are orthonormal.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy.special import wrightomega, xlogy
+
+from ._checks import check_choice, check_number, check_square
+from ._typing import Array
+
+__all__ = ["Frobenius", "LogDet", "VonNeumann"]
+
+_EPS, _TINY = np.finfo(np.float64).eps, np.finfo(np.float64).tiny
+
+
+class _Regularizer(ABC):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def value(self, gram: Any) -> float:
+        """Return D(G), which is infinite outside its domain."""
+        return self._evaluate(_symmetric("gram", gram))[0]
+
+    def gradient(self, gram: Any) -> Array:
+        """Return the gradient in G. For G = WᵀW, the gradient in W is 2W times this."""
+        value, gradient = self._evaluate(_symmetric("gram", gram))
+        if value == np.inf:
+            raise ValueError(f"{self} has no gradient at gram, which must be positive definite.")
+        return gradient
+
+    @abstractmethod
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        """Return the value and the gradient at a symmetric G."""
+
+
+class _Bregman(_Regularizer):
+    #: Whether the divergence is defined on positive definite matrices only.
+    _definite = True
+
+    def prox(self, M: Any, step: float) -> Array:
+        """Return the symmetric A that minimises step·D(A) + ½‖A − M‖².
+
+        Where A must be positive definite, its eigenvalues are floored at 4·size·ε times the
+        largest: below that, the assembled matrix would not be definite in floating point.
+        """
+        values, vectors = np.linalg.eigh(_symmetric("M", M))
+        values = self._prox_spectrum(values, check_number("step", step))
+        if self._definite:
+            values = np.maximum(values, max(4 * len(values) * _EPS * values.max(), _TINY / _EPS))
+        A = (vectors * values) @ vectors.T
+        return np.asarray((A + A.T) / 2)
+
+    @abstractmethod
+    def _prox_spectrum(self, m: Array, step: float) -> Array:
+        """Return the eigenvalues of the minimiser, given those of M."""
+
+
+class Frobenius(_Bregman):
+    """The squared Frobenius distance ‖G − I‖²."""
+
+    _definite = False
+
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        difference = G - np.eye(len(G))
+        return float(np.vdot(difference, difference)), 2 * difference
+
+    def _prox_spectrum(self, m: Array, step: float) -> Array:
+        return (m + 2 * step) / (1 + 2 * step)
+
+
+class LogDet(_Bregman):
+    """The log-determinant divergence tr G − log det G − size."""
+
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        try:
+            factor, inverse = np.linalg.cholesky(G), np.linalg.inv(G)
+        except np.linalg.LinAlgError:
+            return np.inf, G
+        value = np.trace(G) - len(G) - 2 * np.log(np.diag(factor)).sum()
+        return float(value), np.eye(len(G)) - (inverse + inverse.T) / 2
+
+    def _prox_spectrum(self, m: Array, step: float) -> Array:
+        # The positive root of a² − t·a − step, in the form that does not cancel for t's sign.
+        t = m - step
+        q = np.hypot(t, 2 * np.sqrt(step)) + np.abs(t)
+        return np.where(t >= 0, q / 2, 2 * step / q)
+
+
+class VonNeumann(_Bregman):
+    """The von Neumann divergence tr(G log G − G) + size."""
+
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        values, vectors = np.linalg.eigh(G)
+        rounding = len(G) * _EPS * np.abs(values).max()
+        if values[0] < -rounding:
+            return np.inf, G
+        values = np.maximum(values, 0)
+        value = (xlogy(values, values) - values + 1).sum()
+        # W·log G tends to zero along a vanishing direction, so any finite logarithm serves there.
+        logs = np.log(np.where(values > 0, values, max(rounding, _TINY)))
+        return float(value), (vectors * logs) @ vectors.T
+
+    def _prox_spectrum(self, m: Array, step: float) -> Array:
+        # The root of step·log a + a = m. Where w is small it may underflow before a does.
+        w = wrightomega(m / step - np.log(step))
+        return np.where(w > 1, step * w, np.exp(np.where(w > 1, 0.0, m / step - w)))
+
+
+def _symmetric(name: str, matrix: Any) -> Array:
+    square = check_square(name, matrix)
+    return (square + square.T) / 2
+
+
+_NAMED: dict[str, type[_Regularizer]] = {"frobenius": Frobenius, "logdet": LogDet, "von_neumann": VonNeumann}
+
+
+def _as_regularizer(regularizer: Any) -> _Regularizer | None:
+    """Return the regulariser that a name stands for; pass an instance or None through."""
+    if regularizer is None or isinstance(regularizer, _Regularizer):
+        return regularizer
+    check_choice("regularizer", regularizer, [*_NAMED, None])
+    return _NAMED[regularizer]()

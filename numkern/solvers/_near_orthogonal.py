@@ -1,0 +1,154 @@
+"""Minimising loss(W) + strength·D(WᵀW), directly or by the ADMM of Xie et al."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from .._history import History
+from .._typing import Array
+from ..regularizers import _Bregman, _Regularizer
+from ._lbfgs import Objective, Preconditioner, lbfgs
+
+_WINDOW = 5  # L-BFGS iterations over which progress is judged
+_INNER_STEPS = 8  # L-BFGS iterations in one W step of ADMM
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """strength·D(WᵀW), and how to minimise a loss together with it."""
+
+    regularizer: _Regularizer | None
+    strength: float
+    solver: str = "lbfgs"
+
+    def add_to(self, loss: Objective) -> Objective:
+        """Return the whole objective."""
+        regularizer = self.regularizer
+        if regularizer is None:
+            return loss
+
+        def objective(W: Array) -> tuple[float, Array]:
+            penalty, slope = regularizer._evaluate(W.T @ W)
+            if penalty == np.inf:
+                return penalty, W
+            value, gradient = loss(W)
+            return value + self.strength * penalty, gradient + W @ (2 * self.strength * slope)
+
+        return objective
+
+    def minimize(
+        self,
+        loss: Objective,
+        W: Array,
+        precondition: Preconditioner,
+        tol: float,
+        max_iter: int,
+        history: History,
+        floor: float = 0.0,
+    ) -> tuple[Array, bool]:
+        """Iterate from W until the residual is at most `tol`; say whether that was reached.
+
+        The residual is the objective's recent change, relative to the objective or to `floor` if
+        that is larger. For ADMM it also covers the squared violation of the constraints.
+        """
+        if self.solver == "admm":
+            assert isinstance(self.regularizer, _Bregman)
+            steps = admm_steps(loss, W, precondition, self.regularizer, self.strength)
+        else:
+            steps = ((x, value, 0.0) for x, value in lbfgs(self.add_to(loss), W, precondition))
+        recent: deque[float] = deque(maxlen=_WINDOW + 1)
+        for count, (W, value, violation) in enumerate(steps):
+            recent.append(value)
+            change = (max(recent) - min(recent)) / max(abs(value), floor, 1e-300)
+            residual = max(change, violation**2) if count >= _WINDOW else np.inf
+            if count:
+                history.record(objective=value, residual=max(change, violation**2))
+            if residual <= tol or count >= max_iter:
+                return W, residual <= tol
+        history.record(objective=value, residual=0.0)  # stationary, as far as rounding can tell
+        return W, True
+
+
+@dataclass
+class Splitting:
+    """The ADMM variables other than W, and their augmented Lagrangian.
+
+    `copy` is Ŵ, A stands in for H = WᵀŴ, and g, P and Q are the multipliers of W = Ŵ, H = A and
+    H = Aᵀ. The paper's Eq. (16) has no η term, without which the Ŵ step is unbounded below.
+    """
+
+    copy: Array
+    A: Array
+    g: Array
+    P: Array
+    Q: Array
+    rho: float
+    eta: float
+
+    def coupling(self, W: Array) -> tuple[float, Array]:
+        """Return the Lagrangian without the loss and the regulariser, and its gradient in W."""
+        H, apart = W.T @ self.copy, W - self.copy
+        first, second = H - self.A, H - self.A.T
+        value = (
+            np.vdot(self.g + self.eta / 2 * apart, apart)
+            + np.vdot(self.P + self.rho / 2 * first, first)
+            + np.vdot(self.Q + self.rho / 2 * second, second)
+        )
+        slope = self.P + self.Q + self.rho * (first + second)
+        return float(value), self.g + self.eta * apart + self.copy @ slope.T
+
+    def update_copy(self, W: Array) -> None:
+        """Minimise over Ŵ: (ηI + 2ρWWᵀ)Ŵ = right, which Woodbury's identity makes K × K."""
+        right = self.g + self.eta * W + W @ (self.rho * (self.A + self.A.T) - self.P - self.Q)
+        small = self.eta / (2 * self.rho) * np.eye(len(self.A)) + W.T @ W
+        self.copy = (right - W @ np.linalg.solve(small, W.T @ right)) / self.eta
+
+    def update_a(self, H: Array, regularizer: _Bregman, strength: float) -> None:
+        """Minimise over symmetric A. The paper's Eqs. (5)–(7) divide by ρ where 2ρ belongs."""
+        target = (self.P + self.Q.T + self.rho * (H + H.T)) / (2 * self.rho)
+        self.A = regularizer.prox(target, strength / (2 * self.rho))
+
+    def update_multipliers(self, W: Array, H: Array) -> None:
+        self.g = self.g + self.eta * (W - self.copy)
+        self.P = self.P + self.rho * (H - self.A)
+        self.Q = self.Q + self.rho * (H - self.A.T)
+
+
+def admm_steps(
+    loss: Objective, W: Array, precondition: Preconditioner, regularizer: _Bregman, strength: float
+) -> Iterator[tuple[Array, float, float]]:
+    """Yield the start and each iterate, with its objective and relative constraint violation."""
+    objective, G = Penalty(regularizer, strength).add_to(loss), W.T @ W
+    # These multipliers make a minimiser a fixed point, so that a warm start is not lost.
+    P = strength / 2 * regularizer._evaluate(G)[1]
+    state = Splitting(W, G, W @ (2 * P), P, P, strength, 4 * strength)
+
+    def lagrangian(W: Array) -> tuple[float, Array]:
+        (value, gradient), (extra, slope) = loss(W), state.coupling(W)
+        return value + extra, gradient + slope
+
+    violation = 0.0
+    while True:
+        yield W, objective(W)[0], violation
+        # The term ⟨P + Q, WᵀŴ⟩ is a saddle, which η must outweigh.
+        state.eta = max(4 * state.rho, 3 * float(np.linalg.norm(state.P + state.Q, 2)))
+        before = W
+        *_, (W, _) = islice(lbfgs(lagrangian, W, precondition), _INNER_STEPS + 1)
+        state.update_copy(W)
+        H = W.T @ state.copy
+        state.update_a(H, regularizer, strength)
+        state.update_multipliers(W, H)
+        violation = max(_distance(W, state.copy), _distance(H, state.A))
+        # Balance the residuals: a large ρ enforces the constraints, but slows the descent.
+        movement = _distance(W, before)
+        if violation > 3 * movement:
+            state.rho = min(1.5 * state.rho, 1e6 * strength)
+        elif movement > 30 * violation:
+            state.rho = max(state.rho / 1.5, 0.1*strength)
+
+
+def _distance(A: Array, B: Array) -> float:
+    return float(np.linalg.norm(A - B) / max(np.linalg.norm(A), np.linalg.norm(B), 1e-300))
