@@ -1,4 +1,6 @@
-"""Cutting rows into blocks and samples."""
+"""Cutting rows into blocks and samples, and adding up over blocks."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,6 +14,15 @@ def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
     return [
         slice(start + k * length // count, start + (k + 1) * length // count) for k in range(count)
     ]
+
+
+def total(parts: Iterable[Array]) -> Array:
+    """Add up at least one array, in order and in the memory of the first."""
+    rest = iter(parts)
+    result = next(rest)
+    for part in rest:
+        result += part
+    return result
 
 
 def spread_rows(n: int, most: int) -> Array:

@@ -115,7 +115,11 @@ def _symmetric(name: str, matrix: Any) -> Array:
     return (square + square.T) / 2
 
 
-_NAMED: dict[str, type[_Regularizer]] = {"frobenius": Frobenius, "logdet": LogDet, "von_neumann": VonNeumann}
+_NAMED: dict[str, type[_Regularizer]] = {
+    "frobenius": Frobenius,
+    "logdet": LogDet,
+    "von_neumann": VonNeumann,
+}
 
 
 def _as_regularizer(regularizer: Any) -> _Regularizer | None:

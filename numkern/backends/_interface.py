@@ -84,7 +84,10 @@ class Backend(Protocol):
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
     ) -> None:
-        """Set out[i, j] = diag[i] + diag[j] − 2·scale·matrix[slots[i], columns[j]], out[i, i] = 0."""
+        """Set out[i, j] = diag[i] + diag[j] − 2·scale·matrix[slots[i], columns[j]] for i ≠ j.
+
+        The diagonal is zero.
+        """
 
     def smo(
         self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float

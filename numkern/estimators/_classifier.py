@@ -193,7 +193,9 @@ class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):
                     raise ValueError(f"Invalid parameter {key!r} for {len(self.kernels)} kernels.")
                 kernels, value = list(self.kernels), params.pop(key)
                 if name:  # on a copy, as the list may be shared with other estimators
-                    value = clone(as_kernel(kernels[int(position)], key)).set_params(**{name: value})
+                    value = clone(as_kernel(kernels[int(position)], key)).set_params(
+                        **{name: value}
+                    )
                 kernels[int(position)] = value
                 self.kernels = kernels
         super().set_params(**params)
@@ -254,7 +256,7 @@ def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
 def _check_stack(X: Any, columns: int, kernels: int | None = None) -> Any:
     """Require the shape of precomputed input: square to fit, and of `kernels` kernels after."""
     listed = isinstance(X, list | tuple) and any(getattr(item, "ndim", 0) > 1 for item in X)
-    shape = () if listed else np.shape(X)
+    shape: tuple[int, ...] = () if listed else np.shape(X)
     if (
         len(shape) not in (2, 3)
         or sparse.issparse(X)

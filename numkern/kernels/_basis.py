@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import lapack
 
-from .._blocks import blocks
+from .._blocks import blocks, total
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ._evaluation import TILE_ROWS
@@ -105,14 +105,15 @@ class Features:
         return int(self.parts[chosen[-1]].stop - self.parts[chosen[0]].start)
 
     def map(self, task: Callable[[range], R], chosen: range | None = None) -> Iterator[R]:
-        """Yield `task` of runs of block numbers that together make up `chosen` (by default, all)."""
+        """Yield `task` of runs of block numbers that make up `chosen` (by default, all)."""
         chosen = range(len(self.parts)) if chosen is None else chosen
         runs = blocks(len(chosen), min(max(len(chosen) // 4, 1), 8))
         return self.backend.map(task, [chosen[run] for run in runs])
 
     def times(self, W: Array) -> Array:
         """Return ΦW."""
-        W, out = W.astype(self.dtype), np.empty((self.shape[0], W.shape[1]), self.dtype)
+        W = W.astype(self.dtype)
+        out: Array = np.empty((self.shape[0], W.shape[1]), self.dtype)
 
         def task(run: range) -> None:
             for k in run:
@@ -124,5 +125,5 @@ class Features:
 
     def transposed_times(self, E: Array) -> Array:
         """Return ΦᵀE in float64."""
-        sums = self.map(lambda run: sum(self.block(k).T @ E[self.parts[k]] for k in run))
-        return sum(sums, np.zeros((self.shape[1], E.shape[1])))
+        sums = self.map(lambda run: total(self.block(k).T @ E[self.parts[k]] for k in run))
+        return total(sums).astype(np.float64)

@@ -120,7 +120,11 @@ class KernelSet:
 
         self.backend.run(
             task,
-            [(r, c) for r in blocks(len(left), TILE_ROWS) for c in blocks(len(right), TILE_COLUMNS)],
+            [
+                (r, c)
+                for r in blocks(len(left), TILE_ROWS)
+                for c in blocks(len(right), TILE_COLUMNS)
+            ],
         )
 
     def matrix(self, weights: Array, left: Rows, right: Rows) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._blocks import blocks, spread_rows
+from .._blocks import blocks, spread_rows, total
 from .._checks import check_semidefinite
 from .._memory import require_memory
 from .._typing import Array, Matrix
@@ -31,7 +31,7 @@ class GramStack:
     def of(
         cls, terms: Sequence[Term], names: Sequence[str], X: Matrix, backend: Backend, budget: int
     ) -> "GramStack":
-        """Return the stack of `terms` on X, storing their costly sources in up to `budget` bytes."""
+        """Return the stack of `terms` on X, storing costly sources in up to `budget` bytes."""
         kernels = KernelSet.of(terms, X, backend)
         rows = kernels.prepare(X)
         stack = cls(kernels, rows, kernels.diag(rows))
@@ -171,7 +171,7 @@ class RowCache:
 
         def streamed(V: Array) -> Array:
             def task(s: slice) -> Array:
-                return sum(
+                return total(
                     V[:, c] @ kernels.matrix(self._weights, rows[c], rows[s])
                     for c in blocks(len(index), TILE_COLUMNS)
                 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._blocks import blocks, spread_rows
+from .._blocks import blocks, spread_rows, total
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ._sources import Measure, make_source
@@ -53,8 +53,8 @@ class Sample:
         if measure not in self._moments:
             shares = self._weights / self._weights.sum()
             parts = blocks(len(shares), 2**22 // self._X.shape[1] + 1)
-            mean = sum(shares[s] @ measure.select(self._X[s]) for s in parts)
-            variance = sum(_squares(measure.select(self._X[s]), shares[s], mean) for s in parts)
+            mean = total(shares[s] @ measure.select(self._X[s]) for s in parts)
+            variance = total(_squares(measure.select(self._X[s]), shares[s], mean) for s in parts)
             self._moments[measure] = mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
         return self._moments[measure]
 

@@ -77,7 +77,7 @@ def learn_dictionary(
 
 
 def initial_atoms(values: Array, count: int, apart: bool, random: np.random.RandomState) -> Array:
-    """Return unit atoms at the first landmarks, whose `values` are given; if `apart`, independent."""
+    """Return unit atoms at the first landmarks' `values`, made independent if `apart`."""
     W = values[np.arange(count) % len(values)].T
     W = W / np.linalg.norm(W, axis=0).clip(1e-150)
     W[:, ~W.any(axis=0)] = random.normal(size=(len(W), 1))
@@ -100,7 +100,8 @@ def _batches(features: Features, atoms: int) -> Iterator[range]:
 
 def _encode(features: Features, batch: range, W: Array, alpha: float) -> tuple[Array, Array, float]:
     """Code a batch; return the means of aaᵀ, of φaᵀ and of ‖a‖₁."""
-    backend, gram, atoms = features.backend, W.T @ W, W.astype(features.dtype)
+    backend, gram = features.backend, W.T @ W
+    atoms: Array = W.astype(features.dtype)
 
     def task(run: range) -> tuple[Array, Array, float]:
         squares, products, size = np.zeros_like(gram), np.zeros(W.shape[::-1], atoms.dtype), 0.0

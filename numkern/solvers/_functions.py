@@ -145,7 +145,9 @@ def solve_ball(
         ball = fit_ball(*_rows_of(gram, kept, backend), caps, None, tol)
     if not ball.converged:
         warn_unconverged("The enclosing ball", f"its gap is above tol={tol:g}", "Raise tol.")
-    return BallResult(np.bincount(kept, ball.beta, len(gram)), ball.boundary(caps) ** 0.5, ball.dual)
+    return BallResult(
+        np.bincount(kept, ball.beta, len(gram)), ball.boundary(caps) ** 0.5, ball.dual
+    )
 
 
 def solve_admm(
@@ -181,7 +183,11 @@ def solve_admm(
             "The objective must be finite at W, and its gradient shaped like W. Check loss, and "
             "start from independent columns."
         )
-    tol, max_iter, history = check_number("tol", tol), check_integer("max_iter", max_iter), History()
+    tol, max_iter, history = (
+        check_number("tol", tol),
+        check_integer("max_iter", max_iter),
+        History(),
+    )
     W, converged = penalty.minimize(loss, W, lambda g: g, tol, max_iter, history, 1e-6 * abs(start))
     if not converged:
         warn_unconverged("ADMM", f"it was still moving at max_iter={max_iter}")

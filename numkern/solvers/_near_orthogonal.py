@@ -147,8 +147,8 @@ def admm_steps(
         if violation > 3 * movement:
             state.rho = min(1.5 * state.rho, 1e6 * strength)
         elif movement > 30 * violation:
-            state.rho = max(state.rho / 1.5, 0.1*strength)
+            state.rho = max(state.rho / 1.5, 0.1 * strength)
 
 
 def _distance(A: Array, B: Array) -> float:
-    return float(np.linalg.norm(A - B) / max(np.linalg.norm(A), np.linalg.norm(B), 1e-300))
+    return float(2 * np.linalg.norm(A - B) / (np.linalg.norm(A) + np.linalg.norm(B) + 1e-300))

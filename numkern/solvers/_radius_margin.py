@@ -16,7 +16,7 @@ from ._svm import Machine, fit_machine
 class Task(NamedTuple):
     """One binary problem: its rows, and their labels ±1."""
 
-    index: Array
+    rows: Array
     signs: Array
 
 
@@ -132,7 +132,7 @@ class RadiusMargin:
                 rows, ridge = np.flatnonzero(point.ball.beta), np.zeros(len(self._stack))
                 form = inverse_form(self._gram, rows, 1 / point.r2, ridge, point.ball_slopes)
                 return multiplier / 2 * form
-            machine, gram = point.machines[k], self._gram_of(self._tasks[k].index, point.theta)
+            machine, gram = point.machines[k], self._gram_of(self._tasks[k].rows, point.theta)
             rows = np.flatnonzero(machine.free)
             return inverse_form(gram, rows, 1 / point.r2, machine.ridge, point.margin_slopes[k])
 

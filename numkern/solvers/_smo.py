@@ -48,7 +48,9 @@ def maximize(
     """
     gram, low, high = problem.gram, problem.low, problem.high
     u, support = u.copy(), np.flatnonzero(u)
-    gradient = problem.linear - problem.ridge * u - problem.scale * gram.product(support, u[support])
+    gradient = (
+        problem.linear - problem.ridge * u - problem.scale * gram.product(support, u[support])
+    )
     steps_left = max(2_000_000, 200 * len(u))
     while (excess := shortfall(u, gradient)) > 1:
         top = gradient.max(where=u < high, initial=-np.inf)
@@ -97,5 +99,5 @@ def _working_set(problem: Quadratic, u: Array, gradient: Array, top: float, bott
     rank[order] = np.minimum(rank[order], np.arange(len(falling)))
     if count < 0.9 * size:
         rank[free] = -1
-    size = min(size, np.count_nonzero(rank < np.inf))
+    size = min(size, int(np.count_nonzero(rank < np.inf)))
     return np.sort(np.argpartition(rank, size - 1)[:size])

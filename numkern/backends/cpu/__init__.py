@@ -5,7 +5,7 @@ Work is cut by size, never by the number of threads, so `n_jobs` does not change
 
 import numpy as np
 
-from ..._blocks import blocks
+from ..._blocks import blocks, total
 from ..._typing import Array
 from .._interface import KernelMap, Side
 from . import _lasso, _pairs, _smo, _tiles
@@ -92,7 +92,7 @@ class CPUBackend(Threads):
 
         # Each task has its own copy of the result, so it must hold several pairs for each row.
         parts = blocks(len(pairs), max(_PAIRS, 4 * len(embedding)))
-        return sum(self.map(task, parts), np.zeros_like(embedding))
+        return total(self.map(task, parts))
 
     def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:
         found = np.full((len(inner), 2, k), -1)

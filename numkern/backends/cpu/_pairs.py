@@ -17,24 +17,34 @@ def pair_distances(E: Array, pairs: Array, out: Array) -> None:
 
 
 @jit
+def _logistic(
+    distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
+) -> tuple[float, float, float]:
+    linear, product, slope, curvature = 0.0, 1.0, 0.0, 0.0
+    for k in range(len(signs)):
+        sign = signs[k]
+        z = sign * (scale * distances[k] - threshold)
+        small = exp_minus(abs(z))
+        share = 1 / (1 + small)
+        own = sign * share * (1.0 if z > 0 else small)
+        slopes[k] = own
+        linear += (z + abs(z)) / 2
+        product *= 1 + small
+        slope += own
+        curvature += small * share * share
+    return linear + np.log(product), slope, curvature
+
+
+@jit
 def logistic(
     distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
 ) -> tuple[float, float, float]:
     loss = slope = curvature = 0.0
     # One logarithm serves 512 pairs: their factors lie in (1, 2], so the product cannot overflow.
     for start in range(0, len(signs), 512):
-        stop, product = start + 512, 1.0
-        u, t, out = distances[start:stop], signs[start:stop], slopes[start:stop]
-        for k in range(len(u)):
-            z = t[k] * (scale * u[k] - threshold)
-            small = exp_minus(abs(z))
-            share = 1 / (1 + small)
-            product *= 1 + small
-            loss += z if z > 0 else 0.0
-            out[k] = t[k] * (share if z > 0 else small * share)
-            slope += out[k]
-            curvature += small * share * share
-        loss += np.log(product)
+        part = slice(start, start + 512)
+        sums = _logistic(distances[part], signs[part], scale, threshold, slopes[part])
+        loss, slope, curvature = loss + sums[0], slope + sums[1], curvature + sums[2]
     return loss, slope, curvature
 
 
