@@ -52,7 +52,8 @@ class KernelMetricLearner(FunctionLearner):
     threshold : float or "learn", default="learn"
         The paper's loss is ``scale=1, threshold=0``.
     tol : float, default=1e-2
-        Stop once five iterations change the objective by less than this share.
+        Stop once five iterations change the objective by less than this share of it, or of 0.05
+        if it is smaller.
     max_iter : int, default=500
     random_state : int or RandomState, optional
         Draws the landmarks, the start and the random pairs.

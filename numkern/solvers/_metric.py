@@ -54,6 +54,8 @@ class PairLoss:
             # Newton's method, kept inside a bracket because the loss is nearly linear far out.
             low, high = (self.threshold, high) if slope > 0 else (low, self.threshold)
             step = np.clip(slope / max(bend, 1e-100), -reach, reach)
+            if self.threshold + step == self.threshold:
+                break
             inside = low < self.threshold + step < high
             self.threshold = float(self.threshold + step if inside else (low + high) / 2)
             reach *= 2

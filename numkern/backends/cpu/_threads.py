@@ -9,9 +9,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -24,8 +24,16 @@ _libraries = cache(ThreadpoolController)
 _cores = cache(cpu_count)
 
 
+def _one_blas_thread() -> Any:
+    return _libraries().limit(limits=1, user_api="blas")
+
+
 class _SerialBlas:
-    """Holds BLAS at one thread while any pool is open: the setting is process-wide."""
+    """Holds a process-wide BLAS at one thread for as long as any pool is open.
+
+    Overlapping fits end in any order, and threadpoolctl lets only the thread that set a limit lift
+    it. So one thread of our own does both.
+    """
 
     def __init__(self) -> None:
         self.reset()
@@ -33,18 +41,21 @@ class _SerialBlas:
     def reset(self) -> None:
         self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
 
-    def acquire(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            self._users += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users <= 0:
-                self._users = 0
-                self._limit.close()
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                self._users += 1
+                if self._users == 1:
+                    keeper, inner = self._limit.enter_context(ThreadPoolExecutor(1)), ExitStack()
+                    self._limit.callback(keeper.submit, inner.close)
+                    keeper.submit(lambda: inner.enter_context(_one_blas_thread())).result()
+            yield
+        finally:
+            with self._lock:
+                self._users = max(self._users - 1, 0)
+                if not self._users:
+                    self._limit.close()
 
 
 _serial_blas = _SerialBlas()
@@ -60,20 +71,23 @@ class Threads:
         self.workers = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
         self._local = threading.local()
         self._closed = False
-        self._pool = ThreadPoolExecutor(
-            self.workers, "numkern", lambda: setattr(self._local, "worker", True)
-        )
 
     def __enter__(self) -> Self:
-        _serial_blas.acquire()
+        with ExitStack() as stack:
+            stack.enter_context(_serial_blas.held())
+            stack.enter_context(_one_blas_thread())  # for a BLAS whose limit is per thread
+            self._pool = ThreadPoolExecutor(self.workers, "numkern", self._start_worker)
+            stack.callback(self._pool.shutdown, cancel_futures=True)
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._closed = True
-        try:
-            self._pool.shutdown(cancel_futures=True)
-        finally:
-            _serial_blas.release()
+        self._cleanup.close()
+
+    def _start_worker(self) -> None:
+        self._local.worker = True
+        _one_blas_thread()
 
     def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         work = list(items)

@@ -1,0 +1,68 @@
+import multiprocessing
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+from numkern import RadiusMarginClassifier
+from numkern.backends import get_backend
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+def weights(data):
+    return RadiusMarginClassifier(n_jobs=2).fit(*data).weights_
+
+
+def test_map_keeps_order_and_nests(backend):
+    rows = backend.map(lambda i: list(backend.map(lambda j: 10 * i + j, range(10))), range(30))
+    assert_array_equal(np.ravel(list(rows)), np.arange(300))
+
+
+def test_a_task_error_surfaces_and_blas_is_restored():
+    before = blas_threads()
+    with pytest.raises(ZeroDivisionError), get_backend("cpu", 2) as backend:
+        backend.run(lambda i: 1 / i, range(-5, 50))
+    assert blas_threads() == before
+
+
+def test_concurrent_fits_give_the_serial_result(wine):
+    before, expected = blas_threads(), weights(wine)
+    with ThreadPoolExecutor(3) as pool:
+        assert_array_equal(list(pool.map(weights, [wine] * 3)), [expected] * 3)
+    assert blas_threads() == before
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_after_a_fit(wine):
+    expected = weights(wine)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(weights, [wine]).get(120), expected)
+
+
+@posix
+def test_ctrl_c_ends_a_fit_and_leaves_it_unfitted():
+    script = """
+import signal, numpy as np, numkern
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rng = np.random.default_rng(0)
+model = numkern.RadiusMarginClassifier(tol=1e-12, solver="projected_gradient", verbose=1)
+try:
+    model.fit(rng.normal(size=(3000, 5)), rng.integers(3, size=3000))
+except KeyboardInterrupt:
+    print("interrupted", hasattr(model, "classes_"))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as child:
+        assert b"gap" in child.stdout.readline()
+        child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=120)[0].splitlines()[-1] == b"interrupted False"

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from numkern.kernels import RBF, Linear, Polynomial
+from numkern.solvers import solve_ball, solve_svm
+from tests import oracles
+
+KERNELS = [RBF(), RBF(1e-5), Linear(columns=[0, 1]), Polynomial(2)]
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("C", [0.01, 10])
+def test_svm(cancer, rng, kernel, loss, C):
+    K, signs, weights = kernel(cancer[0]), 2 * cancer[1] - 1, rng.integers(3, size=120)
+    result = solve_svm(K, signs, C, loss=loss, sample_weight=weights)
+    u, power = result.dual_coef, 1 + (loss != "hinge")
+    slacks = np.maximum(1 - signs * (K @ u + result.intercept), 0)
+    assert_allclose(result.objective, u @ K @ u / 2 + C * weights @ slacks**power, 1e-8)
+    assert_allclose(result.objective, oracles.svm_value(K, signs, C * weights, power == 2), 2e-6)
+    assert result.duality_gap <= 1e-6
+
+
+def test_svm_over_several_working_sets(rng):
+    X = rng.normal(size=(2500, 4))
+    K, signs = RBF()(X), np.sign(X[:, 0] * X[:, 1] + rng.normal(size=2500))
+    result, peer = solve_svm(K, signs, 3), SVC(kernel="precomputed", C=3, tol=1e-6).fit(K, signs)
+    assert_allclose(K @ result.dual_coef + result.intercept, peer.decision_function(K), atol=1e-3)
+
+
+def test_an_unreachable_tolerance_warns(cancer):
+    with pytest.warns(ConvergenceWarning, match="SVM stopped short"):
+        solve_svm(RBF()(cancer[0]), 2 * cancer[1] - 1, 1e4, tol=1e-30)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("nu", [0, 0.1, 1])
+def test_ball(cancer, kernel, nu):
+    K = kernel(cancer[0])
+    result = solve_ball(K, nu)
+    unit = result.objective
+    assert_allclose(oracles.ball_value(K / unit, 1 / (120 * nu) if nu else 1), 1, 1e-6)
+    beta = result.dual_coef
+    distances = np.diag(K) - 2 * K @ beta + beta @ K @ beta
+    assert np.mean(distances > result.radius**2 * (1 + 1e-9)) <= nu
+    assert np.mean(distances > result.radius**2 * (1 - 1e-6)) >= nu
