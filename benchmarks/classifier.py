@@ -1,0 +1,82 @@
+"""The radius-margin classifier: optimality, accuracy and speed."""
+
+from functools import partial
+
+import numpy as np
+from scipy.stats import gmean
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.preprocessing import scale
+from sklearn.svm import SVC
+
+from numkern import RadiusMarginClassifier
+from numkern.kernels import RBF, Polynomial
+
+from . import yardsticks
+from .report import row, table, timed, verdict
+
+# Gai et al., Table 1, column RKL L1.
+PUBLISHED = {"ionosphere": 95.7, "splice": 86.5, "heart": 84.1, "wdbc": 97.4, "sonar": 86.0}
+# name: rows, and the optimum for the normalised bank at C = 10.
+OPTIMA = {"splice": (1000, 285.35240), "spambase": (3000, 682.86316), "magic": (3000, 1228.47545)}
+
+
+def paper_kernels(normalize):
+    """Return `yardsticks.reference_bank` as numkern kernels."""
+    gaussians = [RBF(1 / (2 * sigma**2)) for sigma in yardsticks.BANDWIDTHS]
+    return gaussians + [Polynomial(d, normalize=normalize) for d in yardsticks.DEGREES]
+
+
+def load(data, name, rows=None):
+    if name != "wdbc":
+        return yardsticks.load(data, name, rows)
+    X, y = load_breast_cancer(return_X_y=True)
+    return scale(X), y
+
+
+def optimum(data):
+    """The objective at tol=1e-4 against a cone program, on 120 rows at C = 10."""
+    table("data", "bank", "solver", "objective / optimum − 1", "lower bound / optimum − 1")
+    met = True
+    for name in ("heart", "ionosphere", "sonar"):
+        X, y = load(data, name, 120)
+        for normalize in (False, True):
+            exact = yardsticks.global_optimum(yardsticks.reference_bank(X, normalize), y, 10)
+            for solver in ("newton", "projected_gradient"):
+                model = RadiusMarginClassifier(paper_kernels(normalize), solver=solver, tol=1e-4)
+                above = model.fit(X, y).objective_ / exact - 1
+                below = model.history_["lower_bound"].max() / exact - 1
+                bank = "normalised" if normalize else "raw"
+                row(name, bank, solver, f"{above:.1e}", f"{below:.1e}")
+                met &= abs(above) <= 2e-4 and below <= 0
+    return verdict("within 2e-4, and the lower bound never above the optimum", met)
+
+
+def accuracy(data):
+    """Five-fold accuracy in percent, with the raw bank at C = 10."""
+    table("data", "numkern", "Gai et al.")
+    model, folds = RadiusMarginClassifier(paper_kernels(False)), StratifiedKFold(5)
+    scores = [100 * cross_val_score(model, *load(data, n), cv=folds).mean() for n in PUBLISHED]
+    for (name, published), score in zip(PUBLISHED.items(), scores, strict=True):
+        row(name, f"{score:.1f}", published)
+    mean, published = np.mean(scores), np.mean(list(PUBLISHED.values()))
+    row("mean", f"{mean:.1f}", f"{published:.1f}")
+    return verdict("a mean no more than 1 point below the paper's", mean >= published - 1)
+
+
+def speed(data):
+    """A whole fit with the normalised bank at C = 10, against projected gradient on LIBSVM."""
+    table("data", "rows", "numkern", "plain baseline", "ratio", "cost in `SVC(C=10)` fits")
+    ratios, reached = [], True
+    for name, (rows, best) in OPTIMA.items():
+        X, y = load(data, name, rows)
+        model, ours = timed(partial(RadiusMarginClassifier(paper_kernels(True)).fit, X, y), 5)
+        _, plain = timed(partial(yardsticks.plain_baseline, X, y, 10, 1.001 * best), warm=False)
+        _, svc = timed(partial(SVC(C=10).fit, X, y))
+        ratios.append(plain / ours)
+        reached &= model.objective_ <= 1.001 * best
+        row(
+            name, rows, f"{ours:.2f} s", f"{plain:.1f} s", f"{ratios[-1]:.0f}×", f"{ours / svc:.1f}"
+        )
+    ratio = gmean(ratios)
+    return verdict(f"10× at 1.001 × the optimum ({ratio:.1f}×)", reached and ratio >= 10)

@@ -1,0 +1,68 @@
+"""The lasso and the dictionary against SPAMS: 10,000 rows of letter, 128 atoms, two threads."""
+
+import numpy as np
+import spams
+from sklearn.kernel_approximation import Nystroem
+
+from numkern import KernelDictionaryLearner
+from numkern.kernels import RBF
+from numkern.solvers import gram_lasso
+
+from .report import row, table, timed, verdict
+from .yardsticks import load
+
+GAMMA, LANDMARKS, ATOMS, ALPHA, THREADS = 1 / 16, 512, 128, 0.05, 2
+
+
+def spams_dictionary(X, seed=0):
+    """Return the Nyström features and the atoms, both as columns."""
+    nystroem = Nystroem(gamma=GAMMA, n_components=LANDMARKS, random_state=seed)
+    features = np.asfortranarray(nystroem.fit_transform(X).T)
+    options = {"iter": 100, "batchsize": 512, "numThreads": THREADS, "verbose": False}
+    return features, spams.trainDL(features, K=ATOMS, lambda1=ALPHA, **options)
+
+
+def objective(gram, correlations, codes):
+    """Return the mean lasso objective in the RKHS, where k(x, x) = 1."""
+    errors = 1 - (codes * (2 * correlations - codes @ gram)).sum(axis=1)
+    return np.mean(errors / 2 + ALPHA * np.abs(codes).sum(axis=1))
+
+
+def compare(ours, theirs, our_value, their_value):
+    table("method", "time", "objective")
+    row("numkern", f"{ours:.3f} s", f"{our_value:.8f}")
+    row("SPAMS", f"{theirs:.3f} s", f"{their_value:.8f}")
+    return theirs / ours, our_value / their_value - 1
+
+
+def lasso(data):
+    """`gram_lasso` against SPAMS's Gram-form lasso, on SPAMS's own dictionary."""
+    features, atoms = spams_dictionary(load(data, "letter", 10_000)[0])
+    gram, correlations = atoms.T @ atoms, features.T @ atoms
+    codes, ours = timed(lambda: gram_lasso(gram, correlations, ALPHA, n_jobs=THREADS), 15)
+    options = {"Q": np.asfortranarray(gram), "q": correlations.T, "numThreads": THREADS}
+    peer, theirs = timed(lambda: spams.lasso(features, lambda1=ALPHA, **options), 15)
+    values = [objective(gram, correlations, A) for A in (codes, peer.toarray().T)]
+    ratio, excess = compare(ours, theirs, *values)
+    return verdict(f"3× ({ratio:.1f}×), within 1e-6 ({excess:.0e})", ratio >= 3 and excess <= 1e-6)
+
+
+def dictionary(data):
+    """An unregularised dictionary from X, against Nystroem and 100 batches of `spams.trainDL`."""
+    X = load(data, "letter", 10_000)[0]
+    model = KernelDictionaryLearner(
+        ATOMS,
+        kernel=RBF(GAMMA),
+        regularizer=None,
+        n_basis=LANDMARKS,
+        alpha=ALPHA,
+        n_jobs=THREADS,
+        random_state=0,  # the same landmarks as Nystroem's
+    )
+    _, ours = timed(lambda: model.fit(X), 7)
+    (features, atoms), theirs = timed(lambda: spams_dictionary(X), 7)
+    problems = [(model.gram_, model.evaluate_atoms(X)), (atoms.T @ atoms, features.T @ atoms)]
+    values = [objective(G, H, gram_lasso(G, H, ALPHA)) for G, H in problems]
+    ratio, excess = compare(ours, theirs, *values)
+    met = ratio >= 1.5 and excess <= 0.005
+    return verdict(f"1.5× ({ratio:.1f}×), at most 0.5% above its objective ({excess:+.1%})", met)
