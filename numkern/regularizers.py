@@ -1,6 +1,8 @@
-"""Bregman divergences between a Gram matrix G and the identity.
+"""Penalties on the Gram matrix G of some functions.
 
-Each is zero exactly where the functions behind G are orthonormal.
+`Frobenius`, `LogDet` and `VonNeumann` are Bregman divergences from the identity: each is zero
+exactly where the functions are orthonormal. The other three are the methods that Xie et al.
+compare them with, reconstructed from the paper's supplement.
 """
 
 from abc import ABC, abstractmethod
@@ -10,14 +12,20 @@ import numpy as np
 from scipy.special import wrightomega, xlogy
 
 from ._checks import check_choice, check_number, check_square
+from ._cosines import cosines
 from ._typing import Array
 
-__all__ = ["Frobenius", "LogDet", "VonNeumann"]
+__all__ = ["DPP", "Angle", "Frobenius", "HilbertNorm", "LogDet", "VonNeumann"]
 
 _EPS, _TINY = np.finfo(np.float64).eps, np.finfo(np.float64).tiny
 
 
 class _Regularizer(ABC):
+    #: Whether it ignores the functions' norms.
+    _scale_free = False
+    #: A lower bound on its value.
+    _least = 0.0
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
@@ -35,6 +43,14 @@ class _Regularizer(ABC):
     @abstractmethod
     def _evaluate(self, G: Array) -> tuple[float, Array]:
         """Return the value and the gradient at a symmetric G."""
+
+    def _usual_strength(self, count: int) -> float:
+        """Return the strength at which it acts on `count` functions as log-det does at 1."""
+        return 1.0
+
+    def _smooth(self) -> "_Regularizer":
+        """Return a differentiable stand-in, for a solver that would stall at a kink."""
+        return self
 
 
 class _Bregman(_Regularizer):
@@ -110,6 +126,65 @@ class VonNeumann(_Bregman):
         return np.where(w > 1, step * w, np.exp(np.where(w > 1, 0.0, m / step - w)))
 
 
+class HilbertNorm(_Regularizer):
+    """The sum of the squared norms, tr G. It shrinks the functions, and ignores their angles."""
+
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        return float(np.trace(G)), np.eye(len(G))
+
+
+class _OfCosines(_Regularizer):
+    _scale_free = True
+
+    def _evaluate(self, G: Array) -> tuple[float, Array]:
+        if not G.diagonal().min() > 0:
+            return np.inf, G
+        C, lengths = cosines(G), np.sqrt(G.diagonal())
+        value, slopes = self._of_cosines(C)
+        return value, (slopes - np.diag((slopes * C).sum(axis=1))) / lengths / lengths[:, None]
+
+    @abstractmethod
+    def _of_cosines(self, C: Array) -> tuple[float, Array]:
+        """Return the value, and the gradient in the matrix of cosines."""
+
+
+class DPP(_OfCosines):
+    """Minus the log-determinant of the matrix of cosines, as in a determinantal point process."""
+
+    def _of_cosines(self, C: Array) -> tuple[float, Array]:
+        return LogDet()._evaluate(C)  # the trace of C is its size
+
+
+class Angle(_OfCosines):
+    """The variance minus the mean of the angles arccos|cos| between pairs of functions.
+
+    It has a kink at each right angle, where `gradient` gives a subgradient. The solvers round
+    that kink off, over cosines below about 0.02.
+    """
+
+    _least = -np.pi / 2
+    _rounding = 0.0
+
+    def _of_cosines(self, C: Array) -> tuple[float, Array]:
+        apart, slopes = ~np.eye(len(C), dtype=bool), np.zeros_like(C)
+        if not apart.any():
+            return self._least, slopes
+        hyperbola = np.hypot(C[apart], self._rounding)
+        angles = np.arccos(hyperbola - self._rounding)
+        by_angle = (2 * (angles - angles.mean()) - 1) / len(angles)
+        slopes[apart] = -by_angle * C[apart] / hyperbola.clip(1e-300) / np.sin(angles).clip(1e-8)
+        return float(angles.var() - angles.mean()), slopes
+
+    def _usual_strength(self, count: int) -> float:
+        # It averages over the pairs where log-det sums, and is linear in a cosine, not quadratic.
+        return 0.05 * count**2
+
+    def _smooth(self) -> _Regularizer:
+        smooth = Angle()
+        smooth._rounding = 0.02
+        return smooth
+
+
 def _symmetric(name: str, matrix: Any) -> Array:
     square = check_square(name, matrix)
     return (square + square.T) / 2
@@ -119,6 +194,9 @@ _NAMED: dict[str, type[_Regularizer]] = {
     "frobenius": Frobenius,
     "logdet": LogDet,
     "von_neumann": VonNeumann,
+    "hilbert_norm": HilbertNorm,
+    "dpp": DPP,
+    "angle": Angle,
 }
 
 

@@ -3,12 +3,25 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import logm
 
-from numkern.regularizers import Frobenius, LogDet, VonNeumann
+from numkern.regularizers import DPP, Angle, Frobenius, HilbertNorm, LogDet, VonNeumann
+
+
+def cosines(G):
+    return G / np.sqrt(np.outer(np.diag(G), np.diag(G)))
+
+
+def angle(G):
+    angles = np.arccos(np.abs(cosines(G)[np.triu_indices(4, 1)]))
+    return angles.var() - angles.mean()
+
 
 FORMULAS = [
     (Frobenius(), lambda G: ((G - np.eye(4)) ** 2).sum()),
     (LogDet(), lambda G: np.trace(G) - np.log(np.linalg.det(G)) - 4),
     (VonNeumann(), lambda G: np.trace(G @ logm(G) - G) + 4),
+    (HilbertNorm(), np.trace),
+    (DPP(), lambda G: -np.log(np.linalg.det(cosines(G)))),
+    (Angle(), angle),
 ]
 
 

@@ -42,6 +42,7 @@ class KernelEstimator(BaseEstimator):
             check_integer("verbose", self.verbose, 0)
         before, history = vars(self).copy(), History(self.verbose)
         try:
+            self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
             with self._backend() as backend:
                 yield backend, memory_budget(self.memory_limit), history
             self.history_, self.n_iter_ = history.arrays(), len(history)

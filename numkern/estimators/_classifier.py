@@ -1,6 +1,7 @@
-"""The radius-margin classifier."""
+"""What the two classifiers share: their input, their fitted model and its predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,142 +13,45 @@ from sklearn.utils.validation import check_is_fitted
 from .._blocks import blocks
 from .._checks import check_choice, check_number, check_weights
 from .._typing import Array, Matrix
+from ..backends import Backend
 from ..kernels import kernel_bank
+from ..kernels._evaluation import Term
 from ..kernels._families import Kernel, as_kernel
 from ..kernels._gram import GramStack
 from ..kernels._mixture import Mixture, PrecomputedMixture
-from ..solvers._kernel_learning import learn_weights, length
-from ..solvers._radius_margin import RadiusMargin
+from ..solvers._kernel_learning import Search
+from ..solvers._margin import Task
 from ._base import KernelEstimator, check_finite, encode_classes
 from ._one_vs_one import decide, make_tasks, pack
 from ._rows import distinct_rows
 
 
-class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):
-    """An SVM that learns a weighted sum of kernels from the margin and the enclosing ball.
+@dataclass(frozen=True)
+class TrainingSet:
+    """The distinct `rows` of X, with what the solvers need of them."""
 
-    Over K = Σ θ_j K_j with θ ≥ 0, it minimises ½ r²‖w‖² + Σ C_i·loss_i, where r is the radius of
-    the smallest ball that holds the training rows (Gai, Chen and Zhang, NIPS 2010). The problem
-    is convex up to scale, and ``duality_gap_`` certifies the global optimum. Several classes are
-    told apart one against one, on one shared kernel.
+    X: Matrix
+    rows: Array
+    labels: Array
+    factors: Array  # C_i / C
+    tasks: list[Task]
+    terms: list[Term]  # empty for precomputed kernels
+    names: list[str]
 
-    Parameters
-    ----------
-    kernels : list of kernels, one kernel or "precomputed", optional
-        By default `kernel_bank()`. A function ``f(X, Y)`` is a kernel too. With "precomputed",
-        X has shape (rows, training rows, kernels), or (rows, training rows) for one kernel.
-    C : float, default=10
-        The cost of a margin error. It does not depend on the kernels' scale.
-    loss : {"hinge", "squared_hinge"}, default="hinge"
-    norm : {"l1", "l2", None}, default="l1"
-        The constraint of the projected gradient, and the scale of ``weights_``. It does not
-        change the optimum.
-    solver : {"newton", "projected_gradient"}, default="newton"
-        The second is the paper's, and needs many more iterations.
-    class_weight : dict or "balanced", optional
-        Multiplies C for each class.
-    tol : float, default=1e-3
-        The relative duality gap at which to stop.
-    max_iter : int, default=1000
-        The most times that the ball and the SVMs are solved.
-    device : {"cpu"}, default="cpu"
-    memory_limit : int or str, optional
-        Bytes, or text such as "1GB", for cached kernel values. By default a quarter of memory.
-    n_jobs : int, optional
-        Threads; all cores by default.
-    verbose : int, default=0
-        Whether to print each iteration.
+    def stack(self, terms: Sequence[Term], backend: Backend, budget: int) -> GramStack:
+        if not terms:
+            matrices = np.atleast_3d(self.X)
+            return GramStack.precomputed(matrices, self.names, self.rows, backend, budget)
+        return GramStack.of(terms, self.names, self.X[self.rows], backend, budget)
 
-    Attributes
-    ----------
-    weights_ : ndarray of shape (n_kernels,)
-        θ for the kernels as given, of unit `norm`; with ``norm=None``, of radius 1.
-    importances_ : ndarray of shape (n_kernels,)
-        Each kernel's share of the squared radius. They sum to 1 and ignore the kernels' scales. A
-        nearly diagonal kernel acts as a ridge, and can take a large share even on noise.
-    kernel_names_ : list of str
-    kernel_ : callable
-        The learned kernel, scaled to radius 1.
-    radius_ : float
-        The radius under ``weights_``.
-    objective_ : float
-        The objective of the fitted model, an upper bound on the optimum.
-    duality_gap_ : float
-        (objective − lower bound) / objective.
-    classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_ : ndarray
-        As in ``SVC``, for ``kernel_``. Repeated rows are merged into the first of them.
-    n_iter_ : int
-    history_ : dict of ndarray
-        "objective", "lower_bound" and "gap" after each iteration.
-    """
 
-    def __init__(
-        self,
-        kernels: Any = None,
-        *,
-        C: float = 10.0,
-        loss: str = "hinge",
-        norm: str | None = "l1",
-        solver: str = "newton",
-        class_weight: Mapping[Any, float] | str | None = None,
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        device: str = "cpu",
-        memory_limit: float | str | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.kernels, self.C, self.loss, self.norm, self.solver = kernels, C, loss, norm, solver
-        self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
-        self.verbose = verbose
+class KernelClassifier(ClassifierMixin, KernelEstimator):
+    """Base of the SVMs that learn a weighted sum of kernels."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernel and the classifier. `sample_weight` multiplies C for each row."""
-        check_number("C", self.C, most=1e100)
-        check_choice("loss", self.loss, ("hinge", "squared_hinge"))
-        check_choice("norm", self.norm, ("l1", "l2", None))
-        check_choice("solver", self.solver, ("newton", "projected_gradient"))
-        with self._fitting() as (backend, budget, history):
-            if self._precomputed:
-                X, y = self._check_data(_check_stack(X, np.size(y)), y, allow_nd=True)
-            else:
-                X, y = self._check_data(X, y)
-            rows, labels, weights, costs = self._training_rows(X, y, sample_weight)
-            if self._precomputed:
-                matrices = np.atleast_3d(X)
-                names = [f"precomputed {j}" for j in range(matrices.shape[2])]
-                stack = GramStack.precomputed(matrices, names, rows, backend, budget // 2)
-            else:
-                kernels, sample = self._kernel_list(), self._sample(X[rows], backend, weights)
-                terms, names = [k._term(sample) for k in kernels], [k._label() for k in kernels]
-                stack = GramStack.of(terms, names, X[rows], backend, budget // 2)
-
-            count = len(self.classes_)
-            tasks = make_tasks(labels, count)
-            objective = RadiusMargin(stack, tasks, costs, self.loss != "hinge", budget // 2)
-            search = learn_weights(
-                objective, self.solver, self.norm, self.tol, self.max_iter, history
-            )
-
-            best = search.best
-            unit = objective.weights(best.theta / best.r2)
-            self.kernel_ = (
-                PrecomputedMixture(unit) if self._precomputed else Mixture(terms, unit, X.shape[1])
-            )
-            self.kernel_names_ = names
-            self.weights_ = unit / length(unit, self.norm)
-            self.radius_ = length(unit, self.norm) ** -0.5
-            self.importances_ = objective.importances(best)
-            self.objective_, self.duality_gap_ = best.upper, search.gap
-            coefficients = pack(labels, count, tasks, best.machines)
-            support = np.flatnonzero(coefficients.any(axis=0))
-            support = support[np.lexsort((rows[support], labels[support]))]
-            self.support_, self.dual_coef_ = rows[support], coefficients[:, support]
-            self.support_vectors_ = np.empty((0, 0)) if self._precomputed else X[self.support_]
-            self.n_support_ = np.bincount(labels[support], minlength=count)
-            self.intercept_ = np.array([machine.intercept for machine in best.machines])
-        return self
+    kernels: Any
+    C: float
+    loss: str
+    class_weight: Mapping[Any, float] | str | None
 
     def decision_function(self, X: Any) -> Array:
         """Return the margin toward ``classes_[1]``, or for more classes one score for each."""
@@ -158,7 +62,7 @@ class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):
 
         kernel = self.kernel_
         if isinstance(kernel, PrecomputedMixture):
-            X = _check_stack(X, self.n_features_in_, len(self.weights_))
+            X = _check_stack(X, self.n_features_in_, len(kernel.weights))
             X = self._check_new(X, allow_nd=True)
             return np.concatenate([task(kernel(X[s, self.support_])) for s in blocks(len(X), 256)])
         X = self._check_new(X)
@@ -220,8 +124,14 @@ class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):
             raise ValueError("kernels is empty; give at least one kernel, or None for the default.")
         return [as_kernel(kernel, f"kernels[{j}]") for j, kernel in enumerate(self.kernels)]
 
-    def _training_rows(self, X: Matrix, y: Array, sample_weight: Any) -> tuple[Array, ...]:
-        """Set ``classes_``; return the rows to train on, with their labels, weights and costs."""
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> TrainingSet:
+        """Check the input, and set ``classes_``."""
+        check_number("C", self.C, most=1e100)
+        check_choice("loss", self.loss, ("hinge", "squared_hinge"))
+        if self._precomputed:
+            X, y = self._check_data(_check_stack(X, np.size(y)), y, allow_nd=True)
+        else:
+            X, y = self._check_data(X, y)
         classes, labels = encode_classes(y)
         weights = check_weights(sample_weight, len(y))
         factors = _class_factors(self.class_weight, classes, np.bincount(labels, weights))
@@ -234,7 +144,33 @@ class RadiusMarginClassifier(ClassifierMixin, KernelEstimator):
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
         self.classes_ = classes[present]
-        return rows, renumbered, weights, self.C * weights * factors[labels[rows]]
+        if self._precomputed:
+            terms, names = [], [f"precomputed {j}" for j in range(np.atleast_3d(X).shape[2])]
+        else:
+            kernels, sample = self._kernel_list(), self._sample(X[rows], backend, weights)
+            terms, names = [k._term(sample) for k in kernels], [k._label() for k in kernels]
+        tasks = make_tasks(renumbered, len(present))
+        return TrainingSet(
+            X, rows, renumbered, weights * factors[labels[rows]], tasks, terms, names
+        )
+
+    def _store(self, data: TrainingSet, terms: Sequence[Term], search: Search) -> Array:
+        """Keep the best model of a search, and return the weights of its kernel."""
+        best, count, labels = search.best, len(self.classes_), data.labels
+        weights = search.objective.weights(best.theta / best.r2)
+        self.kernel_ = (
+            Mixture(terms, weights, self.n_features_in_) if terms else PrecomputedMixture(weights)
+        )
+        self.kernel_names_, self.importances_ = data.names, search.objective.importances(best)
+        self.objective_, self.duality_gap_ = best.upper, search.gap
+        coefficients = pack(labels, count, data.tasks, best.machines)
+        support = np.flatnonzero(coefficients.any(axis=0))
+        support = support[np.lexsort((data.rows[support], labels[support]))]
+        self.support_, self.dual_coef_ = data.rows[support], coefficients[:, support]
+        self.support_vectors_ = data.X[self.support_] if terms else np.empty((0, 0))
+        self.n_support_ = np.bincount(labels[support], minlength=count)
+        self.intercept_ = np.array([machine.intercept for machine in best.machines])
+        return weights
 
 
 def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:

@@ -23,7 +23,8 @@ class KernelDictionaryLearner(FunctionLearner):
 
         mean of [½‖φ(x) − Σ a_j f_j‖² + alpha·‖a‖₁] + (ridge/2)·tr G + strength·D(G)
 
-    (Xie, Póczos and Xing, UAI 2017). Without a regulariser the atoms are held at unit norm.
+    (Xie, Póczos and Xing, UAI 2017). Under "dpp", "angle" or no regulariser, nothing else fixes
+    the atoms' scale, so they are held at unit norm.
 
     Parameters
     ----------
@@ -33,7 +34,8 @@ class KernelDictionaryLearner(FunctionLearner):
     kernel, regularizer, basis, n_basis, solver
         As for `KernelMetricLearner`.
     strength : float or "auto", default="auto"
-        "auto" is 0.1 times the mean of k(x, x), over `n_components`.
+        "auto" is 0.1 times the mean of k(x, x), over `n_components`; for "angle", times
+        0.05·n_components².
     alpha : float, default=0.05
         Larger values give sparser codes. It is in units of √k(x, x), which is 1 for an RBF.
     ridge : float, default=0
@@ -95,9 +97,9 @@ class KernelDictionaryLearner(FunctionLearner):
             X = self._check_data(X)
             random = check_random_state(self.random_state)
             order, usual = random.permutation(X.shape[0]), min(max(X.shape[0] // 10, 2), 128)
-            basis, values, count = self._make_basis(X, order, usual, backend, budget)
-            energy = float(self.kernel_._against(basis.landmarks, backend).diag(X).mean())
-            penalty = self._penalty(_STRENGTH * energy / count)
+            basis, values, count = self._make_basis(X, order, usual, random, backend, budget)
+            energy = float(self.kernel_._against(X[:1], backend).diag(X).mean())
+            penalty = self._penalty(_STRENGTH * energy / count, count)
             W = learn_dictionary(
                 Features(basis, X, order, backend, budget // 2, precise=self._precise),
                 initial_atoms(values, count, penalty.regularizer is not None, random),
@@ -133,7 +135,7 @@ class KernelDictionaryLearner(FunctionLearner):
                 codes = solve_lasso(self.gram_, h, alpha, backend)
                 return np.asarray((codes * (2 * h - codes @ self.gram_)).sum(axis=1))
 
-            energies = self.kernel_._against(self._functions.landmarks, backend).diag(X)
+            energies = self.kernel_._against(X[:1], backend).diag(X)
             return np.maximum(check_finite(energies) - self._map(explained, X, backend), 0)
 
     def score(self, X: Any, y: Any = None) -> float:

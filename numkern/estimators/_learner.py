@@ -17,6 +17,7 @@ from ..backends import Backend
 from ..kernels import RBF
 from ..kernels._basis import Functions, orthonormal_basis
 from ..kernels._families import as_kernel
+from ..kernels._fourier import FourierFeatures
 from ..kernels._mixture import Mixture
 from ..regularizers import _as_regularizer, _Bregman
 from ..solvers._near_orthogonal import Penalty
@@ -48,7 +49,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         """Whether the tolerance is too fine for float32 features."""
         return self.tol < 1e-5
 
-    def _penalty(self, automatic: float) -> Penalty:
+    def _penalty(self, automatic: float, count: int) -> Penalty:
+        """Return the penalty on `count` functions; `automatic` is log-det's default strength."""
         check_choice("solver", self.solver, ("lbfgs", "admm"))
         regularizer = _as_regularizer(self.regularizer)
         strength = number_or("strength", self.strength, "auto", zero=True)
@@ -59,32 +61,46 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                 "solver='admm' needs the 'frobenius', 'logdet' or 'von_neumann' regularizer at a "
                 "positive strength; use solver='lbfgs'."
             )
-        return Penalty(regularizer, automatic if strength is None else strength, self.solver)
+        if regularizer is not None and strength is None:
+            strength = automatic * regularizer._usual_strength(count)
+        return Penalty(regularizer, strength or 0.0, self.solver)
 
     def _make_basis(
-        self, X: Matrix, order: Array, usual: int, backend: Backend, budget: int
+        self,
+        X: Matrix,
+        order: Array,
+        usual: int,
+        random: np.random.RandomState,
+        backend: Backend,
+        budget: int,
     ) -> tuple[Functions, Array, int]:
         """Return a basis on the first rows in `order`, its values on them, and `n_components`.
 
         `usual` is the number of functions to learn by default, if the basis has room for them.
         """
-        check_choice("basis", self.basis, ("auto", "exact", "nystroem"))
+        self._penalty(1.0, 1)  # refuses a bad combination before any work
+        check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
         check_integer("n_basis", self.n_basis)
         if self.n_components is not None:
             check_integer("n_components", self.n_components)
         kernel = RBF("median", 0.8) if self.kernel is None else as_kernel(self.kernel, "kernel")
         landmarks = order if self.basis == "exact" else order[: self.n_basis]
-        m = max(len(landmarks), self.n_components or 0)
+        m = max(self.n_basis if self.basis == "fourier" else len(landmarks), self.n_components or 0)
         require_memory(40 * m * m, budget, f"A basis of {m} functions")
 
         term = kernel._term(self._sample(X, backend))
         self.kernel_ = Mixture([term], np.ones(1), X.shape[1])
-        K = self.kernel_._against(X[landmarks], backend)(X[landmarks])
-        if not np.abs(K).max() < 1e250:
-            raise ValueError(f"Kernel {kernel._label()} overflows on X. Scale X down.")
-        if term.measure.kind == "function":
-            check_semidefinite(f"Kernel {kernel._label()}", K[:1000, :1000])
-        basis, values = orthonormal_basis(self.kernel_, X[landmarks], K)
+        if self.basis == "fourier":
+            waves = FourierFeatures.draw(term, X.shape[1], self.n_basis, random, budget)
+            values = waves.on(backend)(X[landmarks])
+            basis = Functions(waves, np.eye(values.shape[1]))
+        else:
+            K = self.kernel_._against(X[landmarks], backend)(X[landmarks])
+            if not np.abs(K).max() < 1e250:
+                raise ValueError(f"Kernel {kernel._label()} overflows on X. Scale X down.")
+            if term.measure.kind == "function":
+                check_semidefinite(f"Kernel {kernel._label()}", K[:1000, :1000])
+            basis, values = orthonormal_basis(self.kernel_, X[landmarks], K)
 
         rank = values.shape[1]
         count = self.n_components or min(usual, rank)

@@ -37,16 +37,19 @@ class KernelMetricLearner(FunctionLearner):
         between 16 and 128, or the rank of the basis if that is less.
     kernel : kernel or function, optional
         By default ``RBF("median", width=0.8)``.
-    regularizer : {"logdet", "von_neumann", "frobenius", None} or instance, default="logdet"
-        D, from `numkern.regularizers`.
+    regularizer : str, instance from `numkern.regularizers` or None, default="logdet"
+        D: "logdet", "von_neumann" or "frobenius"; or for comparison "hilbert_norm", "dpp" or
+        "angle".
     strength : float or "auto", default="auto"
-        "auto" is 0.02.
-    basis : {"auto", "exact", "nystroem"}, default="auto"
+        "auto" is 0.02, times 0.05·n_components² for "angle".
+    basis : {"auto", "exact", "nystroem", "fourier"}, default="auto"
         The functions combine the kernel at all training rows ("exact") or at `n_basis` random
-        ones ("nystroem"). "auto" is exact up to `n_basis` rows.
+        ones ("nystroem"). "auto" is exact up to `n_basis` rows. "fourier" uses `n_basis` random
+        Fourier features of an RBF or Laplacian kernel, and keeps no training row.
     n_basis : int, default=1000
     solver : {"lbfgs", "admm"}, default="lbfgs"
-        ADMM is the paper's. It minimises the same objective, more slowly.
+        ADMM is the paper's. It minimises the same objective, more slowly, and takes only the
+        first three regularisers.
     scale : float or "auto", default="auto"
         "auto" is 1000 over the variance of the rows in feature space.
     threshold : float or "learn", default="learn"
@@ -179,10 +182,10 @@ class KernelMetricLearner(FunctionLearner):
         budget: int,
         history: History,
     ) -> None:
-        penalty = self._penalty(_STRENGTH)
         scale = number_or("scale", self.scale, "auto")
         threshold = number_or("threshold", self.threshold, "learn", zero=True)
-        basis, values, count = self._make_basis(X, order, usual, backend, budget)
+        basis, values, count = self._make_basis(X, order, usual, random, backend, budget)
+        penalty = self._penalty(_STRENGTH, count)
         axes, variances, W = principal_axes(values, count, random)
         basis, self.scale_ = basis.combine(axes), scale or _SCALE / float(variances.sum())
         features = Features(

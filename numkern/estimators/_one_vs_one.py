@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from .._typing import Array
-from ..solvers._radius_margin import Task
+from ..solvers._margin import Task
 from ..solvers._svm import Machine
 
 

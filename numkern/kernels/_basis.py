@@ -1,8 +1,8 @@
-"""Functions of an RKHS in the span of some landmarks, and their values on the training rows."""
+"""Functions of an RKHS in the span of a basis, and their values on the training rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,22 +20,40 @@ _RANK_TOLERANCE = 1e-12
 _SINGLE_PRECISION_FROM = 2**20
 
 
+class Expansion(Protocol):
+    """Fixed functions that are cheap to evaluate."""
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        """Return the map from rows to the functions' values."""
+
+
 @dataclass(frozen=True)
-class Functions:
-    """The functions x ↦ k(x, landmarks) @ coefficients, one for each column."""
+class Landmarks:
+    """The functions k(·, row)."""
 
     kernel: Mixture
-    landmarks: Matrix
+    rows: Matrix
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        return self.kernel._against(self.rows, backend)
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Linear combinations of an expansion, one for each column of the coefficients."""
+
+    expansion: Expansion
     coefficients: Array
 
     def combine(self, W: Array) -> "Functions":
-        """Return the linear combinations that the columns of W describe."""
+        """Return the linear combinations of these that the columns of W describe."""
         return replace(self, coefficients=self.coefficients @ W)
 
     def map(self, task: Callable[[Array], R], X: Matrix, backend: Backend) -> Iterator[R]:
         """Yield `task` of the functions' values on each block of the rows of X."""
-        cross = self.kernel._against(self.landmarks, backend)
-        return cross.map(lambda K: task(K @ self.coefficients), X)
+        expand = self.expansion.on(backend)
+        parts = blocks(X.shape[0], TILE_ROWS)
+        return backend.map(lambda part: task(expand(X[part]) @ self.coefficients), parts)
 
 
 def orthonormal_basis(kernel: Mixture, landmarks: Matrix, K: Array) -> tuple[Functions, Array]:
@@ -49,7 +67,7 @@ def orthonormal_basis(kernel: Mixture, landmarks: Matrix, K: Array) -> tuple[Fun
     factor, pivots, rank, _ = lapack.dpstrf(K, tol=_RANK_TOLERANCE * size, lower=True)
     values = np.tril(factor[:, :rank])
     coefficients = lapack.dtrtri(values[:rank], lower=True)[0].T
-    basis = Functions(kernel, landmarks[pivots[:rank] - 1], coefficients)
+    basis = Functions(Landmarks(kernel, landmarks[pivots[:rank] - 1]), coefficients)
     return basis, values[np.argsort(pivots)]
 
 
@@ -74,8 +92,8 @@ class Features:
         self.backend, self.parts = backend, blocks(len(order), TILE_ROWS)
         self.shape = (len(order), basis.coefficients.shape[1])
         self._X, self._order = X, order
-        self._cross = basis.kernel._against(basis.landmarks, backend)
-        sample = self._cross(X[order[:32]])
+        self._expand = basis.expansion.on(backend)
+        sample = self._expand(X[order[:32]])
         self._offset = sample.mean(axis=0) if centered else 0.0
         size = max(np.abs(sample).max(), 1e-300)
         single = not precise and np.prod(self.shape) >= _SINGLE_PRECISION_FROM
@@ -90,7 +108,7 @@ class Features:
         """Return the rows ``parts[k]``."""
         if k in self._stored:
             return self._stored[k]
-        K = self._cross(self._X[self._order[self.parts[k]]])
+        K = self._expand(self._X[self._order[self.parts[k]]])
         if not np.isfinite(K).all():
             raise ValueError("The kernel overflows on X. Scale X down, or lower the degree.")
         K -= self._offset

@@ -31,6 +31,7 @@ class Term:
     coef0: float = 0.0
     normalize: bool = False
     center: tuple[float, ...] | None = None
+    learnable: bool = False  # whether a fit may change the measure's scales
 
 
 class Group(NamedTuple):

@@ -102,6 +102,26 @@ class RBF(_Exponential):
         return check_number("width", self.width)
 
 
+class AnisotropicRBF(Kernel):
+    """The kernel exp(−Σ θ_d (x_d − x′_d)²), whose scales `RadiusMarginClassifier` learns.
+
+    Each θ_d starts at 1 / (2·n_columns·variance_d), so the columns' units do not matter. Other
+    estimators keep that start.
+
+    Parameters
+    ----------
+    columns, name
+        As for `RBF`.
+    """
+
+    def __init__(self, *, columns: Any = None, name: str | None = None) -> None:
+        self.columns, self.name = columns, name
+
+    def _term(self, sample: Sample) -> Term:
+        measure, _ = _standardised(sample, self.columns, 2.0)
+        return Term(measure, EXP, learnable=True)
+
+
 class Laplacian(_Exponential):
     """The kernel exp(−γ‖x − x′‖₁).
 
@@ -192,18 +212,9 @@ class StandardPolynomial(Kernel):
         self.degree, self.columns, self.name = degree, columns, name
 
     def _term(self, sample: Sample) -> Term:
-        columns = sample.positions(self.columns)
-        mean, variance = sample.moments(Measure("inner", columns))
-        scales = np.where(variance > 0, variance, np.inf) ** -0.5
-        return Term(
-            Measure("inner", columns, tuple(scales.tolist())),
-            POWER,
-            check_integer("degree", self.degree),
-            gamma=1 / max(int(np.count_nonzero(scales)), 1),
-            coef0=1.0,
-            normalize=True,
-            center=tuple(mean.tolist()),
-        )
+        measure, mean = _standardised(sample, self.columns, 1.0)
+        degree = check_integer("degree", self.degree)
+        return Term(measure, POWER, degree, coef0=1.0, normalize=True, center=mean)
 
 
 class _Function(Kernel):
@@ -241,3 +252,13 @@ def _gamma(gamma: Any, measure: Measure, sample: Sample) -> float:
     check_choice("gamma, if it is no number,", gamma, ("scale", "median"))
     size = sample.total_variance(measure) if gamma == "scale" else sample.median_distance(measure)
     return 1 / size if size > 1e-300 else 1.0
+
+
+def _standardised(
+    sample: Sample, columns: Any, divisor: float
+) -> tuple[Measure, tuple[float, ...]]:
+    """Return a measure under which the columns share a variance of 1 / `divisor`, and the mean."""
+    positions = sample.positions(columns)
+    mean, variance = sample.moments(Measure("inner", positions))
+    scales = np.where(variance > 0, divisor * np.count_nonzero(variance) * variance, np.inf) ** -0.5
+    return Measure("inner", positions, tuple(scales.tolist())), tuple(mean.tolist())

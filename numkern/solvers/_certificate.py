@@ -1,4 +1,4 @@
-"""Lower bounds on the global radius-margin optimum, from all solves so far.
+"""Lower bounds on the global optimum of a `MarginObjective`, from all solves so far.
 
 The optimum is min J(θ) subject to r²(θ) ≤ 1, and both functions are convex. Any feasible α and β
 cut below them: J(θ) ≥ gain − ½q·θ and r²(θ) ≥ v·θ. Minimising over the cuts gives a bound. One
@@ -8,10 +8,10 @@ solve's cuts suffice where α and β are unique; low-rank kernels need several.
 import numpy as np
 
 from .._typing import Array
+from ._margin import Point
 from ._qp import solve_qp
-from ._radius_margin import Point
 
-#: No feasible θ_j is larger, because each scaled kernel has a squared radius of at least 1/4.
+#: No feasible θ_j is larger: each scaled kernel alone has an r² of at least 1/4.
 LARGEST_WEIGHT = 4.0
 
 
@@ -32,12 +32,13 @@ class Cuts:
         self.bound = 0.0
         self._gains, self._q, self._v = np.empty(0), np.empty((0, count)), np.empty((0, count))
 
-    def add(self, point: Point) -> None:
+    def add(self, point: Point, bound: float = 0.0) -> None:
+        """Add a point's cuts, and a `bound` known in another way."""
         keep = -(4 * len(point.q) + 100)  # an optimal combination needs at most p + 2
         self._gains = np.append(self._gains, point.gain)[keep:]
         self._q = np.vstack([self._q, point.q])[keep:]
         self._v = np.vstack([self._v, point.v])[keep:]
-        self.bound = max(self.bound, lower_bound(point.gain, point.q, point.v))
+        self.bound = max(self.bound, bound, lower_bound(point.gain, point.q, point.v))
 
     def minimize(self, center: Point, hessian: Array | None = None) -> tuple[Array, float]:
         """Minimise the cuts plus a quadratic about `center`; return θ and the value there.

@@ -12,13 +12,18 @@ _KRYLOV_BLOCKS = 4
 _SINGULAR = 1e-5
 
 
-def inverse_form(gram: RowCache, rows: Array, scale: float, ridge: Array, Z: Array) -> Array:
+def inverse_form(
+    gram: RowCache, spread: float, rows: Array, scale: float, ridge: Array, Z: Array
+) -> Array:
     """Return Z M Zᵀ, where M inverts Q = scale·K + diag(ridge) on `rows` among zero-sum vectors.
 
-    For many rows it is estimated from below in a Krylov space, which a Newton step tolerates.
+    `spread` is roughly the largest squared distance under K. For many rows the form is estimated
+    from below in a Krylov space, which a Newton step tolerates.
     """
     if len(rows) < 2:
         return np.zeros((len(Z), len(Z)))
+    unit = scale * spread
+    scale, ridge, Z = scale / unit, ridge / unit, Z / np.sqrt(unit)
     if len(rows) <= min(_FACTORED_ROWS, gram.capacity):
         # The differences e_i − e_0 span the zero-sum vectors.
         D = gram.curvatures(rows, scale, ridge, np.float64)

@@ -9,12 +9,11 @@ from .._history import History, warn_unconverged
 from .._typing import Array
 from ..kernels._basis import Features
 from ._lasso import solve_lasso
+from ._lbfgs import Objective
 from ._near_orthogonal import Penalty
 
 _ROWS_PER_ATOM = 8  # in the first batch
 _GROWTH = 1.2
-# Later, a regulariser could switch a reseeded atom off again without end.
-_RESEEDING_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,8 @@ def learn_dictionary(
         loss = CodeLoss(squares + ridge * np.eye(len(squares)), products)
         objective = energy / 2 + alpha * size + penalty.add_to(loss)(W)[0]
         history.record(objective=objective, rows=features.count(batch))
-        if abs(previous - objective) <= tol * objective:
+        error = tol * (objective - penalty.least)
+        if abs(previous - objective) <= error:
             return W
         if last:
             warn_unconverged("Dictionary learning", f"it was still moving at max_iter={max_iter}")
@@ -67,9 +67,11 @@ def learn_dictionary(
         if penalty.regularizer is None:
             W = _unit_atoms(loss, W, features.dtype)
         else:
-            W = _penalised_atoms(loss, W, penalty, tol * objective, batch is everything)
+            W = _penalised_atoms(loss, W, penalty, error, batch is everything)
         dead = np.flatnonzero(squares.diagonal() == 0)
-        if len(dead) and len(history) <= _RESEEDING_STEPS:
+        # Reseeding can raise a penalty, which may then switch the atom off again, without end.
+        early = len(history) <= (20 if penalty.regularizer is None else 2)
+        if len(dead) and (early or batch is not everything):
             rows_at_hand = features.block(len(history) % len(everything))
             seeded = _reseed(features, rows_at_hand, W, dead, alpha)
             if penalty.regularizer is None or np.linalg.eigvalsh(seeded.T @ seeded)[0] > 1e-8:
@@ -133,18 +135,36 @@ def _unit_atoms(loss: CodeLoss, W: Array, dtype: type) -> Array:
     return np.asarray(W / np.linalg.norm(W, axis=0))
 
 
-def _penalised_atoms(loss: CodeLoss, W: Array, penalty: Penalty, error: float, full: bool) -> Array:
+def _penalised_atoms(
+    codes: CodeLoss, W: Array, penalty: Penalty, error: float, full: bool
+) -> Array:
     """Minimise to well within `error` for a `full` batch, and roughly for a partial one."""
-    inverse = np.linalg.inv(loss.squares + 4 * penalty.strength * np.eye(W.shape[1]))
+    assert penalty.regularizer is not None
+    count, unit = W.shape[1], penalty.regularizer._scale_free
+    inverse = np.linalg.inv(codes.squares + penalty.bend(count) * np.eye(count))
+    loss = _on_unit_atoms(codes) if unit else codes
     # The loss lacks its constant, so the floor turns the tolerance into an absolute one.
     objective = penalty.add_to(loss)
     before = objective(W)[0]
-    floor = 10 * abs(before) + error
+    floor = 10 * abs(before - penalty.least) + error
     steps = 200 if full else 5
     moved, _ = penalty.minimize(
         loss, W, lambda g: g @ inverse, 0.3 * error / floor, steps, History(), floor
     )
-    return moved if objective(moved)[0] <= before else W  # ADMM is not monotone
+    moved = moved if objective(moved)[0] <= before else W  # ADMM is not monotone
+    return moved / np.linalg.norm(moved, axis=0) if unit else moved
+
+
+def _on_unit_atoms(loss: CodeLoss) -> Objective:
+    """Return the loss of the normalised atoms."""
+
+    def normalised(W: Array) -> tuple[float, Array]:
+        lengths = np.linalg.norm(W, axis=0)
+        atoms = W / lengths
+        value, gradient = loss(atoms)
+        return value, (gradient - atoms * (atoms * gradient).sum(axis=0)) / lengths
+
+    return normalised
 
 
 def _reseed(features: Features, rows: Array, W: Array, dead: Array, alpha: float) -> Array:

@@ -111,13 +111,12 @@ def solve_svm(
         raise ValueError(f"y must have shape {costs.shape}, and hold both -1 and 1 and no more.")
     with get_backend(n_jobs=n_jobs) as backend:
         rows, spread = _rows_of(gram, kept, backend)
-        # K/s with cost s·C is the same problem, at the scale that the SMO expects.
-        signs, costs, start = y[kept].astype(np.float64), spread * costs[kept], np.zeros(len(kept))
-        machine = fit_machine(rows, 1 / spread, signs, costs, loss != "hinge", start, tol)
+        signs, start = y[kept].astype(np.float64), np.zeros(len(kept))
+        machine = fit_machine(rows, spread, 1.0, signs, costs[kept], loss != "hinge", start, tol)
     if not machine.converged:
         warn_unconverged("The SVM", f"its gap is {machine.gap:.2g}", "Lower C or raise tol.")
-    dual_coef = np.bincount(kept, machine.u / spread, len(gram))
-    return SVMResult(dual_coef, machine.intercept, machine.primal / spread, max(machine.gap, 0.0))
+    dual_coef = np.bincount(kept, machine.u, len(gram))
+    return SVMResult(dual_coef, machine.intercept, machine.primal, max(machine.gap, 0.0))
 
 
 def solve_ball(

@@ -7,30 +7,41 @@ import numpy as np
 from .._history import History, warn_unconverged
 from .._typing import Array
 from ._certificate import Cuts
-from ._radius_margin import Point, RadiusMargin
+from ._margin import MarginObjective, Point
+from ._margin_only import norm as p_norm
 
 _LOOSEST = 0.05  # the inner solves' relative gap while the weights are far off
 _DAMPING = 0.03
 
 
 def learn_weights(
-    objective: RadiusMargin,
+    objective: MarginObjective,
     solver: str,
     norm: str | None,
     tol: float,
     max_iter: int,
     history: History,
+    start: "Search | None" = None,
 ) -> "Search":
-    """Minimise until the relative duality gap is at most `tol`; an iteration is one evaluation."""
+    """Minimise until the relative duality gap is at most `tol`; an iteration is one evaluation.
+
+    `start` is the search of a nearby problem on the same rows.
+    """
     count = len(objective.scales)
-    search = Search(objective, _project(np.full(count, 1 / count), norm), tol)
+    near = None if start is None else start.best
+    theta = near.theta if near and len(near.theta) == count else np.full(count, 1 / count)
+    search = Search(objective, theta / length(theta, norm), tol, near)
     steps = _newton(search) if solver == "newton" else _projected_gradient(search, norm)
     while True:
         history.record(objective=search.best.upper, lower_bound=search.cuts.bound, gap=search.gap)
         if search.gap <= tol:
             return search
         if len(history) >= max_iter or search.failures >= 3:
-            advice = "Lower C or raise tol." if search.failures else "Raise max_iter or tol."
+            advice = "Raise max_iter or tol."
+            if search.failures:
+                advice = (
+                    "Rounding limits the SVM here: lower C, raise tol or normalise the kernels."
+                )
             detail = f"the duality gap is {search.gap:.2g} after {len(history)} iterations"
             warn_unconverged("Kernel learning", f"{detail}, above tol={tol:g}", advice)
             return search
@@ -40,10 +51,12 @@ def learn_weights(
 class Search:
     """Evaluates the objective for a stepping rule, and keeps the best bounds seen."""
 
-    def __init__(self, objective: RadiusMargin, theta: Array, tol: float) -> None:
+    def __init__(
+        self, objective: MarginObjective, theta: Array, tol: float, start: Point | None
+    ) -> None:
         self.objective, self.cuts, self._tol = objective, Cuts(len(theta)), tol
-        self.best = objective.evaluate(theta, None, _LOOSEST if len(theta) > 1 else tol / 100)
-        self.cuts.add(self.best)
+        self.best = objective.evaluate(theta, start, tol / 100 if objective.settled else _LOOSEST)
+        self.cuts.add(self.best, objective.bound(self.best))
         #: Evaluations in a row that neither converged nor narrowed the gap.
         self.failures = 0
         self._care, self._reach, self._far = 1.0, 0.05, theta
@@ -57,7 +70,7 @@ class Search:
         gap = self.gap
         tol = max(min(0.1 * gap**2, _LOOSEST), min(0.2 * self._tol, 0.05 * gap))
         point = self.objective.evaluate(theta, start, max(self._care * tol, 1e-13))
-        self.cuts.add(point)
+        self.cuts.add(point, self.objective.bound(point))
         if point.upper < self.best.upper:
             self.best = point
         if self.gap > self._tol:
@@ -83,8 +96,7 @@ class Search:
 
 def length(theta: Array, norm: str | None) -> float:
     """Return the `norm` of θ, or 1 if there is none."""
-    top = theta.max()  # weights of raw kernels can be too small to square
-    return 1.0 if norm is None else float(top * np.linalg.norm(theta / top, int(norm[1])))
+    return 1.0 if norm is None else p_norm(theta, int(norm[1]))
 
 
 def _newton(search: Search) -> Iterator[None]:

@@ -76,9 +76,7 @@ class MetricProblem:
     ) -> None:
         self.loss = PairLoss(features, scale, threshold)
         self._features, self._penalty, self._history = features, penalty, history
-        # The loss bends in proportion to a basis function's variance; the penalty bends evenly.
-        bends = 0.3 * scale * variances
-        self._inverse_bends = 1 / (bends + max(4 * penalty.strength, 1e-4 * bends.sum()))[:, None]
+        self._bends = 0.3 * scale * variances[:, None]
 
     def fit_pairs(self, W: Array, pairs: Array, similar: Array, tol: float, max_iter: int) -> Array:
         """Return the minimiser for fixed pairs, starting from W."""
@@ -111,8 +109,10 @@ class MetricProblem:
     ) -> tuple[Array, bool]:
         self.loss.use(pairs, similar)
         history, steps = self._history, until - len(self._history)
+        # The loss bends in proportion to a basis function's variance; the penalty bends evenly.
+        inverse = 1 / (self._bends + max(penalty.bend(W.shape[1]), 1e-4 * self._bends.sum()))
         return penalty.minimize(
-            self.loss, W, lambda g: g * self._inverse_bends, tol, steps, history, _SMALL_LOSS
+            self.loss, W, lambda g: g * inverse, tol, steps, history, _SMALL_LOSS
         )
 
 

@@ -24,6 +24,17 @@ class Penalty:
     strength: float
     solver: str = "lbfgs"
 
+    @property
+    def least(self) -> float:
+        """A lower bound on the penalty, from which relative changes are measured."""
+        return 0.0 if self.regularizer is None else self.strength * self.regularizer._least
+
+    def bend(self, count: int) -> float:
+        """Return its rough curvature at `count` orthonormal functions, for preconditioners."""
+        return (
+            4 * self.strength / (self.regularizer._usual_strength(count) if self.regularizer else 1)
+        )
+
     def add_to(self, loss: Objective) -> Objective:
         """Return the whole objective."""
         regularizer = self.regularizer
@@ -58,11 +69,12 @@ class Penalty:
             assert isinstance(self.regularizer, _Bregman)
             steps = admm_steps(loss, W, precondition, self.regularizer, self.strength)
         else:
-            steps = ((x, value, 0.0) for x, value in lbfgs(self.add_to(loss), W, precondition))
+            smooth = Penalty(self.regularizer and self.regularizer._smooth(), self.strength)
+            steps = ((x, value, 0.0) for x, value in lbfgs(smooth.add_to(loss), W, precondition))
         recent: deque[float] = deque(maxlen=_WINDOW + 1)
         for count, (W, value, violation) in enumerate(steps):
             recent.append(value)
-            change = (max(recent) - min(recent)) / max(abs(value), floor, 1e-300)
+            change = (max(recent) - min(recent)) / max(abs(value - self.least), floor, 1e-300)
             residual = max(change, violation**2) if count >= _WINDOW else np.inf
             if count:
                 history.record(objective=value, residual=max(change, violation**2))
@@ -143,10 +155,10 @@ def admm_steps(
         state.update_multipliers(W, H)
         violation = max(_distance(W, state.copy), _distance(H, state.A))
         # Balance the residuals: a large ρ enforces the constraints, but slows the descent.
-        movement = _distance(W, before)
-        if violation > 3 * movement:
+        dual = _distance(W, before) * state.rho / strength
+        if violation > 0.1 * dual:
             state.rho = min(1.5 * state.rho, 1e6 * strength)
-        elif movement > 30 * violation:
+        elif dual > 100 * violation:
             state.rho = max(state.rho / 1.5, 0.1 * strength)
 
 

@@ -17,8 +17,8 @@ from ..kernels._gram import RowCache
 
 _NEWCOMERS = 512  # variables that may leave their bounds in one round, at the least
 _DEEPEST_CUT = 0.01  # a round reduces the steepest slope by at most this factor
-# Callers scale Q to order 1, so a move of this length in float32 misjudges slopes by about 1e-3
-# of the margin, which the next round corrects.
+# At curvatures of order 1, a move of this length in float32 misjudges slopes by about 1e-3 of
+# the margin, which the next round corrects.
 _SINGLE_PRECISION = 1e4
 
 
@@ -32,6 +32,7 @@ class Quadratic:
     linear: Array
     low: Array
     high: Array
+    unit: float = 1.0  # roughly the largest curvature
 
 
 def maximize(
@@ -51,6 +52,7 @@ def maximize(
     gradient = (
         problem.linear - problem.ridge * u - problem.scale * gram.product(support, u[support])
     )
+    unit = 2.0 ** round(np.log2(problem.unit))  # a power of two keeps bounds exact
     steps_left = max(2_000_000, 200 * len(u))
     while (excess := shortfall(u, gradient)) > 1:
         top = gradient.max(where=u < high, initial=-np.inf)
@@ -59,16 +61,17 @@ def maximize(
         if not top - bottom > noise or steps_left <= 0 or (max_iter := max_iter - 1) < 0:
             return u, gradient, False
         index = _working_set(problem, u, gradient, top, bottom)
-        dtype = np.float32 if u @ u < _SINGLE_PRECISION**2 else np.float64
-        moved = u[index]
+        dtype = np.float32 if unit * np.linalg.norm(u) < _SINGLE_PRECISION else np.float64
+        moved = unit * u[index]
         steps = gram.backend.smo(
-            gram.curvatures(index, problem.scale, problem.ridge, dtype),
+            gram.curvatures(index, problem.scale / unit, problem.ridge / unit, dtype),
             gradient[index] - (top + bottom) / 2,
             moved,
-            low[index],
-            high[index],
+            unit * low[index],
+            unit * high[index],
             (top - bottom) * min(max(0.5 / excess, _DEEPEST_CUT), 0.5),
         )
+        moved /= unit
         changed = np.flatnonzero(moved != u[index])
         if not len(changed):
             return u, gradient, False

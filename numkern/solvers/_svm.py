@@ -33,22 +33,41 @@ class Machine:
 
 
 def fit_machine(
-    gram: RowCache, scale: float, signs: Array, costs: Array, squared: bool, u: Array, tol: float
+    gram: RowCache,
+    spread: float,
+    scale: float,
+    signs: Array,
+    costs: Array,
+    squared: bool,
+    u: Array,
+    tol: float,
 ) -> Machine:
-    """Solve from the feasible point `u` to a relative duality gap of `tol`."""
+    """Solve from the feasible point `u` to a relative duality gap of `tol`.
+
+    `spread` is roughly the largest squared distance under K.
+    """
     ridge = 0.5 / costs if squared else np.zeros(len(costs))
     bounds = signs * (np.inf if squared else costs)
-    problem = Quadratic(gram, scale, ridge, signs, np.minimum(bounds, 0), np.maximum(bounds, 0))
+    low, high = np.minimum(bounds, 0), np.maximum(bounds, 0)
+    problem = Quadratic(gram, scale, ridge, signs, low, high, scale * spread)
 
     def assess(u: Array, gradient: Array, converged: bool = False) -> Machine:
         residuals = gradient + ridge * u  # y − scale·Ku
         intercept = (_squared_intercept if squared else _hinge_intercept)(residuals, signs, costs)
         slacks = np.maximum(signs * (residuals - intercept), 0)
+        if 0 < (worst := slacks.max()) < 0.5:
+            # Near a hard margin, a huge C would magnify slacks that a slight stretch removes.
+            stretch = (1 + 1e-12) / (1 - worst)
+            growth = (stretch**2 - 1) * (u @ (signs - residuals)) / 2
+            loss = costs @ slacks ** (1 + squared)
+            if growth < loss / 2 and (stretch * np.abs(u) < np.abs(bounds)).all():
+                u, intercept, slacks = stretch * u, stretch * intercept, 0 * slacks
+                residuals = signs - stretch * (signs - residuals)
         return Machine(
             u,
             intercept,
             norm=max(float(u @ (signs - residuals)), 0.0),
-            loss=float(costs @ (slacks**2 if squared else slacks)),
+            loss=float(costs @ slacks ** (1 + squared)),
             gain=float(u @ (signs - ridge * u / 2)),
             free=free_rows(problem, u),
             ridge=ridge,

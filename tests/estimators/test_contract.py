@@ -15,11 +15,13 @@ from numkern import (
     EnclosingBall,
     KernelDictionaryLearner,
     KernelMetricLearner,
+    MultipleKernelClassifier,
     RadiusMarginClassifier,
 )
 
-WEIGHTED = [RadiusMarginClassifier(), EnclosingBall()]
+WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
 LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
+REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "angle", None]
 
 
 def each(estimators):
@@ -40,7 +42,7 @@ def test_scikit_learn(estimator, check):
 
 
 def test_the_public_names_exist():
-    for module in (numkern, numkern.kernels, numkern.regularizers, numkern.solvers):
+    for module in (numkern, *(getattr(numkern, n) for n in numkern.__all__ if n.islower())):
         assert all(getattr(module, name).__doc__ for name in module.__all__)
 
 
@@ -79,7 +81,33 @@ def test_weights_are_repeats_even_for_an_outlier(model, wine, rng):
 
 
 @each(LEARNERS)
-@pytest.mark.parametrize("regularizer", ["logdet", "von_neumann", "frobenius", None])
+@pytest.mark.parametrize("basis", ["exact", "nystroem", "fourier"])
+@pytest.mark.parametrize(
+    ("regularizer", "solver"),
+    [(name, "lbfgs") for name in REGULARIZERS] + [(name, "admm") for name in REGULARIZERS[:3]],
+)
+def test_every_regulariser_works_with_every_basis(model, wine, basis, regularizer, solver):
+    model = clone(model).set_params(n_components=6, basis=basis, n_basis=100, regularizer=None)
+    plain, model = (
+        fitted(model, *wine),
+        fitted(model, *wine, regularizer=regularizer, solver=solver),
+    )
+    assert model.score(*wine) > plain.score(*wine) - 0.05
+    if regularizer not in ("hilbert_norm", None):
+        assert model.coherence_ < plain.coherence_
+
+
+@each(LEARNERS)
+def test_impossible_combinations_are_refused(model, wine):
+    for name in REGULARIZERS[3:]:
+        with pytest.raises(ValueError, match="solver='admm' needs"):
+            fitted(model, *wine, regularizer=name, solver="admm")
+    with pytest.raises(ValueError, match="shift-invariant"):
+        fitted(model, *wine, basis="fourier", kernel=numkern.kernels.Polynomial())
+
+
+@each(LEARNERS)
+@pytest.mark.parametrize("regularizer", REGULARIZERS)
 def test_more_functions_than_the_rank(model, regularizer):
     X, y = np.tile(np.eye(3), (5, 1)), np.tile([0, 1, 1], 5)
     with pytest.warns(UserWarning, match="exceeds the rank 3"):
@@ -104,6 +132,7 @@ BAD = {
     "n_jobs": [0, "2"],
     "norm": ["l3"],
     "nu": [-0.1, 1.1],
+    "p": [0.5, np.nan, "2"],
     "regularizer": ["l2"],
     "ridge": [-1],
     "scale": [0, "big"],

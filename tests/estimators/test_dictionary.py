@@ -5,11 +5,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from numkern import KernelDictionaryLearner
 from numkern.kernels import Linear
-from numkern.regularizers import Frobenius, LogDet, VonNeumann
+from numkern.regularizers import DPP, Angle, Frobenius, HilbertNorm, LogDet, VonNeumann
 from tests.oracles import lasso_violation
 
 
-@pytest.mark.parametrize("regularizer", [Frobenius(), LogDet(), VonNeumann(), None])
+@pytest.mark.parametrize(
+    "regularizer", [Frobenius(), LogDet(), VonNeumann(), HilbertNorm(), DPP(), Angle(), None]
+)
 def test_the_objective_is_the_documented_one(digits, regularizer):
     X = digits[0]
     model = KernelDictionaryLearner(
@@ -18,9 +20,9 @@ def test_the_objective_is_the_documented_one(digits, regularizer):
     codes, G = model.fit_transform(X), model.gram_
     assert lasso_violation(G, model.evaluate_atoms(X), 0.05, codes) < 1e-9
     expected = -model.score(X) / 2 + 0.05 * np.abs(codes).sum(axis=1).mean() + 5e-4 * np.trace(G)
-    if regularizer is None:
+    if regularizer is None or isinstance(regularizer, DPP | Angle):
         assert_allclose(np.diag(G), 1)
-    else:
+    if regularizer is not None:
         expected += 0.01 * regularizer.value(G)
     assert_allclose(model.objective_, expected)
     full = model.history_["rows"] == len(X)

@@ -45,9 +45,10 @@ def test_the_objective_is_the_documented_one(given_pairs, loss, basis):
 
 @pytest.mark.parametrize("regularizer", [Frobenius(), LogDet(), VonNeumann()])
 def test_admm_reaches_the_objective_of_lbfgs(given_pairs, regularizer):
-    # With very few functions the problem has several minima, and the solvers may part ways.
+    # With as many functions as landmarks the problem is convex in WWᵀ. With fewer it has several
+    # minima, and the solvers may part ways.
     model = KernelMetricLearner(
-        8, regularizer=regularizer, n_basis=25, tol=1e-8, max_iter=5000, random_state=0
+        12, regularizer=regularizer, n_basis=12, tol=1e-8, max_iter=5000, random_state=0
     )
     expected = model.fit_pairs(*given_pairs).objective_
     model.set_params(solver="admm").fit_pairs(*given_pairs)

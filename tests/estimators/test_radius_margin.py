@@ -172,6 +172,12 @@ def test_an_early_stop_warns_and_its_gap_is_still_true(cancer, solver):
     assert model.n_iter_ == 2
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_the_gap_closes_at_a_hard_margin(cancer, loss):
+    hard, firm = (RadiusMarginClassifier(C=C, loss=loss).fit(*cancer) for C in (1e14, 1e5))
+    assert_allclose(hard.objective_, firm.objective_, 2e-3)
+
+
 def test_degenerate_data():
     with pytest.raises(ValueError, match="constant"):
         RadiusMarginClassifier().fit(np.ones((4, 2)), [0, 1, 0, 1])

@@ -1,0 +1,134 @@
+"""The radius-margin classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._checks import check_choice
+from .._history import History
+from ..kernels._evaluation import Term
+from ..solvers._feature_scales import feature_shares, learn_scales
+from ..solvers._kernel_learning import Search, learn_weights, length
+from ..solvers._radius_margin import RadiusMargin
+from ._classifier import KernelClassifier
+
+
+class RadiusMarginClassifier(KernelClassifier):
+    """An SVM that learns a weighted sum of kernels from the margin and the enclosing ball.
+
+    Over K = Σ θ_j K_j with θ ≥ 0, it minimises ½ r²‖w‖² + Σ C_i·loss_i, where r is the radius of
+    the smallest ball that holds the training rows (Gai, Chen and Zhang, NIPS 2010). The problem
+    is convex up to scale, and ``duality_gap_`` certifies the global optimum. Several classes are
+    told apart one against one, on one shared kernel.
+
+    Parameters
+    ----------
+    kernels : list of kernels, one kernel or "precomputed", optional
+        By default `kernel_bank()`. A function ``f(X, Y)`` is a kernel too. With "precomputed",
+        X has shape (rows, training rows, kernels), or (rows, training rows) for one kernel.
+    C : float, default=10
+        The cost of a margin error. It does not depend on the kernels' scale.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+    norm : {"l1", "l2", None}, default="l1"
+        The constraint of the projected gradient, and the scale of ``weights_``. It does not
+        change the optimum.
+    solver : {"newton", "projected_gradient"}, default="newton"
+        The second is the paper's, and needs many more iterations.
+    class_weight : dict or "balanced", optional
+        Multiplies C for each class.
+    tol : float, default=1e-3
+        The relative duality gap at which to stop.
+    max_iter : int, default=1000
+        The most times that the ball and the SVMs are solved.
+    device : {"cpu"}, default="cpu"
+    memory_limit : int or str, optional
+        Bytes, or text such as "1GB", for cached kernel values. By default a quarter of memory.
+    n_jobs : int, optional
+        Threads; all cores by default.
+    verbose : int, default=0
+        Whether to print each iteration.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_kernels,)
+        θ for the kernels as given, of unit `norm`; with ``norm=None``, of radius 1.
+    importances_ : ndarray of shape (n_kernels,)
+        Each kernel's share of the squared radius. They sum to 1 and ignore the kernels' scales. A
+        nearly diagonal kernel acts as a ridge, and can take a large share even on noise.
+    feature_importances_ : ndarray of shape (n_features,)
+        Only with an `AnisotropicRBF`: each feature's share of its learned squared distance.
+    kernel_names_ : list of str
+    kernel_ : callable
+        The learned kernel, scaled to radius 1.
+    radius_ : float
+        The radius under ``weights_``.
+    objective_ : float
+        The objective of the fitted model, an upper bound on the optimum.
+    duality_gap_ : float
+        (objective − lower bound) / objective. It is NaN with an `AnisotropicRBF`, which makes the
+        problem non-convex: the fit is then a local minimum.
+    classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_ : ndarray
+        As in ``SVC``, for ``kernel_``. Repeated rows are merged into the first of them.
+    n_iter_ : int
+    history_ : dict of ndarray
+        "objective", "lower_bound" and "gap" after each iteration; with an `AnisotropicRBF`,
+        "objective" and the "C" of its stage.
+    """
+
+    def __init__(
+        self,
+        kernels: Any = None,
+        *,
+        C: float = 10.0,
+        loss: str = "hinge",
+        norm: str | None = "l1",
+        solver: str = "newton",
+        class_weight: Mapping[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        device: str = "cpu",
+        memory_limit: float | str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.kernels, self.C, self.loss, self.norm, self.solver = kernels, C, loss, norm, solver
+        self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
+        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the kernel and the classifier. `sample_weight` multiplies C for each row."""
+        check_choice("norm", self.norm, ("l1", "l2", None))
+        check_choice("solver", self.solver, ("newton", "projected_gradient"))
+        with self._fitting() as (backend, budget, history):
+            data = self._training_set(X, y, sample_weight, backend)
+            terms, learnable = data.terms, any(term.learnable for term in data.terms)
+
+            def solve(terms: Sequence[Term], C: float, start: Search | None, tol: float) -> Search:
+                stack, costs = data.stack(terms, backend, budget // 2), C * data.factors
+                objective = RadiusMargin(
+                    stack, data.tasks, costs, self.loss != "hinge", budget // 2
+                )
+                steps, log = (1000, History()) if learnable else (self.max_iter, history)
+                return learn_weights(objective, self.solver, self.norm, tol, steps, log, start)
+
+            if learnable:
+                rows = data.X[data.rows]
+                terms = learn_scales(
+                    terms, rows, solve, self.C, self.tol, self.max_iter, backend, history
+                )
+            unit = self._store(data, terms, solve(terms, self.C, None, self.tol))
+            self.weights_ = unit / length(unit, self.norm)
+            self.radius_ = length(unit, self.norm) ** -0.5
+            if learnable:
+                shares = sum(
+                    (importance + 1e-100) * feature_shares(start, term, self.n_features_in_)
+                    for importance, start, term in zip(
+                        self.importances_, data.terms, terms, strict=True
+                    )
+                    if term.learnable
+                )
+                self.feature_importances_ = shares / (np.sum(shares) or 1)
+                self.duality_gap_ = np.nan
+        return self

@@ -1,0 +1,110 @@
+"""Pictures of fitted models. They need matplotlib, which the extra ``plot`` installs."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ._checks import check_choice, check_integer
+from ._cosines import cosines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_convergence", "plot_cosines", "plot_importances"]
+
+
+def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True) -> "Axes":
+    """Draw the absolute cosines between a model's functions, on a fixed scale from 0 to 1.
+
+    Parameters
+    ----------
+    model : KernelMetricLearner or KernelDictionaryLearner
+    ax : matplotlib Axes, optional
+        By default a new figure's.
+    colorbar : bool, default=True
+    """
+    matrix = np.abs(cosines(_fitted(model, "gram_")))
+    ax = _axes(ax)
+    image = ax.imshow(matrix, vmin=0, vmax=1, cmap="magma", interpolation="nearest")
+    ax.locator_params(integer=True)
+    ax.set(xlabel="function", ylabel="function", title=f"largest cosine {model.coherence_:.2f}")
+    if colorbar:
+        ax.figure.colorbar(image, ax=ax, label="|cosine|")
+    return ax
+
+
+def plot_importances(
+    model: Any, *, by: str = "kernel", top: int = 20, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a classifier's largest importances as bars, leaving out kernels that it does not use.
+
+    Parameters
+    ----------
+    model : RadiusMarginClassifier or MultipleKernelClassifier
+    by : {"kernel", "view", "feature"}, default="kernel"
+        A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. Features
+        have importances only under an `AnisotropicRBF`.
+    top : int, default=20
+        The most bars to draw.
+    ax : matplotlib Axes, optional
+    """
+    check_choice("by", by, ("kernel", "view", "feature"))
+    if by == "feature":
+        values = _fitted(model, "feature_importances_")
+        names = getattr(model, "feature_names_in_", [f"x{d}" for d in range(len(values))])
+    else:
+        values, names = _fitted(model, "importances_"), model.kernel_names_
+    if by == "view":
+        views = [name.rpartition(": ")[0] or "other kernels" for name in names]
+        names, positions = np.unique(views, return_inverse=True)
+        values = np.bincount(positions, values)
+    shown = np.argsort(-values, kind="stable")[: check_integer("top", top)][::-1]
+    if by == "kernel":
+        shown = shown[values[shown] > 0]
+    ax = _axes(ax)
+    bars = ax.barh(range(len(shown)), values[shown], tick_label=[names[j] for j in shown])
+    ax.bar_label(bars, fmt="{:.0%}", padding=3)
+    ax.set(xlabel=f"importance of each {by}", xlim=(0, 1.15 * values.max()))
+    return ax
+
+
+def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the objective at each iteration and, on a second axis, the gap or the residual.
+
+    Parameters
+    ----------
+    model : any fitted estimator of numkern
+    ax : matplotlib Axes, optional
+    """
+    history = _fitted(model, "history_")
+    ax, steps = _axes(ax), np.arange(1, model.n_iter_ + 1)
+    lines = ax.plot(steps, history["objective"], ".-", color="C0", label="objective")
+    if "lower_bound" in history:
+        lines += ax.plot(steps, history["lower_bound"], ".--", color="C0", label="lower bound")
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel="iteration", ylabel="objective")
+    for name in history.keys() & {"gap", "residual"}:
+        values = np.where(history[name] > 0, history[name], np.nan)
+        twin = ax.twinx()
+        lines += twin.plot(steps, values, ".-", color="C1", label=name)
+        twin.set(yscale="log", ylabel=name)
+    ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return ax
+
+
+def _fitted(model: Any, attribute: str) -> Any:
+    check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise TypeError(f"This plot needs {attribute}, which this {type(model).__name__} lacks.")
+    return getattr(model, attribute)
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Plots need matplotlib: install numkern's extra 'plot'.") from error
+    return pyplot.subplots(layout="constrained")[1]

@@ -1,0 +1,46 @@
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+
+from numkern import EnclosingBall, KernelDictionaryLearner, RadiusMarginClassifier
+from numkern.kernels import AnisotropicRBF, kernel_bank
+from numkern.plotting import plot_convergence, plot_cosines, plot_importances
+
+matplotlib.use("Agg")
+
+
+def bars(model, **options):
+    ax = plot_importances(model, ax=Figure().subplots(), **options)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    return dict(zip(names, [bar.get_width() for bar in ax.patches], strict=True))
+
+
+def test_cosines(wine):
+    model = KernelDictionaryLearner(5, random_state=0).fit(wine[0])
+    assert_allclose((plot_cosines(model).images[0].get_array() - np.eye(5)).max(), model.coherence_)
+
+
+def test_importances(wine):
+    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)})).fit(*wine)
+    shares, best = model.importances_, model.importances_.argmax()
+    assert bars(model, top=1) == {model.kernel_names_[best]: shares[best]}
+    assert bars(model, by="view") == pytest.approx({"b": shares[:8].sum(), "a": shares[8:].sum()})
+    model = RadiusMarginClassifier(AnisotropicRBF()).fit(*wine)
+    assert bars(model, by="feature")["x6"] == model.feature_importances_[6]
+
+
+@pytest.mark.parametrize("model", [RadiusMarginClassifier(), EnclosingBall()])
+def test_convergence(wine, model):
+    ax = plot_convergence(model.fit(*wine), ax=Figure().subplots())
+    assert_allclose(ax.lines[0].get_ydata(), model.history_["objective"])
+    assert_allclose(ax.figure.axes[1].lines[0].get_ydata(), model.history_["gap"])
+
+
+def test_the_wrong_model(wine):
+    with pytest.raises(NotFittedError):
+        plot_convergence(EnclosingBall())
+    with pytest.raises(TypeError, match="gram_"):
+        plot_cosines(EnclosingBall().fit(wine[0]))
