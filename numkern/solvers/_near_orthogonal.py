@@ -146,19 +146,21 @@ def admm_steps(
     while True:
         yield W, objective(W)[0], violation
         # The term ⟨P + Q, WᵀŴ⟩ is a saddle, which η must outweigh.
-        state.eta = max(4 * state.rho, 3 * float(np.linalg.norm(state.P + state.Q, 2)))
-        before = W
+        saddle = float(np.linalg.norm(state.P + state.Q, 2))
+        state.eta = max(4 * strength, state.rho * np.trace(state.A) / len(G), 3 * saddle)
+        before = state.A
         *_, (W, _) = islice(lbfgs(lagrangian, W, precondition), _INNER_STEPS + 1)
         state.update_copy(W)
         H = W.T @ state.copy
         state.update_a(H, regularizer, strength)
         state.update_multipliers(W, H)
         violation = max(_distance(W, state.copy), _distance(H, state.A))
-        # Balance the residuals: a large ρ enforces the constraints, but slows the descent.
-        dual = _distance(W, before) * state.rho / strength
-        if violation > 0.1 * dual:
-            state.rho = min(1.5 * state.rho, 1e6 * strength)
-        elif dual > 100 * violation:
+        # Balance the residuals. Their ratio compares ρ with the divergence's curvature: below it
+        # the iterates cycle, and far above it they crawl.
+        primal, dual = _distance(H, state.A), _distance(state.A, before)
+        if primal > 2 * dual:
+            state.rho = min(1.5 * state.rho, 1e8 * strength)
+        elif primal < dual / 2:
             state.rho = max(state.rho / 1.5, 0.1 * strength)
 
 
