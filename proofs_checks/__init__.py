@@ -1,0 +1,1 @@
+"""The mathematical claims of numkern, one file each, tested as properties."""

@@ -1,0 +1,66 @@
+"""The suite's only way into the private parts of numkern."""
+
+import numpy as np
+
+from numkern._history import History
+from numkern.backends import get_backend
+from numkern.kernels._gram import GramStack
+from numkern.solvers._kernel_learning import learn_weights
+from numkern.solvers._margin import Task
+from numkern.solvers._near_orthogonal import Penalty, Splitting
+from numkern.solvers._radius_margin import RadiusMargin
+
+_BUDGET = 2**24
+
+
+def splitting(**variables):
+    """Return ADMM's variables: copy, A, g, P, Q, rho and eta."""
+    return Splitting(**variables)
+
+
+def a_step(regularizer, strength, rho, P, Q, H):
+    """Return the A that ADMM chooses."""
+    state = Splitting(copy=None, A=None, g=None, P=P, Q=Q, rho=rho, eta=None)
+    state.update_a(H, regularizer, strength)
+    return state.A
+
+
+def penalty_gradient(regularizer, W):
+    """Return the gradient of D(WᵀW) in W, as the learners compute it."""
+    return Penalty(regularizer, 1.0).add_to(lambda W: (0.0, 0.0))(W)[1]
+
+
+def pair_distances(embedding, pairs):
+    """Return squared distances from the compiled kernel."""
+    with get_backend(n_jobs=1) as backend:
+        return backend.pair_distances(np.ascontiguousarray(embedding), np.array(pairs))
+
+
+def pair_loss(distance, sign):
+    """Return the paper's loss for one pair and its slope, from the compiled kernel."""
+    with get_backend(n_jobs=1) as backend:
+        arrays = np.array([distance], float), np.array([sign], float)
+        return backend.logistic(*arrays, 1.0, 0.0, np.empty(1))[:2]
+
+
+def upper_bound(problem, weights, tol):
+    """Return the objective that a fit would report if it stopped its inner solves at `tol`."""
+    with get_backend(n_jobs=1) as backend:
+        objective = _objective(problem, backend)
+        return objective.evaluate(weights / objective.scales, None, tol).upper
+
+
+def projected_gradient(problem, norm, tol):
+    """Return the paper's solver's last iterate as it holds it, and as weights of the kernels."""
+    with get_backend(n_jobs=1) as backend:
+        objective = _objective(problem, backend)
+        search = learn_weights(objective, "projected_gradient", norm, tol, 5000, History())
+        return search.best.theta, objective.weights(search.best.theta)
+
+
+def _objective(problem, backend):
+    rows, names = np.arange(len(problem.y)), ["kernel"] * len(problem.features)
+    stack = GramStack.precomputed(problem.grams, names, rows, backend, _BUDGET)
+    return RadiusMargin(
+        stack, [Task(rows, 1.0 * problem.y)], problem.costs, problem.squared, _BUDGET
+    )
