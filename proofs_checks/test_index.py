@@ -1,0 +1,43 @@
+"""The page of mathematics, the claims and the faults stay in step."""
+
+import re
+from pathlib import Path
+
+from numkern import theory
+
+from .faults import FAULTS
+from .ledger import claims
+
+HERE = Path(__file__).parent
+PAGE = (HERE.parent / "docs" / "mathematics.md").read_text("utf-8")
+SUITE = "".join((HERE / f"{claim}.py").read_text("utf-8") for claim in claims())
+
+
+def test_each_section_names_one_check_and_each_check_has_one_section():
+    link = r"Check: \[(\w+)\.py\]\(\.\./proofs_checks/\1\.py\)"
+    checks = [re.findall(link, section) for section in PAGE.split("\n### ")[1:]]
+    assert sorted(checks) == sorted([claim] for claim in claims())
+
+
+def test_each_erratum_names_tests_that_exist():
+    rows = re.findall(r"^\| (?:Xie|Gai),.*", PAGE, re.MULTILINE)
+    assert rows
+    for row in rows:
+        names = re.findall(r"`(test_\w+)`", row)
+        assert names, row
+        assert [name for name in names if f"def {name}(" not in SUITE] == []
+
+
+def test_each_public_function_is_on_the_page_and_in_a_claim():
+    helpers = (HERE / "strategies.py").read_text("utf-8")
+    assert [name for name in theory.__all__ if f"`{name}`" not in PAGE] == []
+    assert [name for name in theory.__all__ if f"theory.{name}(" not in SUITE + helpers] == []
+
+
+def test_each_claim_has_a_fault_to_catch():
+    assert {f"test_{fault.claim}" for fault in FAULTS} == claims()
+
+
+def test_the_page_s_example_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    exec(example, {})  # it asserts its own results
