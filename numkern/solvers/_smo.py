@@ -20,6 +20,7 @@ _DEEPEST_CUT = 0.01  # a round reduces the steepest slope by at most this factor
 # At curvatures of order 1, a move of this length in float32 misjudges slopes by about 1e-3 of
 # the margin, which the next round corrects.
 _SINGLE_PRECISION = 1e4
+_CRAWL = 10_000  # steps for each variable in one round, beyond which the SMO is zigzagging
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,34 @@ def maximize(
         u[index] = moved[changed]
         gradient -= problem.scale * gram.product(index, change)
         gradient[index] -= problem.ridge[index] * change
+        if steps > _CRAWL * len(moved) and _extend(problem, u, gradient, index, change):
+            steps //= 20
         steps_left -= steps + 100
     return u, gradient, True
+
+
+def _extend(problem: Quadratic, u: Array, gradient: Array, index: Array, change: Array) -> bool:
+    """Carry on along a round's net `change`, in place, and say whether that gained anything.
+
+    Where Q is nearly singular, pairs zigzag along a flat valley, which their sum follows.
+    """
+    free = free_rows(problem, u)[index]
+    if free.sum() < 2:
+        return False
+    index, change = index[free], change[free] - change[free].mean()
+    bend = problem.scale * problem.gram.product(index, change)
+    bend[index] += problem.ridge[index] * change
+    slope, curvature = gradient[index] @ change, bend[index] @ change
+    if not slope > 0:
+        return False
+    ends = np.where(change > 0, problem.high[index], problem.low[index])
+    room = np.divide(ends - u[index], change, out=np.full(len(index), np.inf), where=change != 0)
+    length = min(room.min(), slope / curvature if curvature > 0 else np.inf)
+    if length == np.inf:
+        return False
+    u[index] = np.where(room <= length, ends, u[index] + length * change)
+    gradient -= length * bend
+    return True
 
 
 def free_rows(problem: Quadratic, u: Array) -> Array:
