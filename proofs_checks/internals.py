@@ -43,11 +43,13 @@ def pair_loss(distance, sign):
         return backend.logistic(*arrays, 1.0, 0.0, np.empty(1))[:2]
 
 
-def upper_bound(problem, weights, tol):
-    """Return the objective that a fit would report if it stopped its inner solves at `tol`."""
+def rough_model(problem, weights, tol):
+    """Stop the inner solves at `tol`; return the reported objective, coefficients and intercept."""
     with get_backend(n_jobs=1) as backend:
         objective = _objective(problem, backend)
-        return objective.evaluate(weights / objective.scales, None, tol).upper
+        point = objective.evaluate(weights / objective.scales, None, tol)
+    (machine,) = point.machines
+    return point.upper, machine.u / point.r2, machine.intercept
 
 
 def projected_gradient(problem, norm, tol):

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from numkern.solvers import solve_ball, solve_svm
 
 from . import oracles
-from .internals import upper_bound
+from .internals import rough_model
 from .ledger import holds, press
 from .oracles import CONE
 from .strategies import KINK, Problem, generators, powers, problems
@@ -78,7 +78,14 @@ def test_a_fit_brackets_the_optimum_wherever_it_stops(problem, solver, max_iter)
 @holds(40, problem=problems(), random=generators, tol=powers(-3, 0.5))
 def test_half_converged_solves_still_bound_it_from_above(problem, random, tol):
     weights = problem.draw_weights(random)
-    press(problem.objective(weights), upper_bound(problem, weights, tol), 2e-8)
+    reported, coefficients, intercept = rough_model(problem, weights, tol)
+    # The model's own objective, in the true ball. Comparing with g alone leaves too much slack.
+    K = problem.grams @ weights
+    slacks = np.maximum(1 - problem.y * (K @ coefficients + intercept), 0)
+    norm, r2 = coefficients @ K @ coefficients, solve_ball(K, n_jobs=1).objective
+    held = r2 * norm / 2 + problem.costs @ slacks ** (1 + problem.squared)
+    assert problem.objective(weights) <= held * (1 + 4e-8)
+    press(held, reported, 1e-9)
 
 
 @holds(25, problem=problems(), random=generators, share=st.floats(0.01, 0.99))
