@@ -1,4 +1,4 @@
-"""Run the benchmarks that have targets, or those named. It fails if a target is missed."""
+"""Run the quick benchmarks, or those named. It fails if a target is missed."""
 
 import argparse
 import os
@@ -20,22 +20,31 @@ TARGETS = {
     "admm": "admm",
     "demo": "demo",
 }
+# These take several minutes, and run only when named.
+LARGE = dict.fromkeys(["magic", "multiclass", "growth", "fashion"], "scale")
+ALL = TARGETS | LARGE
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--data", type=Path, required=True, help="a folder of NAME.npz files")
-parser.add_argument("names", nargs="*", metavar="name", help=", ".join(TARGETS))
-arguments = parser.parse_args()
-if unknown := set(arguments.names) - set(TARGETS):
-    parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
-if not arguments.data.is_dir():
-    parser.error(f"{arguments.data} is not a folder")
 
-packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
-print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
-missed = []
-for name in arguments.names or TARGETS:
-    benchmark = getattr(import_module(f"benchmarks.{TARGETS[name]}"), name)
-    print(f"\n## {name}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
-    if benchmark(arguments.data) is False:
-        missed.append(name)
-sys.exit(f"Missed: {', '.join(missed)}" if missed else 0)
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="a folder of NAME.npz files")
+    parser.add_argument("names", nargs="*", metavar="name", help=", ".join(ALL))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(ALL):
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    missed = []
+    for name in arguments.names or TARGETS:
+        benchmark = getattr(import_module(f"benchmarks.{ALL[name]}"), name)
+        print(f"\n## {name}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
+        if benchmark(arguments.data) is False:
+            missed.append(name)
+    sys.exit(f"Missed: {', '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

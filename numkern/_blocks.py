@@ -1,6 +1,7 @@
 """Cutting rows into blocks and samples, and adding up over blocks."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -23,6 +24,16 @@ def total(parts: Iterable[Array]) -> Array:
     for part in rest:
         result += part
     return result
+
+
+def stack_rows(parts: Iterable[Array], n: int) -> Array:
+    """Concatenate at least one array into n rows, without holding them twice."""
+    rest = iter(parts)
+    first = next(rest)
+    out, start = np.empty((n, *first.shape[1:]), first.dtype), 0
+    for part in chain([first], rest):
+        out[start : start + len(part)], start = part, start + len(part)
+    return out
 
 
 def spread_rows(n: int, most: int) -> Array:

@@ -4,15 +4,19 @@ import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from tqdm import tqdm
 
 from ._typing import Array
 
 
 class History:
-    """Collects some named figures at each iteration, and prints them if `verbose`."""
+    """Collects some named figures at each iteration; given a `title`, on a progress bar too.
 
-    def __init__(self, verbose: int = 0) -> None:
-        self._verbose = verbose
+    Fits stop on a tolerance, so the bar counts iterations and has no end to show.
+    """
+
+    def __init__(self, title: str | None = None) -> None:
+        self._bar = None if title is None else tqdm(desc=title, mininterval=0.2)
         self._rows: list[dict[str, float]] = []
 
     def __len__(self) -> int:
@@ -20,9 +24,14 @@ class History:
 
     def record(self, **figures: float) -> None:
         self._rows.append(figures)
-        if self._verbose:
-            text = "  ".join(f"{name} {value:.6g}" for name, value in figures.items())
-            print(f"{len(self):5d}  {text}", flush=True)
+        if self._bar is not None:
+            text = ", ".join(f"{name}={value:.6g}" for name, value in figures.items())
+            self._bar.set_postfix_str(text, refresh=len(self) == 1)
+            self._bar.update()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
     def arrays(self) -> dict[str, Array]:
         return {name: np.array([row[name] for row in self._rows]) for name in self._rows[0]}

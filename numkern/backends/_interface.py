@@ -38,13 +38,22 @@ class Backend(Protocol):
 
     #: How many tasks may run, and so hold memory, at once.
     workers: int
+    #: The bytes that the whole job may use, and those of them that each running task may.
+    budget: int
+    scratch: int
 
     def __enter__(self) -> Self: ...
 
     def __exit__(self, *error: object) -> None: ...
 
-    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Yield ``task(item)`` in order, so that sums do not depend on the number of threads."""
+    def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
+        """Yield ``task(item)`` in order, so that sums do not depend on the number of threads.
+
+        `nested` tasks use `map` themselves. If they are few, they run in turn on all the threads.
+        """
+
+    def tile_rows(self, width: int, most: int = 256) -> int:
+        """Return how many rows of `width` floats a task should take at a time."""
 
     def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
         """Call `task` on every item, for its effect."""

@@ -7,13 +7,16 @@ from sklearn.base import OutlierMixin
 
 from .._checks import check_number, check_weights
 from .._history import warn_unconverged
+from .._memory import reserve
 from .._typing import Array
 from ..kernels import RBF
 from ..kernels._families import as_kernel
-from ..kernels._gram import GramStack, RowCache
+from ..kernels._gram import GramStack, RowCache, least_cache
 from ..kernels._mixture import Mixture
+from ..kernels._sources import row_floats
 from ..solvers._ball import ball_caps, fit_ball
 from ._base import KernelEstimator, check_finite
+from ._lazy import blockwise
 from ._rows import distinct_rows
 
 
@@ -73,13 +76,16 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
         """Find the ball around the rows of X; y is ignored."""
         check_number("nu", self.nu, zero=True, most=1)
         kernel = RBF("median") if self.kernel is None else as_kernel(self.kernel, "kernel")
-        with self._fitting() as (backend, budget, history):
+        with self._fitting() as (backend, history):
             X = self._check_data(X)
-            weights = check_weights(sample_weight, X.shape[0])
+            weights, n = check_weights(sample_weight, X.shape[0]), X.shape[0]
+            # Sorting takes five copies of the rows, which is more than the kernel keeps of them.
+            needed = 8 * n * (5 * row_floats(X) + 32) + least_cache(n)
+            budget = reserve(backend.budget, needed, f"A ball around {n} rows")
             rows, weights = distinct_rows(X, np.zeros(len(weights), int), weights)
             terms = [kernel._term(self._sample(X[rows], backend, weights))]
-            stack = GramStack.of(terms, [kernel._label()], X[rows], backend, budget // 2)
-            gram, caps = RowCache(stack, np.ones(1), budget // 2), ball_caps(weights, self.nu)
+            stack = GramStack.of(terms, [kernel._label()], X[rows], backend, budget)
+            gram, caps = RowCache(stack, np.ones(1), stack.spare), ball_caps(weights, self.nu)
             ball = fit_ball(gram, stack.spreads()[0], caps, None, self.tol, self.max_iter, history)
             if not ball.converged:
                 warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
@@ -94,18 +100,21 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
             self.offset_ = -(self.radius_**2 + 1e-11 * (self.radius_**2 + abs(self._center_norm)))
         return self
 
+    @blockwise
     def score_samples(self, X: Any) -> Array:
         """Return minus the squared distance of each row from the centre."""
         X = self._check_new(X)
         with self._backend() as backend:
             cross = self.kernel_._against(self.support_vectors_, backend)
-            inner = np.concatenate(list(cross.map(lambda K: K @ self.dual_coef_[0], X)))
+            inner = cross.map(lambda K: K @ self.dual_coef_[0], X)
             return np.minimum(check_finite(2 * inner - cross.diag(X) - self._center_norm), 0)
 
+    @blockwise
     def decision_function(self, X: Any) -> Array:
         """Return radius² − distance², which is negative for outliers."""
         return np.asarray(self.score_samples(X) - self.offset_)
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return 1 for inliers and −1 for outliers."""
         return np.where(self.decision_function(X) >= 0, 1, -1)

@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_integer, check_number
 from .._history import History
-from .._memory import memory_budget
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend
 from ..kernels._sample import Sample
+
+# Any other type becomes the first.
+_KEPT_TYPES = [np.dtype(code) for code in "dfe?bBhHiIqQ"]
 
 
 class KernelEstimator(BaseEstimator):
@@ -34,28 +36,34 @@ class KernelEstimator(BaseEstimator):
         return tags
 
     @contextmanager
-    def _fitting(self) -> Iterator[tuple[Backend, int, History]]:
-        """Yield a backend, the budget in bytes and a history; on any error, undo the fit."""
+    def _fitting(self, afresh: bool = True) -> Iterator[tuple[Backend, History]]:
+        """Yield a backend and a history; on any error, put the model back as it was."""
         check_number("tol", self.tol)
         check_integer("max_iter", self.max_iter)
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)
-        before, history = vars(self).copy(), History(self.verbose)
+        before, history = vars(self).copy(), History(type(self).__name__ if self.verbose else None)
         try:
-            self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
+            if afresh:
+                self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
             with self._backend() as backend:
-                yield backend, memory_budget(self.memory_limit), history
+                yield backend, history
             self.history_, self.n_iter_ = history.arrays(), len(history)
         except BaseException:
             self.__dict__ = before
             raise
+        finally:
+            history.close()
 
     def _backend(self) -> Backend:
-        return get_backend(self.device, self.n_jobs)
+        return get_backend(self.device, self.n_jobs, self.memory_limit)
 
     def _check_data(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
-        """Validate X, and y if given, naming the column at fault where X is a DataFrame."""
-        options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], **options}
+        """Validate X, and y if given, naming the column at fault where X is a DataFrame.
+
+        X keeps any numeric type: converting it here would copy it whole.
+        """
+        options = {"accept_sparse": "csr", "dtype": _KEPT_TYPES, **options}
         try:
             return validate_data(self, X, y, **options)
         except (TypeError, ValueError) as error:

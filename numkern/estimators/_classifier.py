@@ -1,6 +1,6 @@
 """What the two classifiers share: their input, their fitted model and its predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,18 +10,20 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks import blocks
 from .._checks import check_choice, check_number, check_weights
+from .._memory import reserve
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ..kernels import kernel_bank
 from ..kernels._evaluation import Term
 from ..kernels._families import Kernel, as_kernel
-from ..kernels._gram import GramStack
-from ..kernels._mixture import Mixture, PrecomputedMixture
+from ..kernels._gram import GramStack, least_cache, prepared_bytes
+from ..kernels._mixture import Mixture, PrecomputedMixture, map_blocks
+from ..kernels._sources import row_floats
 from ..solvers._kernel_learning import Search
 from ..solvers._margin import Task
 from ._base import KernelEstimator, check_finite, encode_classes
+from ._lazy import blockwise
 from ._one_vs_one import decide, make_tasks, pack
 from ._rows import distinct_rows
 
@@ -37,12 +39,13 @@ class TrainingSet:
     tasks: list[Task]
     terms: list[Term]  # empty for precomputed kernels
     names: list[str]
+    budget: int  # for stored kernel values
 
-    def stack(self, terms: Sequence[Term], backend: Backend, budget: int) -> GramStack:
+    def stack(self, terms: Sequence[Term], backend: Backend) -> GramStack:
         if not terms:
             matrices = np.atleast_3d(self.X)
-            return GramStack.precomputed(matrices, self.names, self.rows, backend, budget)
-        return GramStack.of(terms, self.names, self.X[self.rows], backend, budget)
+            return GramStack.precomputed(matrices, self.names, self.rows, backend, self.budget)
+        return GramStack.of(terms, self.names, self.X[self.rows], backend, self.budget)
 
 
 class KernelClassifier(ClassifierMixin, KernelEstimator):
@@ -53,27 +56,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     loss: str
     class_weight: Mapping[Any, float] | str | None
 
+    @blockwise
     def decision_function(self, X: Any) -> Array:
         """Return the margin toward ``classes_[1]``, or for more classes one score for each."""
-        check_is_fitted(self)
+        return self._decide(X, lambda scores: scores)
 
-        def task(K: Array) -> Array:
-            return decide(check_finite(K), self.dual_coef_, self.intercept_, self.n_support_)
-
-        kernel = self.kernel_
-        if isinstance(kernel, PrecomputedMixture):
-            X = _check_stack(X, self.n_features_in_, len(kernel.weights))
-            X = self._check_new(X, allow_nd=True)
-            return np.concatenate([task(kernel(X[s, self.support_])) for s in blocks(len(X), 256)])
-        X = self._check_new(X)
-        with self._backend() as backend:
-            cross = kernel._against(self.support_vectors_, backend)
-            return np.concatenate(list(cross.map(task, X)))
-
+    @blockwise
     def predict(self, X: Any) -> Array:
         """Return the class of each row."""
-        scores = self.decision_function(X)
-        chosen = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        chosen = self._decide(X, lambda s: (s > 0).astype(int) if s.ndim == 1 else s.argmax(axis=1))
         return np.asarray(self.classes_[chosen])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -115,6 +106,26 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _precomputed(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
+    def _decide(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        """Stack `finish` of the decision values over blocks of X."""
+        check_is_fitted(self)
+
+        def task(K: Array) -> Array:
+            return finish(
+                decide(check_finite(K), self.dual_coef_, self.intercept_, self.n_support_)
+            )
+
+        kernel, work = self.kernel_, len(self.classes_) ** 2
+        if isinstance(kernel, PrecomputedMixture):
+            X = _check_stack(X, self.n_features_in_, len(kernel.weights))
+        X = self._check_new(X, allow_nd=isinstance(kernel, PrecomputedMixture))
+        with self._backend() as backend:
+            if isinstance(kernel, PrecomputedMixture):
+                return map_blocks(
+                    lambda rows: task(kernel(rows[:, self.support_])), X, work, backend
+                )
+            return kernel._against(self.support_vectors_, backend).map(task, X, work)
+
     def _kernel_list(self) -> list[Kernel]:
         if self.kernels is None:
             return kernel_bank()
@@ -137,6 +148,13 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         factors = _class_factors(self.class_weight, classes, np.bincount(labels, weights))
         weights = weights * (factors[labels] > 0)
         identities = np.arange(len(y))[:, None] if self._precomputed else X
+        kernels = [] if self._precomputed else self._kernel_list()
+        n, count = len(y), len(kernels) or np.atleast_3d(X).shape[2]
+        job = f"Learning {count} kernel(s) on {n} rows"
+        # Sorting takes five copies of the rows. A solve keeps some floats for each row, kernel and
+        # other class, and three solves are held at a time.
+        solves = 8 * n * (48 + 16 * count + 3 * len(classes) * (count + 6)) + 3 * least_cache(n)
+        reserve(backend.budget, 40 * n * row_floats(identities) + solves, job)
         rows, weights = distinct_rows(identities, labels, weights)
         present, renumbered = np.unique(labels[rows], return_inverse=True)
         if len(present) < 2:
@@ -144,15 +162,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
         self.classes_ = classes[present]
-        if self._precomputed:
-            terms, names = [], [f"precomputed {j}" for j in range(np.atleast_3d(X).shape[2])]
-        else:
-            kernels, sample = self._kernel_list(), self._sample(X[rows], backend, weights)
+        terms, names = [], [f"precomputed {j}" for j in range(count)]
+        if kernels:
+            sample = self._sample(X[rows], backend, weights)
             terms, names = [k._term(sample) for k in kernels], [k._label() for k in kernels]
-        tasks = make_tasks(renumbered, len(present))
-        return TrainingSet(
-            X, rows, renumbered, weights * factors[labels[rows]], tasks, terms, names
-        )
+        # A product, and each running task, copies the rows that it uses.
+        copies = (2 + min(backend.workers, len(present) - 2)) * prepared_bytes(terms, identities, n)
+        budget = reserve(backend.budget, solves + copies, job)
+        tasks, costs = make_tasks(renumbered, len(present)), weights * factors[labels[rows]]
+        return TrainingSet(X, rows, renumbered, costs, tasks, terms, names, budget)
 
     def _store(self, data: TrainingSet, terms: Sequence[Term], search: Search) -> Array:
         """Keep the best model of a search, and return the weights of its kernel."""

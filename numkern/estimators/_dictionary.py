@@ -6,11 +6,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._checks import check_number
+from .._history import History
 from .._typing import Array
-from ..kernels._basis import Features
-from ..solvers._dictionary import initial_atoms, learn_dictionary
+from ..backends import Backend, Shards
+from ..kernels._basis import Functions, recover_basis
+from ..solvers._atoms import initial_atoms
+from ..solvers._dictionary import Memory, SparseCoding, mean_energy
 from ..solvers._lasso import solve_lasso
+from ..solvers._pairs import group_rows
 from ._base import check_finite
+from ._lazy import blockwise
 from ._learner import FunctionLearner
 
 _STRENGTH = 0.1  # times the mean of k(x, x), over the number of atoms
@@ -55,11 +60,15 @@ class KernelDictionaryLearner(FunctionLearner):
     kernel_ : callable
         The kernel with its parameters fixed.
     objective_ : float
-    n_iter_ : int
+    n_iter_, n_samples_seen_ : int
     history_ : dict of ndarray
         The "objective" at each iteration, and the "rows" on which it was estimated: early
         iterations use growing batches.
     """
+
+    _centered = False
+    #: Between calls of `partial_fit`: the basis, W and the sums of past rows.
+    _stream: tuple[Functions, Array, Memory] | None
 
     def __init__(
         self,
@@ -90,54 +99,76 @@ class KernelDictionaryLearner(FunctionLearner):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the atoms; y is ignored."""
-        alpha = check_number("alpha", self.alpha, zero=True)
-        ridge = check_number("ridge", self.ridge, zero=True)
-        with self._fitting() as (backend, budget, history):
-            X = self._check_data(X)
-            random = check_random_state(self.random_state)
-            order, usual = random.permutation(X.shape[0]), min(max(X.shape[0] // 10, 2), 128)
-            basis, values, count = self._make_basis(X, order, usual, random, backend, budget)
-            energy = float(self.kernel_._against(X[:1], backend).diag(X).mean())
-            penalty = self._penalty(_STRENGTH * energy / count, count)
-            W = learn_dictionary(
-                Features(basis, X, order, backend, budget // 2, precise=self._precise),
-                initial_atoms(values, count, penalty.regularizer is not None, random),
-                energy=energy,
-                alpha=alpha,
-                ridge=ridge,
-                penalty=penalty,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                history=history,
-            )
-            self._store(basis, W, float(history.arrays()["objective"][-1]))
+        """Learn the atoms; y is ignored. X may be a Dask array."""
+        with self._fitting() as (backend, history):
+            X, random = self._check_training(X), check_random_state(self.random_state)
+            budget, n = self._plan(X, 0, 0, backend), X.shape[0]
+            order, usual = random.permutation(n), min(max(n // 10, 2), 128)
+            basis, values, count = self._make_basis(X, order, usual, random, backend)
+            features = self._features(X, group_rows(order, None, random), basis, backend, budget)
+            problem = self._problem(features, count, history)
+            start = initial_atoms(values, count, problem.penalty.regularizer is not None, random)
+            W = problem.fit(start, self.max_iter)
+            self._store(basis, W, float(history.arrays()["objective"][-1]), n)
+            self._stream = None
         return self
 
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from one more batch of rows, in a single pass; y is ignored.
+
+        On a new model this is `fit`, which fixes the kernel, the basis and `n_components`: make
+        the first batch a fair sample of at least `n_basis` rows.
+        """
+        if not hasattr(self, "gram_"):
+            return self.fit(X)
+        with self._fitting(afresh=False) as (backend, history):
+            X, random = self._check_new(X), self._stream_random()
+            budget, order = self._plan(X, 0, 0, backend), random.permutation(X.shape[0])
+            if self._stream is None:
+                basis, _, W = recover_basis(self._functions, self.gram_, X[:1], backend)
+                self._stream = basis, W, Memory(self.n_samples_seen_)
+            basis, W, memory = self._stream
+            features = self._features(X, group_rows(order, None, random), basis, backend, budget)
+            W, memory = self._problem(features, W.shape[1], history).update(W, memory)
+            self._store(basis, W, float(history.arrays()["objective"][-1]), len(order))
+            self._stream = basis, W, memory
+        return self
+
+    @blockwise
     def transform(self, X: Any) -> Array:
         """Return the sparse code of each row, as a dense array."""
-        X, alpha = self._check_new(X), check_number("alpha", self.alpha, zero=True)
-        with self._backend() as backend:
-            return self._map(
-                lambda h: solve_lasso(self.gram_, h, alpha, backend).astype(X.dtype), X, backend
-            )
+        return self._map(self._codes, self._check_new(X))
 
+    @blockwise
     def evaluate_atoms(self, X: Any) -> Array:
         """Return f_j(x) for each row and atom."""
         return self._evaluate(X)
 
+    @blockwise
     def reconstruction_error(self, X: Any) -> Array:
         """Return ‖φ(x) − Σ a_j f_j‖² for each row and its code."""
-        X, alpha = self._check_new(X), check_number("alpha", self.alpha, zero=True)
+        X = self._check_new(X)
         with self._backend() as backend:
 
-            def explained(h: Array) -> Array:
-                codes = solve_lasso(self.gram_, h, alpha, backend)
-                return np.asarray((codes * (2 * h - codes @ self.gram_)).sum(axis=1))
+            def explained(values: Array) -> Array:
+                codes = self._codes(check_finite(values), backend)
+                return np.asarray((codes * (2 * values - codes @ self.gram_)).sum(axis=1))
 
-            energies = self.kernel_._against(X[:1], backend).diag(X)
-            return np.maximum(check_finite(energies) - self._map(explained, X, backend), 0)
+            energies = check_finite(self.kernel_._against(X[:1], backend).diag(X))
+            return np.asarray(np.maximum(energies - self._functions.map(explained, X, backend), 0))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean reconstruction error; y is ignored."""
         return -float(self.reconstruction_error(X).mean())
+
+    def _codes(self, values: Array, backend: Backend) -> Array:
+        return solve_lasso(
+            self.gram_, values, check_number("alpha", self.alpha, zero=True), backend
+        )
+
+    def _problem(self, features: Shards, count: int, history: History) -> SparseCoding:
+        alpha = check_number("alpha", self.alpha, zero=True)
+        ridge = check_number("ridge", self.ridge, zero=True)
+        energy = mean_energy(features, self.kernel_)
+        penalty = self._penalty(_STRENGTH * energy / count, count)
+        return SparseCoding(features, energy, alpha, ridge, penalty, self.tol, history)

@@ -2,26 +2,32 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state, column_or_1d
 
 from .._checks import check_choice, check_integer, check_number, check_semidefinite
 from .._cosines import coherence
-from .._memory import require_memory
+from .._memory import reserve
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, LocalShards, Selection, Shards, get_backend
 from ..kernels import RBF
 from ..kernels._basis import Functions, orthonormal_basis
-from ..kernels._families import as_kernel
+from ..kernels._families import as_kernel, check_rows
+from ..kernels._features import BLOCK_ROWS, Layout
 from ..kernels._fourier import FourierFeatures
 from ..kernels._mixture import Mixture
+from ..kernels._sources import row_floats
 from ..regularizers import _as_regularizer, _Bregman
 from ..solvers._near_orthogonal import Penalty
+from ..solvers._pairs import GROUP_ROWS
 from ._base import KernelEstimator, check_finite
+from ._lazy import is_dask
+
+_FINEST_SINGLE = 1e-5  # a finer tolerance needs float64 features
 
 
 class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
@@ -34,6 +40,9 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
     basis: str
     n_basis: int
     solver: str
+    random_state: Any
+    #: Whether only differences between the functions' values matter.
+    _centered: ClassVar[bool]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -43,11 +52,6 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
     @property
     def _n_features_out(self) -> int:
         return len(self.gram_)
-
-    @property
-    def _precise(self) -> bool:
-        """Whether the tolerance is too fine for float32 features."""
-        return self.tol < 1e-5
 
     def _penalty(self, automatic: float, count: int) -> Penalty:
         """Return the penalty on `count` functions; `automatic` is log-det's default strength."""
@@ -65,42 +69,78 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             strength = automatic * regularizer._usual_strength(count)
         return Penalty(regularizer, strength or 0.0, self.solver)
 
+    def _check_training(self, X: Any, y: Any = "no_validation") -> Any:
+        """Validate X, and y if given. A Dask array is checked later, block by block."""
+        if not is_dask(X):
+            return self._check_data(X, y)
+        from ..backends._dask import whole_rows
+
+        X = whole_rows(X)
+        self._check_data(np.zeros((min(X.shape[0], 1), *X.shape[1:]), X.dtype))
+        if isinstance(y, str):
+            return X
+        y = column_or_1d(np.asarray(y))
+        if len(y) != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows, but y has {len(y)}.")
+        return X, y
+
+    def _plan(self, X: Matrix, pairs: int, pairs_at_once: int, backend: Backend) -> int:
+        """Check the parameters and the size of the job; return the bytes left for features."""
+        self._penalty(1.0, 1)
+        check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
+        n, m = X.shape[0], check_integer("n_basis", self.n_basis)
+        if self.basis == "exact" and is_dask(X):
+            raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
+        m = {"exact": n, "fourier": m}.get(self.basis, min(m, n))
+        count = min(m, 128) if self.n_components is None else self.n_components
+        m = max(m, check_integer("n_components", count))
+        budget, machines = backend.budget, 1
+        if is_dask(X):
+            from ..backends._dask import cluster_memory
+
+            limits = cluster_memory()
+            machines = len(limits) or 1
+            if self.memory_limit is None and limits and min(limits):
+                budget = min(limits) // 2
+        # Building the basis, or later holding it with the solver's iterates and the pairs.
+        building = 56 * m * m + 24 * m * (X.shape[1] if self.basis == "fourier" else row_floats(X))
+        running = min(backend.workers, -(-n // GROUP_ROWS))
+        solving = (
+            building // 2
+            + 8 * m * (40 * count + 3 * min(n, BLOCK_ROWS) * backend.workers)
+            + (64 * n + 10 * pairs) // machines
+            + running * (64 * pairs_at_once + 48 * count * min(n, pairs_at_once))
+        )
+        job = f"Learning on {n} rows with a basis of {m} functions"
+        return machines * reserve(budget, max(building, solving), job)
+
     def _make_basis(
-        self,
-        X: Matrix,
-        order: Array,
-        usual: int,
-        random: np.random.RandomState,
-        backend: Backend,
-        budget: int,
+        self, X: Matrix, order: Array, usual: int, random: np.random.RandomState, backend: Backend
     ) -> tuple[Functions, Array, int]:
         """Return a basis on the first rows in `order`, its values on them, and `n_components`.
 
         `usual` is the number of functions to learn by default, if the basis has room for them.
         """
-        self._penalty(1.0, 1)  # refuses a bad combination before any work
-        check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
-        check_integer("n_basis", self.n_basis)
-        if self.n_components is not None:
-            check_integer("n_components", self.n_components)
         kernel = RBF("median", 0.8) if self.kernel is None else as_kernel(self.kernel, "kernel")
-        landmarks = order if self.basis == "exact" else order[: self.n_basis]
-        m = max(self.n_basis if self.basis == "fourier" else len(landmarks), self.n_components or 0)
-        require_memory(40 * m * m, budget, f"A basis of {m} functions")
+        if is_dask(X):  # the kernel's automatic parameters come from a sample too
+            from ..backends._dask import take_rows
 
+            X = check_rows(take_rows(X, order[: max(self.n_basis, 512)]), "X")
+            order = np.arange(X.shape[0])
         term = kernel._term(self._sample(X, backend))
         self.kernel_ = Mixture([term], np.ones(1), X.shape[1])
+        landmarks = X[order if self.basis == "exact" else order[: self.n_basis]]
         if self.basis == "fourier":
-            waves = FourierFeatures.draw(term, X.shape[1], self.n_basis, random, budget)
-            values = waves.on(backend)(X[landmarks])
+            waves = FourierFeatures.draw(term, X.shape[1], self.n_basis, random)
+            values = waves.on(backend)(landmarks)
             basis = Functions(waves, np.eye(values.shape[1]))
         else:
-            K = self.kernel_._against(X[landmarks], backend)(X[landmarks])
+            K = self.kernel_._against(landmarks, backend)(landmarks)
             if not np.abs(K).max() < 1e250:
                 raise ValueError(f"Kernel {kernel._label()} overflows on X. Scale X down.")
             if term.measure.kind == "function":
                 check_semidefinite(f"Kernel {kernel._label()}", K[:1000, :1000])
-            basis, values = orthonormal_basis(self.kernel_, X[landmarks], K)
+            basis, values = orthonormal_basis(self.kernel_, landmarks, K)
 
         rank = values.shape[1]
         count = self.n_components or min(usual, rank)
@@ -111,25 +151,50 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                 "n_components, or raise n_basis if there are more distinct rows.",
                 stacklevel=3,
             )
-            padding = ((0, 0), (0, count - rank))
-            basis = replace(basis, coefficients=np.pad(basis.coefficients, padding))
-            values = np.pad(values, padding)
+            basis, values = basis.padded(count - rank), np.pad(values, ((0, 0), (0, count - rank)))
         return basis, values, count
 
-    def _store(self, basis: Functions, W: Array, objective: float) -> None:
+    def _features(
+        self, X: Matrix, groups: list[Array], basis: Functions, backend: Backend, budget: int
+    ) -> Shards:
+        """Return the basis's `Features` on each group of rows."""
+        if is_dask(X):
+            from ..backends._dask import DaskShards, take_rows
+
+            sample = check_rows(take_rows(X, groups[0][:32]), "X")
+            # Dask runs a task on each core already.
+            make = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
+            rows = DaskShards.split(X, groups, make)
+        else:
+            sample = X[groups[0][:32]]
+            rows = LocalShards([Selection(X, g) for g in groups], list(map(len, groups)), backend)
+        values, precise = basis.expansion.on(backend)(sample), self.tol < _FINEST_SINGLE
+        layout = Layout.choose(basis, values, sum(rows.sizes), precise, self._centered)
+        return layout.features(rows, budget)
+
+    def _stream_random(self) -> np.random.RandomState:
+        """Return a generator that differs from batch to batch, even under a fixed seed."""
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        return np.random.RandomState([seed, self.n_samples_seen_ % 2**32])
+
+    def _store(self, basis: Functions, W: Array, objective: float, rows: int) -> None:
         self._functions = basis.combine(W)
         self.gram_: Array = W.T @ W
         self.coherence_, self.objective_ = coherence(self.gram_), objective
+        self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + rows
 
-    def _map(self, task: Callable[[Array], Array], X: Matrix, backend: Backend) -> Array:
-        """Stack `task` of the functions' values on each block of X."""
-        blocks = self._functions.map(lambda values: task(check_finite(values)), X, backend)
-        return np.concatenate(list(blocks))
+    def _map(self, task: Callable[[Array, Backend], Array], X: Matrix) -> Array:
+        """Stack `task` of the functions' values over blocks of validated rows."""
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        with self._backend() as backend:
+            return self._functions.map(
+                lambda values: task(check_finite(values), backend).astype(dtype, copy=False),
+                X,
+                backend,
+            )
 
     def _evaluate(self, X: Any) -> Array:
-        X = self._check_new(X)
-        with self._backend() as backend:
-            return self._map(lambda values: values.astype(X.dtype, copy=False), X, backend)
+        return self._map(lambda values, _: values, self._check_new(X))
 
 
 def number_or(name: str, value: Any, word: str, *, zero: bool = False) -> float | None:

@@ -1,6 +1,5 @@
 """The kernel metric learner."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +7,19 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 
 from .._history import History
-from .._memory import require_memory
 from .._typing import Array, Matrix
 from ..backends import Backend
-from ..kernels._basis import Features
+from ..kernels._basis import Functions, recover_basis
 from ..solvers._metric import PAIRS_PER_ROW, MetricProblem, principal_axes
+from ..solvers._pair_loss import PairLoss
+from ..solvers._pairs import GROUP_ROWS, group_rows
 from ._base import encode_classes
+from ._lazy import blockwise, is_dask
 from ._learner import FunctionLearner, number_or
+from ._reservoir import Reservoir
 
 _STRENGTH = 0.02
 _SCALE = 1000.0  # over the rows' variance in feature space
-_BYTES_PER_PAIR = 64
 
 
 class KernelMetricLearner(FunctionLearner):
@@ -73,10 +74,14 @@ class KernelMetricLearner(FunctionLearner):
     kernel_ : callable
         The kernel with its parameters fixed.
     objective_ : float
-    n_iter_ : int
+    n_iter_, n_samples_seen_ : int
     history_ : dict of ndarray
         "objective" and "residual" at each iteration. Both jump when `fit` mines new pairs.
     """
+
+    _centered = True
+    #: Between calls of `partial_fit`: the basis, its variances, a random W and the learned one.
+    _stream: tuple[Functions, Array, Array, Array] | None
 
     def __init__(
         self,
@@ -107,24 +112,21 @@ class KernelMetricLearner(FunctionLearner):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn from class labels, on random pairs and on pairs of near neighbours."""
-        with self._fitting() as (backend, budget, history):
-            X, y = self._check_data(X, y)
-            classes, labels = encode_classes(y)
-            if not 1 < len(classes) < len(y):
-                raise ValueError(
-                    f"y has {len(classes)} class(es) in {len(y)} rows; metric learning needs two "
-                    "classes, and two rows in at least one of them."
-                )
-            random = check_random_state(self.random_state)
-            order = random.permutation(len(y))
-            usual = int(np.clip(2 ** np.ceil(np.log2(len(classes))), 16, 128))
-            budget = _after_pairs(budget, PAIRS_PER_ROW * len(y))
+        """Learn from class labels, on random pairs and on pairs of near neighbours.
 
-            def solve(problem: MetricProblem, W: Array) -> Array:
-                return problem.fit_labels(W, labels[order], self.tol, self.max_iter, random)
-
-            self._learn(X, order, usual, solve, random, backend, budget, history)
+        X and y may be Dask arrays.
+        """
+        with self._fitting() as (backend, history):
+            X, y = self._check_training(X, y)
+            labels, random = _labels(y), check_random_state(self.random_state)
+            budget, order = self._plan_labels(X, backend), random.permutation(len(y))
+            usual = int(np.clip(2 ** np.ceil(np.log2(labels.max() + 1)), 16, 128))
+            basis, variances, W = self._start(X, order, usual, random, backend)
+            groups = group_rows(order, labels, random)
+            problem = self._problem(variances, W, history)
+            features = self._features(X, groups, basis, backend, budget)
+            W = problem.fit_labels(features, W, [labels[group] for group in groups], random)
+            self._keep(basis, W, problem, len(y))
         return self
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
@@ -138,27 +140,60 @@ class KernelMetricLearner(FunctionLearner):
         similar : array of shape (pairs,)
             Bools, 0 and 1, or −1 and 1.
         """
-        with self._fitting() as (backend, budget, history):
-            X = self._check_data(X)
-            pairs, similar = _check_pairs(pairs, similar, X.shape[0])
-            random = check_random_state(self.random_state)
-            order = random.permutation(X.shape[0])
-            budget = _after_pairs(budget, len(pairs))
-
-            def solve(problem: MetricProblem, W: Array) -> Array:
-                shuffled = np.argsort(order)[pairs]
-                return problem.fit_pairs(W, shuffled, similar, self.tol, self.max_iter)
-
-            self._learn(X, order, 16, solve, random, backend, budget, history)
+        if is_dask(X):
+            raise TypeError("fit_pairs needs X in memory, as a pair may join any two rows.")
+        with self._fitting() as (backend, history):
+            X, random = self._check_data(X), check_random_state(self.random_state)
+            n = X.shape[0]
+            pairs, similar = _check_pairs(pairs, similar, n)
+            budget = self._plan(X, 4 * len(pairs), max(len(pairs), n), backend)
+            basis, variances, W = self._start(X, random.permutation(n), 16, random, backend)
+            problem = self._problem(variances, W, history)
+            features = self._features(X, [np.arange(n)], basis, backend, budget)
+            self._keep(basis, problem.fit_pairs(features, W, pairs, similar), problem, n)
         return self
 
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn from one more batch of labelled rows, in at most ten iterations.
+
+        On a new model this is `fit`, which fixes the kernel, the basis and `n_components`: make
+        the first batch a fair sample of at least `n_basis` rows. Later rows are paired with each
+        other and with a random 4096 of the stream so far, which the model holds.
+        """
+        if not hasattr(self, "gram_"):
+            X, y = self.fit(X, y)._check_data(X, y)
+            self._reservoir = Reservoir().joined(X, y, self._stream_random()).cut()
+            return self
+        with self._fitting(afresh=False) as (backend, history):
+            (X, y), random = self._check_data(X, y, reset=False), self._stream_random()
+            rows = self._reservoir.joined(X, y, random)
+            labels, budget = _labels(rows.y), self._plan_labels(rows.X, backend)
+            order = random.permutation(len(labels))
+            if self._stream is None:
+                sample = rows.X[order[: self.n_basis]]
+                basis, values, W = recover_basis(self._functions, self.gram_, sample, backend)
+                axes, variances, first = principal_axes(values, W.shape[1], random)
+                self._stream = basis.combine(axes), variances, first, axes.T @ W
+            basis, variances, first, W = self._stream
+            groups, problem = (
+                group_rows(order, labels, random),
+                self._problem(variances, W, history),
+            )
+            features = self._features(rows.X, groups, basis, backend, budget)
+            gone = (self.n_samples_seen_ + len(y)) / len(labels) - 1
+            W = problem.update(features, W, [labels[g] for g in groups], random, first, gone)
+            self._keep(basis, W, problem, len(y))
+            self._stream, self._reservoir = (basis, variances, first, W), rows.cut()
+        return self
+
+    @blockwise
     def transform(self, X: Any) -> Array:
         """Return the functions' values, between which Euclidean distance is the learned metric."""
         return self._evaluate(X)
 
     def score(self, X: Any, y: Any) -> float:
         """Return the share of each row's ten nearest other rows that carry its label."""
-        embedding, y = self._evaluate(X), column_or_1d(y)
+        embedding, y = np.asarray(self.transform(X)), column_or_1d(y)
         check_consistent_length(embedding, y)
         if len(y) < 2:
             raise ValueError("X has 1 sample; the score needs at least two rows.")
@@ -171,35 +206,40 @@ class KernelMetricLearner(FunctionLearner):
         tags.target_tags.required = True
         return tags
 
-    def _learn(
-        self,
-        X: Matrix,
-        order: Array,
-        usual: int,
-        solve: Callable[[MetricProblem, Array], Array],
-        random: np.random.RandomState,
-        backend: Backend,
-        budget: int,
-        history: History,
-    ) -> None:
+    def _plan_labels(self, X: Matrix, backend: Backend) -> int:
+        n = X.shape[0]
+        return self._plan(X, PAIRS_PER_ROW * n, PAIRS_PER_ROW * min(n, GROUP_ROWS), backend)
+
+    def _start(
+        self, X: Matrix, order: Array, usual: int, random: np.random.RandomState, backend: Backend
+    ) -> tuple[Functions, Array, Array]:
+        """Return a basis of uncorrelated functions, their variances and a first W."""
         scale = number_or("scale", self.scale, "auto")
-        threshold = number_or("threshold", self.threshold, "learn", zero=True)
-        basis, values, count = self._make_basis(X, order, usual, random, backend, budget)
-        penalty = self._penalty(_STRENGTH, count)
+        basis, values, count = self._make_basis(X, order, usual, random, backend)
         axes, variances, W = principal_axes(values, count, random)
-        basis, self.scale_ = basis.combine(axes), scale or _SCALE / float(variances.sum())
-        features = Features(
-            basis, X, order, backend, budget // 2, precise=self._precise, centered=True
+        self.scale_ = scale or _SCALE / float(variances.sum())
+        self._stream = None
+        self._reservoir = Reservoir()
+        return basis.combine(axes), variances, W
+
+    def _problem(self, variances: Array, W: Array, history: History) -> MetricProblem:
+        loss = PairLoss(self.scale_, number_or("threshold", self.threshold, "learn", zero=True))
+        penalty = self._penalty(_STRENGTH, W.shape[1])
+        return MetricProblem(loss, variances, penalty, self.tol, self.max_iter, history)
+
+    def _keep(self, basis: Functions, W: Array, problem: MetricProblem, rows: int) -> None:
+        objective, self.threshold_ = problem.assess(W)
+        self._store(basis, W, objective, rows)
+
+
+def _labels(y: Array) -> Array:
+    classes, labels = encode_classes(y)
+    if not 1 < len(classes) < len(y):
+        raise ValueError(
+            f"y has {len(classes)} class(es) in {len(y)} rows; metric learning needs two classes, "
+            "and two rows in at least one of them."
         )
-        problem = MetricProblem(features, variances, self.scale_, threshold, penalty, history)
-        W = solve(problem, W)
-        self._store(basis, W, penalty.add_to(problem.loss)(W)[0])
-        self.threshold_ = problem.loss.threshold
-
-
-def _after_pairs(budget: int, count: int) -> int:
-    require_memory(_BYTES_PER_PAIR * count, budget, f"Holding {count} pairs")
-    return budget - _BYTES_PER_PAIR * count
+    return labels.astype(np.int32)
 
 
 def _check_pairs(pairs: Any, similar: Any, n: int) -> tuple[Array, Array]:

@@ -62,12 +62,10 @@ class MultipleKernelClassifier(KernelClassifier):
         """Learn the kernel and the classifier. `sample_weight` multiplies C for each row."""
         if not (isinstance(self.p, Real) and self.p >= 1):
             raise ValueError(f"p must be a number of at least 1, or inf; got {self.p!r}.")
-        with self._fitting() as (backend, budget, history):
+        with self._fitting() as (backend, history):
             data = self._training_set(X, y, sample_weight, backend)
-            stack, costs = data.stack(data.terms, backend, budget // 2), self.C * data.factors
-            objective = MarginOnly(
-                stack, data.tasks, costs, self.loss != "hinge", budget // 2, float(self.p)
-            )
+            stack, costs = data.stack(data.terms, backend), self.C * data.factors
+            objective = MarginOnly(stack, data.tasks, costs, self.loss != "hinge", float(self.p))
             search = learn_weights(objective, "newton", None, self.tol, self.max_iter, history)
             self.weights_ = self._store(data, data.terms, search)
         return self

@@ -43,11 +43,12 @@ class RadiusMarginClassifier(KernelClassifier):
         The most times that the ball and the SVMs are solved.
     device : {"cpu"}, default="cpu"
     memory_limit : int or str, optional
-        Bytes, or text such as "1GB", for cached kernel values. By default a quarter of memory.
+        Bytes, or text such as "1GB", that a call may use beside X and its result. By default half
+        of the memory available.
     n_jobs : int, optional
         Threads; all cores by default.
     verbose : int, default=0
-        Whether to print each iteration.
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -101,15 +102,13 @@ class RadiusMarginClassifier(KernelClassifier):
         """Learn the kernel and the classifier. `sample_weight` multiplies C for each row."""
         check_choice("norm", self.norm, ("l1", "l2", None))
         check_choice("solver", self.solver, ("newton", "projected_gradient"))
-        with self._fitting() as (backend, budget, history):
+        with self._fitting() as (backend, history):
             data = self._training_set(X, y, sample_weight, backend)
             terms, learnable = data.terms, any(term.learnable for term in data.terms)
 
             def solve(terms: Sequence[Term], C: float, start: Search | None, tol: float) -> Search:
-                stack, costs = data.stack(terms, backend, budget // 2), C * data.factors
-                objective = RadiusMargin(
-                    stack, data.tasks, costs, self.loss != "hinge", budget // 2
-                )
+                stack, costs = data.stack(terms, backend), C * data.factors
+                objective = RadiusMargin(stack, data.tasks, costs, self.loss != "hinge")
                 steps, log = (1000, History()) if learnable else (self.max_iter, history)
                 return learn_weights(objective, self.solver, self.norm, tol, steps, log, start)
 

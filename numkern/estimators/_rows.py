@@ -26,6 +26,7 @@ def _ranks(X: Matrix) -> Array:
     if not sparse.issparse(X):
         keys = _sortable(X).view(f"V{8 * X.shape[1]}").ravel()
         return np.unique(keys, return_inverse=True)[1]
+    X = X.astype(np.float64)
     X.sum_duplicates()
     X.eliminate_zeros()
     # The first difference decides: a positive entry outranks any later column, and the row's end.

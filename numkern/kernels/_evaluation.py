@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._blocks import blocks
 from .._typing import Array, Matrix
 from ..backends import EXP, POWER, Backend, KernelMap, Side
 from ._sources import InnerProducts, Measure, Source, make_source
 
-#: Rows and columns of a tile: about 1 MB, which stays in cache between BLAS and the map.
-TILE_ROWS, TILE_COLUMNS = 256, 512
+# With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
+_TILE_COLUMNS = 512
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class KernelSet:
     sources: list[Source]
     groups: list[Group]
     backend: Backend
+    #: The floats that a source makes of each row on the way to a tile.
+    densified: int = 0
     count: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -84,7 +87,21 @@ class KernelSet:
             for term, js in families.items()
         ]
         groups.sort(key=lambda group: group.source)
-        return cls([make_source(measure, reference) for measure in measures], groups, backend)
+        sources = [make_source(measure, reference) for measure in measures]
+        densifies = sparse.issparse(reference) and any(m.kind != "inner" for m in measures)
+        return cls(sources, groups, backend, reference.shape[1] if densifies else 0)
+
+    def row_blocks(self, stop: int) -> list[slice]:
+        """Cut rows into the heights of tiles."""
+        return blocks(stop, self.backend.tile_rows(_TILE_COLUMNS + self.densified))
+
+    def column_blocks(self, stop: int, start: int = 0) -> list[slice]:
+        """Cut columns into the widths of tiles."""
+        return blocks(stop, self.backend.tile_rows(self.densified + 1, _TILE_COLUMNS), start)
+
+    def tiles(self, rows: int, columns: int) -> list[tuple[slice, slice]]:
+        """Cut a matrix into tiles."""
+        return list(product(self.row_blocks(rows), self.column_blocks(columns)))
 
     def prepare(self, X: Matrix) -> Rows:
         """Return the rows of X in the form that the other methods take."""
@@ -119,14 +136,7 @@ class KernelSet:
                     tile, kernels, a, b, shares[k], out, slots[parts[0]], start, place > 0
                 )
 
-        self.backend.run(
-            task,
-            [
-                (r, c)
-                for r in blocks(len(left), TILE_ROWS)
-                for c in blocks(len(right), TILE_COLUMNS)
-            ],
-        )
+        self.backend.run(task, self.tiles(len(left), len(right)))
 
     def matrix(self, weights: Array, left: Rows, right: Rows) -> Array:
         """Return Σ_j weights[j]·K_j(left, right)."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._memory import require_memory
 from .._typing import Array, Matrix
 from ..backends import EXP, Backend
 from ._evaluation import Term
@@ -24,7 +23,7 @@ class FourierFeatures:
 
     @classmethod
     def draw(
-        cls, term: Term, width: int, count: int, random: np.random.RandomState, budget: int
+        cls, term: Term, width: int, count: int, random: np.random.RandomState
     ) -> "FourierFeatures":
         """Draw `count` features, rounded up to even, for rows of `width` columns."""
         measure = term.measure
@@ -34,7 +33,6 @@ class FourierFeatures:
                 "Use basis='nystroem' for the others."
             )
         shape = (width if measure.columns is None else len(measure.columns), -(-count // 2))
-        require_memory(16 * shape[0] * shape[1], budget, f"A basis of {count} Fourier features")
         if measure.kind == "manhattan":
             return cls(measure, term.parameter * random.standard_cauchy(shape))
         scales = np.sqrt(2 * term.parameter) * np.array(measure.scales or [1.0])

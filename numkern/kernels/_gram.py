@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from .._blocks import blocks, spread_rows, total
 from .._checks import check_semidefinite
-from .._memory import require_memory
 from .._typing import Array, Matrix
 from ..backends import MAX_WORKING_SET, Backend
-from ._evaluation import TILE_COLUMNS, TILE_ROWS, KernelSet, Rows, Term, make_group
+from ._evaluation import KernelSet, Rows, Term, make_group
 from ._sources import InnerProducts, Measure, Source, Stored
 
 _CHECKED_ROWS = 1000
@@ -26,21 +26,23 @@ class GramStack:
     kernels: KernelSet
     rows: Rows
     diag: Array  # (p, n)
+    spare: int  # bytes that are left for caches of rows
 
     @classmethod
     def of(
         cls, terms: Sequence[Term], names: Sequence[str], X: Matrix, backend: Backend, budget: int
     ) -> "GramStack":
-        """Return the stack of `terms` on X, storing costly sources in up to `budget` bytes."""
-        kernels = KernelSet.of(terms, X, backend)
+        """Return the stack of `terms` on X. Costly sources are stored in up to half the budget."""
+        kernels, spare = KernelSet.of(terms, X, backend), budget
         rows = kernels.prepare(X)
-        stack = cls(kernels, rows, kernels.diag(rows))
+        diag = kernels.diag(rows)
         for j, source in enumerate(kernels.sources):
             cheap = isinstance(source, InnerProducts) and _is_narrow(rows.data[j])
-            if not cheap and 8 * len(rows) ** 2 <= budget:
-                budget -= 8 * len(rows) ** 2
-                kernels.sources[j] = Stored(_whole(source, rows.data[j], backend))
+            if not cheap and spare - 8 * len(rows) ** 2 >= budget // 2:
+                spare -= 8 * len(rows) ** 2
+                kernels.sources[j] = Stored(_whole(kernels, source, rows.data[j]))
                 rows.data[j] = np.arange(len(rows))
+        stack = cls(kernels, rows, diag, spare)
         stack._check(names, [term.measure.kind == "function" for term in terms])
         return stack
 
@@ -51,14 +53,15 @@ class GramStack:
         """Return the stack of ``matrices[index, index, j]``."""
         n, _, p = matrices.shape
         # The kernels are interleaved, so reading one from the stack reads them all.
-        if 8 * n * n * p <= budget:
+        if 8 * n * n * p <= budget // 2:
+            budget -= 8 * n * n * p
             layers = list(np.ascontiguousarray(np.moveaxis(matrices, 2, 0), dtype=np.float64))
         else:
             layers = [matrices[:, :, j] for j in range(p)]
         groups = [make_group(j, Term(Measure("function")), [1.0], [j]) for j in range(p)]
         kernels = KernelSet([Stored(layer) for layer in layers], groups, backend)
         rows = kernels.prepare(matrices)[index]
-        stack = cls(kernels, rows, kernels.diag(rows))
+        stack = cls(kernels, rows, kernels.diag(rows), budget)
         stack._check(names, [True] * p)
         return stack
 
@@ -76,9 +79,8 @@ class GramStack:
     def products(self, index: Array, v: Array) -> Array:
         """Return K_j[index, index] @ v for every j, evaluating half of each matrix."""
         rows, m = self.rows[index], len(index)
-        tiles = [
-            (r, c) for r in blocks(m, TILE_ROWS) for c in [r, *blocks(m, TILE_COLUMNS, r.stop)]
-        ]
+        cut = self.kernels
+        tiles = [(r, c) for r in cut.row_blocks(m) for c in [r, *cut.column_blocks(m, r.stop)]]
         results = self.backend.map(
             lambda t: self.kernels.products(rows[t[0]], rows[t[1]], v[t[0]], v[t[1]]), tiles
         )
@@ -101,7 +103,9 @@ class GramStack:
 
     def _check(self, names: Sequence[str], foreign: Sequence[bool]) -> None:
         """Refuse kernels that overflow, and `foreign` ones that are no kernels."""
-        sample = self.rows[spread_rows(len(self), _CHECKED_ROWS)]
+        sample = self.rows[
+            spread_rows(len(self), min(int((self.spare / 48) ** 0.5) + 2, _CHECKED_ROWS))
+        ]
         for j, name in enumerate(names):
             if not np.abs(self.diag[j]).max() < 1e250:
                 raise ValueError(
@@ -121,11 +125,8 @@ class RowCache:
 
     def __init__(self, stack: GramStack, weights: Array, budget: int) -> None:
         n = len(stack)
-        # A cached row takes 8n bytes, and its line of a working set's curvatures up to as many.
-        row_bytes = 8 * (n + min(n, MAX_WORKING_SET))
-        require_memory(row_bytes * min(n, _FEWEST_CACHED_ROWS), budget, f"A cache for {n} rows")
         #: The most rows that `curvatures` takes.
-        self.capacity = min(n, budget // row_bytes)
+        self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
         self.stack, self.backend = stack, stack.backend
         self._matrix = np.empty((self.capacity, n))
         self.reweight(weights)
@@ -158,7 +159,7 @@ class RowCache:
         self, index: Array, scale: float, ridge: Array
     ) -> Callable[[Array], Array]:
         """Return V ↦ VQ among the rows `index`, up to a constant in each row, for zero-sum V."""
-        parts, backend = blocks(len(index), TILE_ROWS), self.backend
+        parts, backend = self.stack.kernels.row_blocks(len(index)), self.backend
         if len(index) <= min(self.capacity, 2 * MAX_WORKING_SET):
             D = self.curvatures(index, scale, ridge, np.float32)
 
@@ -173,7 +174,7 @@ class RowCache:
             def task(s: slice) -> Array:
                 return total(
                     V[:, c] @ kernels.matrix(self._weights, rows[c], rows[s])
-                    for c in blocks(len(index), TILE_COLUMNS)
+                    for c in kernels.column_blocks(len(index))
                 )
 
             return scale * np.hstack(list(backend.map(task, parts))) + ridge[index] * V
@@ -197,16 +198,34 @@ class RowCache:
         return self._slot_of[index]
 
 
+def least_cache(n: int) -> int:
+    """Return the bytes that a `RowCache` of n rows takes whatever its budget."""
+    return min(n, _FEWEST_CACHED_ROWS) * _row_bytes(n)
+
+
+def prepared_bytes(terms: Sequence[Term], X: Matrix, n: int) -> int:
+    """Return the bytes of n rows of X in float64, and again in each source of `terms`."""
+    widths = [len(m.columns or range(X.shape[1])) for m in {term.measure for term in terms}]
+    # Sparse entries take an index too.
+    per_value = 16 * X.nnz / X.shape[0] / X.shape[1] if sparse.issparse(X) else 8
+    return int(n * per_value * (X.shape[1] + sum(widths)))
+
+
+def _row_bytes(n: int) -> int:
+    """A cached row, and its line of a working set's curvatures."""
+    return 8 * (n + min(n, MAX_WORKING_SET))
+
+
 def _is_narrow(A: Matrix) -> bool:
     return isinstance(A, np.ndarray) and A.shape[1] < _WORTH_STORING
 
 
-def _whole(source: Source, A: Matrix, backend: Backend) -> Array:
+def _whole(kernels: KernelSet, source: Source, A: Matrix) -> Array:
     n = A.shape[0]
     out = np.empty((n, n))
 
     def task(parts: tuple[slice, slice]) -> None:
-        out[parts] = source.tile(A[parts[0]], A[parts[1]], backend)
+        out[parts] = source.tile(A[parts[0]], A[parts[1]], kernels.backend)
 
-    backend.run(task, [(r, c) for r in blocks(n, TILE_ROWS) for c in blocks(n, TILE_COLUMNS)])
+    kernels.backend.run(task, kernels.tiles(n, n))
     return out

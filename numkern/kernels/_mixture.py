@@ -1,19 +1,18 @@
 """Kernels as a fitted model holds them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
-from .._blocks import blocks
+from .._blocks import blocks, stack_rows
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend
-from ._evaluation import TILE_ROWS, KernelSet, Term
+from ._evaluation import KernelSet, Term
 from ._families import check_rows
-
-R = TypeVar("R")
+from ._sources import row_floats
 
 
 class Mixture:
@@ -31,7 +30,7 @@ class Mixture:
         X = check_rows(X, "X", self._n_features)
         Y = X if Y is None else check_rows(Y, "Y", self._n_features)
         with get_backend() as backend:
-            return np.concatenate(list(self._against(Y, backend).map(lambda K: K, X)))
+            return self._against(Y, backend).map(lambda K: K, X)
 
     def diag(self, X: Any) -> Array:
         """Return k(x, x) for each row of X."""
@@ -59,14 +58,20 @@ class CrossKernel:
         return np.concatenate(
             [
                 self._weights @ self._kernels.diag(self._kernels.prepare(X[part]))
-                for part in blocks(X.shape[0], 16 * TILE_ROWS)
+                for part in blocks(X.shape[0], self._kernels.backend.tile_rows(row_floats(X), 4096))
             ]
         )
 
-    def map(self, task: Callable[[Array], R], X: Matrix) -> Iterator[R]:
-        """Yield `task` of K(block, reference) for each block of the rows of X."""
-        parts = blocks(X.shape[0], TILE_ROWS)
-        return self._kernels.backend.map(lambda part: task(self(X[part])), parts)
+    def map(self, task: Callable[[Array], Array], X: Matrix, work: int = 0) -> Array:
+        """Stack `task` of K(block, reference) over blocks of X; it takes `work` floats a row."""
+        width = len(self._reference) + work
+        return map_blocks(lambda block: task(self(block)), X, width, self._kernels.backend)
+
+
+def map_blocks(task: Callable[[Matrix], Array], X: Matrix, width: int, backend: Backend) -> Array:
+    """Stack `task` over blocks of the rows of X, given that it takes `width` floats a row."""
+    parts = blocks(X.shape[0], backend.tile_rows(width + row_floats(X)))
+    return stack_rows(backend.map(lambda part: task(X[part]), parts), X.shape[0])
 
 
 @dataclass

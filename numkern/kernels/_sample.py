@@ -10,7 +10,7 @@ from scipy import sparse
 from .._blocks import blocks, spread_rows, total
 from .._typing import Array, Matrix
 from ..backends import Backend
-from ._sources import Measure, make_source
+from ._sources import Measure, make_source, row_floats
 
 _MEDIAN_ROWS = 512
 
@@ -52,7 +52,7 @@ class Sample:
         """Return the mean and the variance of each column; a constant column's variance is 0."""
         if measure not in self._moments:
             shares = self._weights / self._weights.sum()
-            parts = blocks(len(shares), 2**22 // self._X.shape[1] + 1)
+            parts = self._parts()
             mean = total(shares[s] @ measure.select(self._X[s]) for s in parts)
             variance = total(_squares(measure.select(self._X[s]), shares[s], mean) for s in parts)
             self._moments[measure] = mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
@@ -71,10 +71,14 @@ class Sample:
             distances = np.triu(self._distances(measure, rows, rows), 1)
             weights = np.outer(self._weights[rows], self._weights[rows])
             if not distances.any():  # the sample may have missed the few rows that differ
-                distances = self._distances(measure, np.arange(n), rows[:1])
+                parts = (np.arange(s.start, s.stop) for s in self._parts())
+                distances = np.vstack([self._distances(measure, part, rows[:1]) for part in parts])
                 weights = self._weights[:, None]
             self._medians[measure] = _median(distances[distances > 0], weights[distances > 0])
         return self._medians[measure]
+
+    def _parts(self) -> list[slice]:
+        return blocks(len(self._weights), self._backend.tile_rows(row_floats(self._X), 4096))
 
     def _distances(self, measure: Measure, rows: Array, columns: Array) -> Array:
         source = make_source(measure, self._X)

@@ -48,6 +48,11 @@ def dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
+def row_floats(X: Matrix) -> int:
+    """Return about how many floats a row of X takes."""
+    return int(2 * X.nnz // X.shape[0] + 1 if sparse.issparse(X) else np.prod(X.shape[1:]))
+
+
 def make_source(measure: Measure, reference: Matrix) -> Source:
     """Return the source for `measure`, for use against the rows of `reference`."""
     if measure.kind == "inner":

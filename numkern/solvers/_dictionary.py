@@ -1,178 +1,177 @@
-"""Kernel sparse coding: alternating a lasso with a dictionary step."""
+"""Kernel sparse coding: alternating a lasso over shards of rows with a dictionary step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from .._blocks import blocks
 from .._history import History, warn_unconverged
 from .._typing import Array
-from ..kernels._basis import Features
+from ..backends import Backend, Shards, add_tuples
+from ..kernels._features import BLOCK_ROWS, Features
+from ..kernels._mixture import Mixture
+from ._atoms import CodeLoss, improve_atoms
 from ._lasso import solve_lasso
-from ._lbfgs import Objective
 from ._near_orthogonal import Penalty
 
 _ROWS_PER_ATOM = 8  # in the first batch
-_GROWTH = 1.2
+# Batches grow slowly while the atoms are still on the move, and double after that.
+_GROWTH, _SLOW_STEPS = 1.2, 20
+
+#: For some shards, which of their blocks.
+Batch = dict[int, range]
 
 
 @dataclass(frozen=True)
-class CodeLoss:
-    """The mean reconstruction and ridge terms at fixed codes A, but for a constant.
+class Memory:
+    """What a stream's past rows have left: their weight in rows, and their loss."""
 
-    That is ½tr(W·squares·Wᵀ) − ⟨W, products⟩, with squares = AᵀA/n + ridge·I, products = ΦᵀA/n.
-    """
-
-    squares: Array
-    products: Array
-
-    def __call__(self, W: Array) -> tuple[float, Array]:
-        fitted = W @ self.squares
-        return float(np.vdot(W, fitted / 2 - self.products)), fitted - self.products
+    weight: float
+    loss: CodeLoss | None = None
 
 
-def learn_dictionary(
-    features: Features,
-    W: Array,
-    *,
-    energy: float,
-    alpha: float,
-    ridge: float,
-    penalty: Penalty,
-    tol: float,
-    max_iter: int,
-    history: History,
-) -> Array:
-    """Return the atoms, as columns in the basis. `energy` is the mean of k(x, x).
+@dataclass(frozen=True)
+class SparseCoding:
+    """The problem on shards of shuffled `Features`. `energy` is the mean of k(x, x)."""
 
-    Early steps use growing batches of the (shuffled) rows. Once a batch holds them all, every step
-    lowers the objective, and it stops when one does so by at most a share `tol`.
-    """
-    everything, previous = range(len(features.parts)), np.inf
-    batches = _batches(features, W.shape[1])
-    while True:
-        last = len(history) + 1 >= max_iter
-        batch = everything if last else next(batches, everything)
-        squares, products, size = _encode(features, batch, W, alpha)
-        loss = CodeLoss(squares + ridge * np.eye(len(squares)), products)
-        objective = energy / 2 + alpha * size + penalty.add_to(loss)(W)[0]
-        history.record(objective=objective, rows=features.count(batch))
-        error = tol * (objective - penalty.least)
-        if abs(previous - objective) <= error:
+    features: Shards
+    energy: float
+    alpha: float
+    ridge: float
+    penalty: Penalty
+    tol: float
+    history: History
+
+    def fit(self, W: Array, max_iter: int) -> Array:
+        """Return the atoms, from the start W.
+
+        Early steps use growing batches. Once a batch holds all rows, every step lowers the
+        objective, and it stops when one does so by at most a share `tol`.
+        """
+        everything, previous = self._batch(0, self._blocks), np.inf
+        batches = self._growing_batches(W.shape[1])
+        while True:
+            last = len(self.history) + 1 >= max_iter
+            batch = everything if last else next(batches, everything)
+            loss, objective, _ = self._encode(batch, W)
+            error = self.tol * (objective - self.penalty.least)
+            if batch is everything and abs(previous - objective) <= error:
+                return W
+            if last:
+                warn_unconverged("Dictionary learning", f"it still moved at max_iter={max_iter}")
+                return W
+            previous = objective if batch is everything else np.inf
+            W = improve_atoms(loss, W, self.penalty, error, batch is everything)
+            # Reseeding can raise a penalty, which may then switch the atom off again, without end.
+            early = len(self.history) <= (20 if self.penalty.regularizer is None else 2)
+            if early or batch is not everything:
+                seeded = self._reseed(loss, W)
+                W, previous = seeded, (previous if seeded is W else np.inf)
+
+    def update(self, W: Array, memory: Memory) -> tuple[Array, Memory]:
+        """Make one pass in small batches, each joining the past's sums (Mairal et al., 2010)."""
+        size = -(-max(_ROWS_PER_ATOM * W.shape[1], 512) // BLOCK_ROWS)
+        for part in blocks(self._blocks, size):
+            new, objective, rows = self._encode(self._batch(part.start, part.stop), W)
+            # Codes under early, poor atoms must fade, so a batch counts for more than its rows.
+            share = 1 - (memory.weight / (memory.weight + rows)) ** 6
+            past = memory.loss or self._loss_settled_at(W, new.squares)
+            loss = CodeLoss(
+                past.squares + share * (new.squares - past.squares),
+                past.products + share * (new.products - past.products),
+            )
+            error = self.tol * (objective - self.penalty.least)
+            W = self._reseed(loss, improve_atoms(loss, W, self.penalty, error, False))
+            memory = Memory(memory.weight + rows, loss)
+        return W, memory
+
+    @property
+    def _blocks(self) -> int:
+        return sum(-(-size // BLOCK_ROWS) for size in self.features.sizes)
+
+    def _batch(self, start: int, stop: int) -> Batch:
+        """Return the blocks from `start` to `stop`, counting through all shards."""
+        batch = {}
+        for k, size in enumerate(self.features.sizes):
+            count = -(-size // BLOCK_ROWS)
+            batch[k] = range(max(start, 0), min(stop, count))
+            start, stop = start - count, stop - count
+        return {k: chosen for k, chosen in batch.items() if chosen}
+
+    def _growing_batches(self, atoms: int) -> Iterator[Batch]:
+        """Yield batches for as long as they are well short of all rows."""
+        total, start, steps = self._blocks, 0, 0
+        size = max(_ROWS_PER_ATOM * atoms, 512) * total / sum(self.features.sizes)
+        while size < 0.75 * total:
+            start = min(start % total, total - round(size))
+            yield self._batch(start, start + round(size))
+            start, steps = start + round(size), steps + 1
+            size *= _GROWTH if steps < _SLOW_STEPS else 2
+
+    def _encode(self, batch: Batch, W: Array) -> tuple[CodeLoss, float, int]:
+        """Code a batch, and record it; return its loss, its objective and its number of rows."""
+        squares, products, size, rows = self.features.sums(_code_sums, batch, W, self.alpha)
+        loss = CodeLoss(squares / rows + self.ridge * np.eye(len(squares)), products / rows)
+        objective = self.energy / 2 + self.alpha * size / rows + self.penalty.add_to(loss)(W)[0]
+        self.history.record(objective=objective, rows=rows)
+        return loss, objective, rows
+
+    def _loss_settled_at(self, W: Array, squares: Array) -> CodeLoss:
+        """Return a loss that W minimises: a stand-in for the sums of a finished fit."""
+        return CodeLoss(squares, self.penalty.add_to(CodeLoss(squares, 0 * W))(W)[1])
+
+    def _reseed(self, loss: CodeLoss, W: Array) -> Array:
+        """Point unused atoms at what is left of badly coded rows; return W itself if none move."""
+        dead = np.flatnonzero(loss.squares.diagonal() <= self.ridge)
+        if not len(dead):
             return W
-        if last:
-            warn_unconverged("Dictionary learning", f"it was still moving at max_iter={max_iter}")
-            return W
-        previous = objective if batch is everything else np.inf
-        if penalty.regularizer is None:
-            W = _unit_atoms(loss, W, features.dtype)
-        else:
-            W = _penalised_atoms(loss, W, penalty, error, batch is everything)
-        dead = np.flatnonzero(squares.diagonal() == 0)
-        # Reseeding can raise a penalty, which may then switch the atom off again, without end.
-        early = len(history) <= (20 if penalty.regularizer is None else 2)
-        if len(dead) and (early or batch is not everything):
-            rows_at_hand = features.block(len(history) % len(everything))
-            seeded = _reseed(features, rows_at_hand, W, dead, alpha)
-            if penalty.regularizer is None or np.linalg.eigvalsh(seeded.T @ seeded)[0] > 1e-8:
-                W, previous = seeded, (previous if np.array_equal(seeded, W) else np.inf)
+        block = len(self.history) % self._blocks
+        (seeds,) = self.features.sums(
+            _seeds, self._batch(block, block + 1), W, self.alpha, len(dead)
+        )
+        seeded = W.copy()
+        seeded[:, dead[: len(seeds)]] = seeds.T
+        usable = self.penalty.regularizer is None or np.linalg.eigvalsh(seeded.T @ seeded)[0] > 1e-8
+        return seeded if len(seeds) and usable else W
 
 
-def initial_atoms(values: Array, count: int, apart: bool, random: np.random.RandomState) -> Array:
-    """Return unit atoms at the first landmarks' `values`, made independent if `apart`."""
-    W = values[np.arange(count) % len(values)].T
-    W = W / np.linalg.norm(W, axis=0).clip(1e-150)
-    W[:, ~W.any(axis=0)] = random.normal(size=(len(W), 1))
-    if apart:
-        U, lengths, Vt = np.linalg.svd(W, full_matrices=False)
-        W = (U * lengths.clip(0.1)) @ Vt
-    return np.asarray(W / np.linalg.norm(W, axis=0))
+def mean_energy(features: Shards, kernel: Mixture) -> float:
+    """Return the mean of k(x, x) over all shards."""
+    (energy,) = features.sums(_energy, dict.fromkeys(range(len(features.sizes))), kernel)
+    return float(energy / sum(features.sizes))
 
 
-def _batches(features: Features, atoms: int) -> Iterator[range]:
-    """Yield growing ranges of blocks, for as long as they are well short of all rows."""
-    total, start = len(features.parts), 0
-    size = max(_ROWS_PER_ATOM * atoms, 512) * total / features.shape[0]
-    while size < 0.75 * total:
-        start = start if start < total else 0
-        start = min(start, total - round(size))
-        yield range(start, start + round(size))
-        start, size = start + round(size), size * _GROWTH
+def _energy(features: Features, backend: Backend, _: None, kernel: Mixture) -> tuple[float]:
+    diag = kernel._against(features.rows[:1], backend).diag
+    return (sum(diag(features.rows[part]).sum() for part in features.parts),)
 
 
-def _encode(features: Features, batch: range, W: Array, alpha: float) -> tuple[Array, Array, float]:
-    """Code a batch; return the means of aaᵀ, of φaᵀ and of ‖a‖₁."""
-    backend, gram = features.backend, W.T @ W
-    atoms: Array = W.astype(features.dtype)
+def _code_sums(
+    features: Features, backend: Backend, chosen: range, W: Array, alpha: float
+) -> tuple[Array, Array, float, int]:
+    """Return AᵀA, ΦᵀA, Σ|A| and the number of rows, for the codes A of the `chosen` blocks."""
+    read, gram, atoms = features.reader(backend), W.T @ W, features.lift(W)
 
     def task(run: range) -> tuple[Array, Array, float]:
-        squares, products, size = np.zeros_like(gram), np.zeros(W.shape[::-1], atoms.dtype), 0.0
-        for block in map(features.block, run):
+        squares, products, size = np.zeros_like(gram), np.zeros(atoms.shape[::-1], atoms.dtype), 0.0
+        for block in map(read, run):
             codes = solve_lasso(gram, block @ atoms, alpha, backend)
             size += backend.code_sums(codes, block, squares, products)
         return squares, products, size
 
-    squares, products, size = np.zeros_like(gram), np.zeros(W.shape[::-1]), 0.0
-    for sums in features.map(task, batch):
-        squares += sums[0]
-        products += sums[1]
-        size += sums[2]
-    rows = features.count(batch)
-    return squares / rows, np.divide(products.T, rows, order="C"), size / rows
+    squares, products, size = add_tuples(features.map(task, backend, chosen))
+    rows = features.parts[chosen[-1]].stop - features.parts[chosen[0]].start
+    return squares, features.lower(products.T), size, rows
 
 
-def _unit_atoms(loss: CodeLoss, W: Array, dtype: type) -> Array:
-    """Minimise over each atom in turn, at unit norm."""
-    unit = loss.squares.diagonal().max() or 1.0
-    atoms: Array = np.ascontiguousarray(W.T, dtype)
-    targets: Array = np.ascontiguousarray(loss.products.T / unit, dtype)
-    others = ((loss.squares - np.diag(loss.squares.diagonal())) / unit).astype(dtype)
-    for j in range(len(atoms)):
-        atom = targets[j] - others[j] @ atoms
-        if (squared := atom @ atom) > 1e-30:
-            atoms[j] = atom / np.sqrt(squared)
-    W = atoms.T.astype(np.float64, order="C")
-    return np.asarray(W / np.linalg.norm(W, axis=0))
-
-
-def _penalised_atoms(
-    codes: CodeLoss, W: Array, penalty: Penalty, error: float, full: bool
-) -> Array:
-    """Minimise to well within `error` for a `full` batch, and roughly for a partial one."""
-    assert penalty.regularizer is not None
-    count, unit = W.shape[1], penalty.regularizer._scale_free
-    inverse = np.linalg.inv(codes.squares + penalty.bend(count) * np.eye(count))
-    loss = _on_unit_atoms(codes) if unit else codes
-    # The loss lacks its constant, so the floor turns the tolerance into an absolute one.
-    objective = penalty.add_to(loss)
-    before = objective(W)[0]
-    floor = 10 * abs(before - penalty.least) + error
-    steps = 200 if full else 5
-    moved, _ = penalty.minimize(
-        loss, W, lambda g: g @ inverse, 0.3 * error / floor, steps, History(), floor
-    )
-    moved = moved if objective(moved)[0] <= before else W  # ADMM is not monotone
-    return moved / np.linalg.norm(moved, axis=0) if unit else moved
-
-
-def _on_unit_atoms(loss: CodeLoss) -> Objective:
-    """Return the loss of the normalised atoms."""
-
-    def normalised(W: Array) -> tuple[float, Array]:
-        lengths = np.linalg.norm(W, axis=0)
-        atoms = W / lengths
-        value, gradient = loss(atoms)
-        return value, (gradient - atoms * (atoms * gradient).sum(axis=0)) / lengths
-
-    return normalised
-
-
-def _reseed(features: Features, rows: Array, W: Array, dead: Array, alpha: float) -> Array:
-    """Point `dead` atoms at what is left of the worst-coded `rows`, where they would be used."""
-    residuals = rows - solve_lasso(W.T @ W, rows @ W, alpha, features.backend) @ W.T
+def _seeds(
+    features: Features, backend: Backend, chosen: range, W: Array, alpha: float, most: int
+) -> tuple[Array]:
+    """Return the directions of a block's largest residuals, where an atom would be used."""
+    rows = features.lower(features.reader(backend)(chosen[0]).T).T
+    residuals = rows - solve_lasso(W.T @ W, rows @ W, alpha, backend) @ W.T
     lengths = np.linalg.norm(residuals, axis=1)
-    worst = np.argsort(-lengths)[: len(dead)]
+    worst = np.argsort(-lengths)[:most]
     worst = worst[lengths[worst] > 1.01 * alpha + 1e-5 * np.abs(rows).max()]
-    W = W.copy()
-    W[:, dead[: len(worst)]] = residuals[worst].T / lengths[worst]
-    return W
+    return (residuals[worst] / lengths[worst, None],)

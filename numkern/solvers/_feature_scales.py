@@ -16,7 +16,7 @@ from .._blocks import blocks, total
 from .._history import History, warn_unconverged
 from .._typing import Array, Matrix
 from ..backends import Backend
-from ..kernels._evaluation import TILE_ROWS, KernelSet, Term
+from ..kernels._evaluation import KernelSet, Term
 from ..kernels._sources import dense
 from ._kernel_learning import Search
 from ._lbfgs import lbfgs
@@ -129,7 +129,9 @@ def _log_slopes(term: Term, j: int, search: Search, X: Matrix, backend: Backend)
             return np.asarray(M.sum(axis=1) @ own**2 - (own * (M @ chosen.data[0])).sum(axis=0))
 
         nothing = np.zeros(chosen.data[0].shape[1])
-        return total([nothing, *backend.map(task, blocks(len(c), TILE_ROWS))])
+        return total(
+            [nothing, *backend.map(task, blocks(len(c), backend.tile_rows(len(c) + X.shape[1])))]
+        )
 
     margin = total(
         spread(t.rows, m.u) for t, m in zip(objective.tasks, point.machines, strict=True)

@@ -16,7 +16,6 @@ from .._checks import (
     check_weights,
 )
 from .._history import History, warn_unconverged
-from .._memory import memory_budget
 from .._typing import Array
 from ..backends import Backend, get_backend
 from ..kernels._gram import GramStack, RowCache
@@ -195,6 +194,5 @@ def solve_admm(
 
 def _rows_of(gram: Array, kept: Array, backend: Backend) -> tuple[RowCache, float]:
     """Return the operator for the `kept` rows, and the kernel's spread over them."""
-    budget = memory_budget(None)
-    stack = GramStack.precomputed(gram[:, :, None], ["gram"], kept, backend, budget)
-    return RowCache(stack, np.ones(1), budget), float(stack.spreads()[0] or gram.max() or 1)
+    stack = GramStack.precomputed(gram[:, :, None], ["gram"], kept, backend, backend.budget)
+    return RowCache(stack, np.ones(1), stack.spare), float(stack.spreads()[0] or gram.max() or 1)

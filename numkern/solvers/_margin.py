@@ -89,7 +89,7 @@ class MarginObjective(ABC):
     settled: bool
 
     def __init__(
-        self, stack: GramStack, tasks: Sequence[Task], costs: Array, squared: bool, budget: int
+        self, stack: GramStack, tasks: Sequence[Task], costs: Array, squared: bool
     ) -> None:
         self._spreads = stack.spreads()
         self.varying = np.flatnonzero(self._spreads)
@@ -101,6 +101,7 @@ class MarginObjective(ABC):
         self.scales, self.settled = np.ones(len(self.varying)), len(self.varying) == 1
         self.tasks, self._stack, self._costs, self._squared = tasks, stack, costs, squared
         # A single task shares the cache of all rows. Several each cache their own, while they run.
+        budget = stack.spare
         self._task_budget = budget // 2 // stack.backend.workers
         self._gram = RowCache(stack, self._spreads, budget if len(tasks) == 1 else budget // 2)
 
@@ -143,7 +144,7 @@ class MarginObjective(ABC):
             slopes = self._products(rows[support], machine.u[support])
             return machine, slopes @ machine.u[support], slopes[:, machine.free[support]]
 
-        solved = list(self._gram.backend.map(solve, range(len(self.tasks))))
+        solved = list(self._gram.backend.map(solve, range(len(self.tasks)), nested=True))
         return Point(
             theta,
             size,
@@ -164,7 +165,7 @@ class MarginObjective(ABC):
             rows, slopes = np.flatnonzero(machine.free), point.margin_slopes[k]
             return inverse_form(gram, spread, rows, 1 / point.r2, machine.ridge, slopes)
 
-        return total(self._gram.backend.map(term, range(-1, len(self.tasks))))
+        return total(self._gram.backend.map(term, range(-1, len(self.tasks)), nested=True))
 
     def _spread(self, theta: Array) -> float:
         return float(self.weights(theta) @ self._spreads)

@@ -18,10 +18,9 @@ class MarginOnly(MarginObjective):
         tasks: Sequence[Task],
         costs: Array,
         squared: bool,
-        budget: int,
         p: float,
     ) -> None:
-        super().__init__(stack, tasks, costs, squared, budget)
+        super().__init__(stack, tasks, costs, squared)
         self._p = p
         self._conjugate = np.inf if p == 1 else 1 + 1 / (p - 1)
         self.settled |= p == np.inf

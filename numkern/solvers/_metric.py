@@ -1,119 +1,140 @@
-"""Kernel distance metric learning: the pair loss, and the rounds of mined pairs around it."""
+"""Kernel distance metric learning: rounds of mined pairs around the pair loss."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._history import History, warn_unconverged
 from .._typing import Array
-from ..kernels._basis import Features
+from ..backends import Backend, Shards
+from ..kernels._features import Features
+from ._lbfgs import Objective
 from ._near_orthogonal import Penalty
+from ._pair_loss import PairLoss, PairShard
 from ._pairs import neighbour_pairs, random_pairs
 
 _RANDOM_PAIRS, _NEIGHBOURS = 2, 6  # of each kind, for each row
 _MINING_ROUNDS = 3
-_MINING_TOL = 0.1  # the rounds before the last only have to move the neighbours
-#: The most pairs that `MetricProblem.fit_labels` makes for each row.
+# The rounds before the last only have to move the neighbours, which a few shards do roughly.
+_MINING_TOL, _MINING_SHARDS = 0.1, 4
+#: The most pairs that are made from labels for each row.
 PAIRS_PER_ROW = 2 * (_RANDOM_PAIRS + _MINING_ROUNDS * _NEIGHBOURS)
 # Separable pairs drive the loss toward zero, where a relative change means nothing.
 _SMALL_LOSS = 0.05
-
-
-class PairLoss:
-    """The mean over pairs of log(1 + exp(t·(scale·u − threshold))), as a function of W.
-
-    u is a pair's squared distance under ΦW, and t is 1 if it is similar and −1 if not. A threshold
-    of None is learned: each call minimises over it, so that the solvers see W alone.
-    """
-
-    def __init__(self, features: Features, scale: float, threshold: float | None) -> None:
-        self._features, self._scale, self._learned = features, scale, threshold is None
-        self.threshold = threshold or 0.0
-
-    def use(self, pairs: Array, similar: Array) -> None:
-        """Set the pairs."""
-        self._pairs, self._signs = np.ascontiguousarray(pairs), np.where(similar, 1.0, -1.0)
-
-    def __call__(self, W: Array) -> tuple[float, Array]:
-        features, backend, count = self._features, self._features.backend, len(self._signs)
-        embedding = features.times(W)
-        loss, slopes = self._logistic(backend.pair_distances(embedding, self._pairs))
-        pulls = backend.pair_gradient(embedding, self._pairs, slopes)
-        return loss / count, features.transposed_times(pulls) * (2 * self._scale / count)
-
-    def _logistic(self, distances: Array) -> tuple[float, Array]:
-        """Return the summed loss and each pair's slope, at the best threshold if it is learned."""
-        slopes, reach = np.empty(len(distances)), 4.0
-        low, high = -np.inf, np.inf
-        for _ in range(200):
-            loss, slope, bend = self._features.backend.logistic(
-                distances, self._signs, self._scale, self.threshold, slopes
-            )
-            if not self._learned or not slope**2 > 1e-13 * bend * loss or not np.isfinite(loss):
-                break
-            # Newton's method, kept inside a bracket because the loss is nearly linear far out.
-            low, high = (self.threshold, high) if slope > 0 else (low, self.threshold)
-            step = np.clip(slope / max(bend, 1e-100), -reach, reach)
-            if self.threshold + step == self.threshold:
-                break
-            inside = low < self.threshold + step < high
-            self.threshold = float(self.threshold + step if inside else (low + high) / 2)
-            reach *= 2
-        return loss, slopes
+_STREAM_STEPS = 10
+_INERTIA = 0.01
 
 
 class MetricProblem:
-    """The pair loss plus a penalty, on a basis whose uncorrelated functions have `variances`."""
+    """The pair loss plus a penalty, on a basis whose uncorrelated functions have `variances`.
+
+    Each method takes shards of `Features` and a start W, and returns the W that it reaches.
+    """
 
     def __init__(
         self,
-        features: Features,
+        loss: PairLoss,
         variances: Array,
-        scale: float,
-        threshold: float | None,
         penalty: Penalty,
+        tol: float,
+        max_iter: int,
         history: History,
     ) -> None:
-        self.loss = PairLoss(features, scale, threshold)
-        self._features, self._penalty, self._history = features, penalty, history
-        self._bends = 0.3 * scale * variances[:, None]
+        self._loss, self._penalty, self._history = loss, penalty, history
+        self._tol, self._max_iter = tol, max_iter
+        self._bends = 0.3 * loss.scale * variances[:, None]
 
-    def fit_pairs(self, W: Array, pairs: Array, similar: Array, tol: float, max_iter: int) -> Array:
-        """Return the minimiser for fixed pairs, starting from W."""
-        W, converged = self._minimize(self._penalty, W, pairs, similar, tol, max_iter)
-        if not converged:
-            warn_unconverged("Metric learning", f"it was still moving at max_iter={max_iter}")
-        return W
+    def fit_pairs(self, features: Shards, W: Array, pairs: Array, similar: Array) -> Array:
+        """Minimise for fixed pairs, within a single shard."""
+        return self._finish(features.derive(_given, [(pairs, similar)]), W)
 
     def fit_labels(
-        self, W: Array, labels: Array, tol: float, max_iter: int, random: np.random.RandomState
+        self, features: Shards, W: Array, labels: Sequence[Array], random: np.random.RandomState
     ) -> Array:
-        """Return the minimiser for random pairs and neighbours mined as the metric improves.
+        """Minimise for random pairs, and for neighbours mined as the metric improves.
 
         Earlier neighbours are kept: dropping them lets the metric undo what they taught it.
         """
-        features, pairs = self._features, random_pairs(labels, _RANDOM_PAIRS, random)
+        shards = _draw(features, labels, random).derive(_mine, labels, W)
         # The last round alone uses the chosen solver, so that both solve the same problem.
-        rough, share = replace(self._penalty, solver="lbfgs"), max_iter // (2 * _MINING_ROUNDS)
-        for rounds_left in reversed(range(_MINING_ROUNDS)):
-            mined = neighbour_pairs(features.times(W), labels, _NEIGHBOURS, features.backend)
-            pairs = np.vstack([pairs, mined])
-            similar = labels[pairs[:, 0]] == labels[pairs[:, 1]]
-            if not rounds_left or not share:
-                break
-            W, _ = self._minimize(rough, W, pairs, similar, _MINING_TOL, len(self._history) + share)
-        return self.fit_pairs(W, pairs, similar, tol, max_iter)
+        rough, steps = replace(self._penalty, solver="lbfgs"), self._max_iter // _MINING_ROUNDS // 2
+        for _ in range(_MINING_ROUNDS - 1 if steps else 0):
+            self._loss.use(shards, _MINING_SHARDS)
+            W, _ = self._minimize(rough, self._loss, W, _MINING_TOL, steps)
+            shards = shards.derive(_mine, labels, W)
+        return self._finish(shards, W)
+
+    def update(
+        self,
+        features: Shards,
+        W: Array,
+        labels: Sequence[Array],
+        random: np.random.RandomState,
+        first: Array,
+        forgotten: float,
+    ) -> Array:
+        """Take a few steps on a stream's rows at hand, with neighbours under `first` and W.
+
+        Rows that are gone, `forgotten` times as many, act through a quadratic that holds W back.
+        """
+        shards = _draw(features, labels, random)
+        self._loss.use(shards.derive(_mine, labels, first).derive(_mine, labels, W))
+        stiffness = _INERTIA * forgotten * self._bends
+
+        def loss(moved: Array) -> tuple[float, Array]:
+            (value, gradient), pull = self._loss(moved), stiffness * (moved - W)
+            return value + float(np.vdot(pull, moved - W)) / 2, gradient + pull
+
+        steps = min(_STREAM_STEPS, self._max_iter)
+        return self._minimize(self._penalty, loss, W, self._tol, steps)[0]
+
+    def assess(self, W: Array) -> tuple[float, float]:
+        """Return the objective and the threshold at W, for the last pairs."""
+        return self._penalty.add_to(self._loss)(W)[0], self._loss.threshold
+
+    def _finish(self, shards: Shards, W: Array) -> Array:
+        self._loss.use(shards)
+        steps = self._max_iter - len(self._history)
+        W, converged = self._minimize(self._penalty, self._loss, W, self._tol, steps)
+        if not converged:
+            warn_unconverged("Metric learning", f"it was still moving at max_iter={self._max_iter}")
+        return W
 
     def _minimize(
-        self, penalty: Penalty, W: Array, pairs: Array, similar: Array, tol: float, until: int
+        self, penalty: Penalty, loss: Objective, W: Array, tol: float, steps: int
     ) -> tuple[Array, bool]:
-        self.loss.use(pairs, similar)
-        history, steps = self._history, until - len(self._history)
         # The loss bends in proportion to a basis function's variance; the penalty bends evenly.
         inverse = 1 / (self._bends + max(penalty.bend(W.shape[1]), 1e-4 * self._bends.sum()))
         return penalty.minimize(
-            self.loss, W, lambda g: g * inverse, tol, steps, history, _SMALL_LOSS
+            loss, W, lambda g: g * inverse, tol, steps, self._history, _SMALL_LOSS
         )
+
+
+def _draw(features: Shards, labels: Sequence[Array], random: np.random.RandomState) -> Shards:
+    seeds = random.randint(2**31 - 1, size=len(labels))
+    return features.derive(_random, list(zip(labels, seeds, strict=True)))
+
+
+def _given(features: Features, backend: Backend, own: tuple[Array, Array]) -> PairShard:
+    return PairShard.of(features, *own)
+
+
+def _random(features: Features, backend: Backend, own: tuple[Array, int]) -> PairShard:
+    labels, seed = own
+    return _labelled(
+        features, random_pairs(labels, _RANDOM_PAIRS, np.random.RandomState(seed)), labels
+    )
+
+
+def _mine(shard: PairShard, backend: Backend, labels: Array, W: Array) -> PairShard:
+    embedding = shard.features.times(W, backend)[0]
+    mined = neighbour_pairs(embedding, labels, _NEIGHBOURS, backend)
+    return _labelled(shard.features, np.vstack([shard.pairs, mined]), labels)
+
+
+def _labelled(features: Features, pairs: Array, labels: Array) -> PairShard:
+    return PairShard.of(features, pairs, labels[pairs[:, 0]] == labels[pairs[:, 1]])
 
 
 def principal_axes(

@@ -1,4 +1,4 @@
-"""Choosing pairs of rows from class labels."""
+"""Choosing pairs of rows from class labels, within groups of bounded size."""
 
 import numpy as np
 
@@ -6,8 +6,21 @@ from .._blocks import blocks
 from .._typing import Array
 from ..backends import Backend
 
-# Neighbours are sought within groups of this many rows, which keeps the search linear.
-_GROUP = 8192
+#: The most rows in a group. Searching within groups keeps the cost linear in the rows.
+GROUP_ROWS = 8192
+_BUNDLE = 32
+
+
+def group_rows(order: Array, labels: Array | None, random: np.random.RandomState) -> list[Array]:
+    """Cut shuffled rows into groups. Rows of one label go in bundles, so that rare ones meet."""
+    if labels is not None and len(order) > GROUP_ROWS:
+        order = order[np.argsort(labels[order], kind="stable")]
+        counts, own = np.bincount(labels), labels[order]
+        place = np.arange(len(order)) - (np.cumsum(counts) - counts)[own]
+        bundles = -(-counts // _BUNDLE)
+        bundle = (np.cumsum(bundles) - bundles)[own] + place % bundles[own]
+        order = order[np.argsort(random.permutation(bundles.sum())[bundle], kind="stable")]
+    return [order[part] for part in blocks(len(order), GROUP_ROWS)]
 
 
 def random_pairs(labels: Array, each: int, random: np.random.RandomState) -> Array:
@@ -17,29 +30,19 @@ def random_pairs(labels: Array, each: int, random: np.random.RandomState) -> Arr
     place = np.repeat(np.arange(n), each)
     start, count = starts[labels[order[place]]], counts[labels[order[place]]]
     same = start + (place - start + random.randint(1, np.maximum(count, 2))) % count
-    other = (start + random.randint(count, n)) % n
+    other = (start + random.randint(np.minimum(count, n - 1), n)) % n
     pairs = np.column_stack([np.tile(place, 2), np.concatenate([same, other])])
     return order[pairs[pairs[:, 0] != pairs[:, 1]]]
 
 
 def neighbour_pairs(embedding: Array, labels: Array, each: int, backend: Backend) -> Array:
-    """Pair every row with its `each` nearest rows of its own class, and of other classes.
-
-    The rows must be in random order, as they are searched in groups.
-    """
-    pairs = []
-    for group in blocks(len(labels), _GROUP):
-        found = _nearest(embedding[group], labels[group], each, backend).reshape(-1, 2 * each)
-        rows, places = np.nonzero(found >= 0)
-        pairs.append(group.start + np.column_stack([rows, found[rows, places]]))
-    return np.concatenate(pairs)
-
-
-def _nearest(E: Array, labels: Array, k: int, backend: Backend) -> Array:
-    E = E - E.mean(axis=0)
+    """Pair every row with its `each` nearest rows of its own class, and of other classes."""
+    E = embedding - embedding.mean(axis=0)
     norms, columns = np.einsum("ij,ij->i", E, E), np.ascontiguousarray(E.T)
-    found = backend.map(
-        lambda part: backend.nearest(E[part] @ columns, norms, part.start, labels, k),
-        blocks(len(E), 128),
+    nearest = backend.map(
+        lambda part: backend.nearest(E[part] @ columns, norms, part.start, labels, each),
+        blocks(len(E), backend.tile_rows(len(E), 64)),
     )
-    return np.concatenate(list(found))
+    found = np.concatenate(list(nearest)).reshape(-1, 2 * each)
+    rows, places = np.nonzero(found >= 0)
+    return np.column_stack([rows, found[rows, places]])

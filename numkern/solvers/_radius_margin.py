@@ -15,9 +15,9 @@ class RadiusMargin(MarginObjective):
     """Each kernel is scaled to a squared radius in [1/4, 1], which Proposition 3 allows."""
 
     def __init__(
-        self, stack: GramStack, tasks: Sequence[Task], costs: Array, squared: bool, budget: int
+        self, stack: GramStack, tasks: Sequence[Task], costs: Array, squared: bool
     ) -> None:
-        super().__init__(stack, tasks, costs, squared, budget)
+        super().__init__(stack, tasks, costs, squared)
         self.scales = 1 / self._spreads[self.varying]
 
     def _size(self, theta: Array, start: Point | None, tol: float) -> Size:

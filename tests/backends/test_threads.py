@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -62,7 +63,8 @@ try:
 except KeyboardInterrupt:
     print("interrupted", hasattr(model, "classes_"))
 """
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as child:
-        assert b"gap" in child.stdout.readline()
+    with subprocess.Popen([sys.executable, "-c", script], stdout=PIPE, stderr=PIPE) as child:
+        while b"gap" not in (shown := child.stderr.read1()):
+            assert shown
         child.send_signal(signal.SIGINT)
         assert child.communicate(timeout=120)[0].splitlines()[-1] == b"interrupted False"

@@ -165,6 +165,8 @@ def test_the_column_at_fault_is_named(model, value, fault):
 
 
 @each(WEIGHTED + LEARNERS)
-def test_verbose_prints_each_iteration(model, wine, capsys):
+def test_verbose_shows_progress(model, wine, capsys):
     model = fitted(model, *wine, verbose=1)
-    assert capsys.readouterr().out.count("objective") == model.n_iter_
+    last = capsys.readouterr().err.rpartition("\r")[2]
+    assert f"{model.n_iter_}it" in last
+    assert f"objective={model.history_['objective'][-1]:.6g}" in last

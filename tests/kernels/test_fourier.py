@@ -11,6 +11,6 @@ from numkern.kernels._sample import Sample
 def test_inner_products_approach_the_kernel(backend, rng, kernel):
     X = rng.normal(size=(20, 3)) * [1, 3, 9]
     term, random = kernel._term(Sample(X, backend)), np.random.RandomState(0)
-    Z = FourierFeatures.draw(term, 3, 100_001, random, 10**9).on(backend)(X)
+    Z = FourierFeatures.draw(term, 3, 100_001, random).on(backend)(X)
     assert_allclose(Z @ Z.T, kernel(X), atol=4 / np.sqrt(100_000))
     assert_allclose((Z**2).sum(axis=1), 1)

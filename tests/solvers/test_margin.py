@@ -13,7 +13,7 @@ def test_the_hessian_is_the_second_derivative_along_the_constraint(backend, wine
     X, y = wine
     matrices = np.dstack([k(X) for k in (RBF(0.02), RBF(0.5), Polynomial(2))])
     stack = GramStack.precomputed(matrices, "abc", np.arange(len(y)), backend, 10**9)
-    objective = RadiusMargin(stack, make_tasks(y, 3), np.full(len(y), 3.0), squared, 10**9)
+    objective = RadiusMargin(stack, make_tasks(y, 3), np.full(len(y), 3.0), squared)
     point = objective.evaluate(np.ones(3), None, 1e-12)
     point = objective.evaluate(point.theta / point.r2, point, 1e-12)
     hessian, step = objective.hessian(point), 1e-4 * np.cross(point.v, point.gradient)

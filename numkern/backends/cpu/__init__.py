@@ -6,12 +6,15 @@ Work is cut by size, never by the number of threads, so `n_jobs` does not change
 import numpy as np
 
 from ..._blocks import blocks, total
+from ..._memory import scratch_memory
 from ..._typing import Array
 from .._interface import KernelMap, Side
 from . import _lasso, _pairs, _smo, _tiles
 from ._threads import Threads
 
 _TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
+_COPIES = 3  # of a tile, which a task may hold at once
+_THREAD_BYTES = 2**23  # a tight budget takes threads away before it shrinks their tiles
 _PAIRS = 2**15
 _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
 
@@ -22,6 +25,13 @@ class CPUBackend(Threads):
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
     logistic = staticmethod(_pairs.logistic)
+
+    def __init__(self, n_jobs: int | None, budget: int) -> None:
+        super().__init__(n_jobs, scratch_memory(budget) // _THREAD_BYTES)
+        self.budget, self.scratch = budget, scratch_memory(budget) // self.workers
+
+    def tile_rows(self, width: int, most: int = 256) -> int:
+        return min(max(self.scratch // (_COPIES * 8 * width), 1), most)
 
     def distances(self, metric: str, A: Array, B: Array) -> Array:
         out = np.zeros((len(A), len(B)))

@@ -64,11 +64,11 @@ if hasattr(os, "register_at_fork"):
 
 
 class Threads:
-    """Runs tasks on `n_jobs` threads: None or −1 is all cores, −2 all but one, and so on."""
+    """Runs tasks on `n_jobs` threads, up to `most`. None or −1 is all cores, −2 all but one."""
 
-    def __init__(self, n_jobs: int | None) -> None:
+    def __init__(self, n_jobs: int | None, most: int) -> None:
         n_jobs = -1 if n_jobs is None else n_jobs
-        self.workers = n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+        self.workers = max(min(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs, most), 1)
         self._local = threading.local()
         self._closed = False
 
@@ -89,9 +89,10 @@ class Threads:
         self._local.worker = True
         _one_blas_thread()
 
-    def map(self, task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         work = list(items)
-        if self.workers == 1 or len(work) < 2 or hasattr(self._local, "worker"):
+        few = len(work) < (2 * self.workers if nested else 2)
+        if self.workers == 1 or few or hasattr(self._local, "worker"):
             for item in work:
                 if self._closed:  # after Ctrl-C, ends a long task at its next step
                     raise CancelledError

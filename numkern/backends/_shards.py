@@ -1,0 +1,67 @@
+"""Groups of rows that are worked on apart, and that return only small sums."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .._typing import Array, Matrix
+from ._interface import Backend
+
+#: Takes a shard, a backend, the shard's own argument, and the arguments common to all.
+ShardTask = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some rows of X, which are copied only a block at a time."""
+
+    X: Matrix
+    index: Array
+
+    def __getitem__(self, part: slice) -> Matrix:
+        return self.X[self.index[part]]
+
+
+class Shards(Protocol):
+    """One immutable value for each group of rows, in this process or across a cluster."""
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        """The number of rows in each."""
+
+    def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> "Shards":
+        """Return the shards that `task` makes of these. They stay where they are."""
+
+    def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
+        """Add up, term by term, the tuples that `task` returns for the shards named in `own`."""
+
+
+@dataclass(frozen=True)
+class LocalShards:
+    """Implements `Shards` in this process."""
+
+    values: Sequence[Any]
+    sizes: Sequence[int]
+    backend: Backend
+
+    def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> Shards:
+        values = list(self._map(task, dict(enumerate(own)), common))
+        return LocalShards(values, self.sizes, self.backend)
+
+    def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
+        return add_tuples(self._map(task, own, common))
+
+    def _map(self, task: ShardTask, own: Mapping[int, Any], common: tuple[Any, ...]) -> Any:
+        backend = self.backend
+        return backend.map(
+            lambda k: task(self.values[k], backend, own[k], *common), own, nested=True
+        )
+
+
+def add_tuples(tuples: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Add up at least one tuple, term by term and in order."""
+    rest = iter(tuples)
+    result = next(rest)
+    for terms in rest:
+        result = tuple(a + b for a, b in zip(result, terms, strict=True))
+    return result

@@ -1,0 +1,120 @@
+"""On a real cluster of two processes, on loopback."""
+
+import os
+import signal
+
+import dask.array as da
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.model_selection import GridSearchCV
+
+from numkern import (
+    EnclosingBall,
+    KernelDictionaryLearner,
+    KernelMetricLearner,
+    RadiusMarginClassifier,
+)
+from numkern._history import History
+
+LEARNERS = [
+    KernelMetricLearner(8, n_basis=100, random_state=0),
+    KernelDictionaryLearner(16, n_basis=100, random_state=0),
+]
+each = pytest.mark.parametrize("model", LEARNERS, ids=lambda model: type(model).__name__)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c
+
+
+@pytest.fixture(scope="module")
+def data():
+    """17,000 training rows sorted by class, so that most blocks hold one; and test rows."""
+    X, y = make_classification(19_000, 10, n_informative=6, n_classes=4, random_state=0)
+    order = np.argsort(y[:17_000], kind="stable")
+    return X[order], y[order], (X[17_000:], y[17_000:])
+
+
+def lazy(X, y):
+    return da.from_array(X, chunks=(2500, 6)), da.from_array(y, chunks=4000)
+
+
+@each
+def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, monkeypatch):
+    (X, y, test), fetched, compute = data, [], da.Array.compute
+
+    def spy(array, **options):
+        fetched.append(len(array) if array.ndim == 2 else 0)
+        return compute(array, **options)
+
+    monkeypatch.setattr(da.Array, "compute", spy)
+    remote, local = clone(model).fit(*lazy(X, y)), clone(model).fit(X, y)
+    assert 0 < sum(fetched) < 600
+    assert abs(remote.score(*test) - local.score(*test)) < 0.015
+
+
+@each
+def test_a_fit_survives_the_loss_of_a_worker(client, data, model, monkeypatch):
+    (X, y, _), record, killed = data, History.record, []
+    client.wait_for_workers(2, timeout=120)
+    expected = clone(model).fit(*lazy(X, y))
+
+    def record_then_kill(history, **figures):
+        record(history, **figures)
+        if len(history) == 4 and not killed:
+            held = client.has_what()
+            killed.append(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))])
+            os.kill(killed[0], signal.SIGKILL)
+
+    monkeypatch.setattr(History, "record", record_then_kill)
+    assert_allclose(clone(model).fit(*lazy(X, y)).gram_, expected.gram_, atol=1e-9)
+    assert killed[0] not in client.run(os.getpid).values()
+
+
+@pytest.mark.parametrize("model", [*LEARNERS, RadiusMarginClassifier(), EnclosingBall()])
+def test_methods_map_lazily_over_blocks(client, wine, model):
+    X, y = wine[0].astype(np.float32), np.array(["a", "bb", "ccc"])[wine[1]]
+    model = clone(model).fit(X, y)
+    names = ["transform", "reconstruction_error", "predict", "decision_function", "score_samples"]
+    for method in (getattr(model, name) for name in names if hasattr(model, name)):
+        result, expected = method(da.from_array(X, chunks=(50, 5))), method(X)
+        assert isinstance(result, da.Array)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        same = assert_array_equal if expected.dtype.kind == "U" else assert_allclose
+        same(result.compute(), expected, **({} if expected.dtype.kind == "U" else {"atol": 1e-6}))
+        with pytest.raises(ValueError, match="features"):
+            method(da.zeros((9, 2)))
+
+
+def test_a_grid_search_through_joblib(client, wine):
+    search = GridSearchCV(RadiusMarginClassifier(), {"C": [0.1, 10]}, cv=2, n_jobs=2)
+    with joblib.parallel_config("dask"):
+        scores = search.fit(*wine).cv_results_["mean_test_score"]
+    assert_array_equal(
+        scores, search.set_params(n_jobs=1).fit(*wine).cv_results_["mean_test_score"]
+    )
+
+
+@each
+def test_unknown_chunks_and_bad_blocks(client, data, model):
+    X, y = data[0][::10].copy(), data[1][::10]
+    rows = da.from_array(X, chunks=500)
+    assert clone(model).fit(rows[rows[:, 0] < 0], y[X[:, 0] < 0]).n_samples_seen_ == sum(
+        X[:, 0] < 0
+    )
+    with pytest.raises(ValueError, match="basis='exact'"):
+        clone(model).set_params(basis="exact").fit(rows, y)
+    X[-1, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        clone(model).fit(da.from_array(X, chunks=500), y)
