@@ -3,7 +3,7 @@
 The public API is the names below and those in the modules listed with them.
 """
 
-from . import kernels, plotting, regularizers, solvers
+from . import kernels, plotting, regularizers, solvers, theory
 from .estimators._ball import EnclosingBall
 from .estimators._dictionary import KernelDictionaryLearner
 from .estimators._metric import KernelMetricLearner
@@ -21,4 +21,5 @@ __all__ = [
     "plotting",
     "regularizers",
     "solvers",
+    "theory",
 ]

@@ -25,9 +25,9 @@ Batch = dict[int, range]
 
 @dataclass(frozen=True)
 class Memory:
-    """What a stream's past rows have left: their weight in rows, and their loss."""
+    """What a stream's past rows have left: their number, and their loss."""
 
-    weight: float
+    rows: int
     loss: CodeLoss | None = None
 
 
@@ -74,8 +74,8 @@ class SparseCoding:
         size = -(-max(_ROWS_PER_ATOM * W.shape[1], 512) // BLOCK_ROWS)
         for part in blocks(self._blocks, size):
             new, objective, rows = self._encode(self._batch(part.start, part.stop), W)
-            # Codes under early, poor atoms must fade, so a batch counts for more than its rows.
-            share = 1 - (memory.weight / (memory.weight + rows)) ** 6
+            # Every row counts alike: fading the past gains little, and ruins a sorted stream.
+            share = rows / (memory.rows + rows)
             past = memory.loss or self._loss_settled_at(W, new.squares)
             loss = CodeLoss(
                 past.squares + share * (new.squares - past.squares),
@@ -83,7 +83,7 @@ class SparseCoding:
             )
             error = self.tol * (objective - self.penalty.least)
             W = self._reseed(loss, improve_atoms(loss, W, self.penalty, error, False))
-            memory = Memory(memory.weight + rows, loss)
+            memory = Memory(memory.rows + rows, loss)
         return W, memory
 
     @property

@@ -23,7 +23,7 @@ PAIRS_PER_ROW = 2 * (_RANDOM_PAIRS + _MINING_ROUNDS * _NEIGHBOURS)
 # Separable pairs drive the loss toward zero, where a relative change means nothing.
 _SMALL_LOSS = 0.05
 _STREAM_STEPS = 10
-_INERTIA = 0.01
+_INERTIA = 0.5  # the bends overstate the curvature of a loss that is mostly satisfied
 
 
 class MetricProblem:

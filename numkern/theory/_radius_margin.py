@@ -8,7 +8,6 @@ from sklearn.utils import check_array
 
 from .._checks import check_choice, check_number, check_weights
 from .._history import warn_unconverged
-from .._memory import memory_budget
 from .._typing import Array
 from ..backends import Backend, get_backend
 from ..kernels._gram import GramStack
@@ -167,11 +166,10 @@ class _Problem:
 
     def on(self, backend: Backend) -> tuple[GramStack, RadiusMargin]:
         """Return the kernels and the objective, to be used while `backend` is open."""
-        budget = memory_budget(None) // 2
         names = [f"grams[:, :, {j}]" for j in range(self.grams.shape[2])]
-        stack = GramStack.precomputed(self.grams, names, self.kept, backend, budget)
+        stack = GramStack.precomputed(self.grams, names, self.kept, backend, backend.budget)
         tasks = [Task(np.arange(len(self.kept)), self.signs)]
-        return stack, RadiusMargin(stack, tasks, self.costs, self.squared, budget)
+        return stack, RadiusMargin(stack, tasks, self.costs, self.squared)
 
     def solve(self, weights: Any, tol: float) -> tuple[float, Array]:
         """Return g and its gradient."""

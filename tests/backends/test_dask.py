@@ -20,6 +20,7 @@ from numkern import (
     RadiusMarginClassifier,
 )
 from numkern._history import History
+from numkern.kernels import RBF
 
 LEARNERS = [
     KernelMetricLearner(8, n_basis=100, random_state=0),
@@ -59,6 +60,7 @@ def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, mo
         return compute(array, **options)
 
     monkeypatch.setattr(da.Array, "compute", spy)
+    model = clone(model).set_params(kernel=RBF(0.03))  # an automatic width is sampled differently
     remote, local = clone(model).fit(*lazy(X, y)), clone(model).fit(X, y)
     assert 0 < sum(fetched) < 600
     assert abs(remote.score(*test) - local.score(*test)) < 0.015
