@@ -110,7 +110,11 @@ def growth(data):
         model = learner(memory_limit=LIMIT, random_state=0)
         runs = [isolated(model, synthetic, rows) for rows in (50_000, 500_000)]
         ratio = runs[1][1] / runs[0][1]
-        row(learner.__name__, *(f"{t:.1f} s, {gb:.2f} GB" for _, t, gb, _ in runs), f"{ratio:.1f}")
+        row(
+            learner.__name__,
+            *(f"{t:.1f} s, {m.n_iter_} iterations, {gb:.2f} GB" for m, t, gb, _ in runs),
+            f"{ratio:.1f}",
+        )
         met &= ratio <= 12 and runs[1][2] < 1.8
     return verdict("at most 12 times the time, under 1.8 GB", met)
 

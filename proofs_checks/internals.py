@@ -63,6 +63,4 @@ def projected_gradient(problem, norm, tol):
 def _objective(problem, backend):
     rows, names = np.arange(len(problem.y)), ["kernel"] * len(problem.features)
     stack = GramStack.precomputed(problem.grams, names, rows, backend, _BUDGET)
-    return RadiusMargin(
-        stack, [Task(rows, 1.0 * problem.y)], problem.costs, problem.squared, _BUDGET
-    )
+    return RadiusMargin(stack, [Task(rows, 1.0 * problem.y)], problem.costs, problem.squared)

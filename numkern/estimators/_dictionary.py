@@ -102,8 +102,9 @@ class KernelDictionaryLearner(FunctionLearner):
         """Learn the atoms; y is ignored. X may be a Dask array."""
         with self._fitting() as (backend, history):
             X, random = self._check_training(X), check_random_state(self.random_state)
-            budget, n = self._plan(X, 0, 0, backend), X.shape[0]
-            order, usual = random.permutation(n), min(max(n // 10, 2), 128)
+            n = X.shape[0]
+            usual = min(max(n // 10, 2), 128)
+            budget, order = self._plan(X, usual, backend), random.permutation(n)
             basis, values, count = self._make_basis(X, order, usual, random, backend)
             features = self._features(X, group_rows(order, None, random), basis, backend, budget)
             problem = self._problem(features, count, history)
@@ -123,7 +124,7 @@ class KernelDictionaryLearner(FunctionLearner):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
             X, random = self._check_new(X), self._stream_random()
-            budget, order = self._plan(X, 0, 0, backend), random.permutation(X.shape[0])
+            budget, order = self._plan(X, len(self.gram_), backend), random.permutation(X.shape[0])
             if self._stream is None:
                 basis, _, W = recover_basis(self._functions, self.gram_, X[:1], backend)
                 self._stream = basis, W, Memory(self.n_samples_seen_)

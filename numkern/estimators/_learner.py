@@ -84,15 +84,20 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             raise ValueError(f"X has {X.shape[0]} rows, but y has {len(y)}.")
         return X, y
 
-    def _plan(self, X: Matrix, pairs: int, pairs_at_once: int, backend: Backend) -> int:
-        """Check the parameters and the size of the job; return the bytes left for features."""
+    def _plan(
+        self, X: Matrix, usual: int, backend: Backend, pairs: int = 0, group: int = GROUP_ROWS
+    ) -> int:
+        """Check the parameters and the size of the job; return the bytes left for features.
+
+        `usual` is the default number of functions, and `pairs` are held in groups of `group` rows.
+        """
         self._penalty(1.0, 1)
         check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
         n, m = X.shape[0], check_integer("n_basis", self.n_basis)
         if self.basis == "exact" and is_dask(X):
             raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
         m = {"exact": n, "fourier": m}.get(self.basis, min(m, n))
-        count = min(m, 128) if self.n_components is None else self.n_components
+        count = min(m, usual) if self.n_components is None else self.n_components
         m = max(m, check_integer("n_components", count))
         budget, machines = backend.budget, 1
         if is_dask(X):
@@ -104,12 +109,12 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                 budget = min(limits) // 2
         # Building the basis, or later holding it with the solver's iterates and the pairs.
         building = 56 * m * m + 24 * m * (X.shape[1] if self.basis == "fourier" else row_floats(X))
-        running = min(backend.workers, -(-n // GROUP_ROWS))
+        running = min(backend.workers * group, n)  # rows whose pairs are being worked on
         solving = (
             building // 2
-            + 8 * m * (40 * count + 3 * min(n, BLOCK_ROWS) * backend.workers)
+            + 8 * m * (32 * count + (6 * count + 3 * min(n, BLOCK_ROWS)) * backend.workers)
             + (64 * n + 10 * pairs) // machines
-            + running * (64 * pairs_at_once + 48 * count * min(n, pairs_at_once))
+            + (running * (64 * pairs // n + 128 * count) if pairs else 0)
         )
         job = f"Learning on {n} rows with a basis of {m} functions"
         return machines * reserve(budget, max(building, solving), job)

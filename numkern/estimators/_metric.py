@@ -12,7 +12,7 @@ from ..backends import Backend
 from ..kernels._basis import Functions, recover_basis
 from ..solvers._metric import PAIRS_PER_ROW, MetricProblem, principal_axes
 from ..solvers._pair_loss import PairLoss
-from ..solvers._pairs import GROUP_ROWS, group_rows
+from ..solvers._pairs import group_rows
 from ._base import encode_classes
 from ._lazy import blockwise, is_dask
 from ._learner import FunctionLearner, number_or
@@ -119,8 +119,9 @@ class KernelMetricLearner(FunctionLearner):
         with self._fitting() as (backend, history):
             X, y = self._check_training(X, y)
             labels, random = _labels(y), check_random_state(self.random_state)
-            budget, order = self._plan_labels(X, backend), random.permutation(len(y))
             usual = int(np.clip(2 ** np.ceil(np.log2(labels.max() + 1)), 16, 128))
+            budget = self._plan(X, usual, backend, PAIRS_PER_ROW * len(y))
+            order = random.permutation(len(y))
             basis, variances, W = self._start(X, order, usual, random, backend)
             groups = group_rows(order, labels, random)
             problem = self._problem(variances, W, history)
@@ -146,7 +147,7 @@ class KernelMetricLearner(FunctionLearner):
             X, random = self._check_data(X), check_random_state(self.random_state)
             n = X.shape[0]
             pairs, similar = _check_pairs(pairs, similar, n)
-            budget = self._plan(X, 4 * len(pairs), max(len(pairs), n), backend)
+            budget = self._plan(X, 16, backend, len(pairs), n)
             basis, variances, W = self._start(X, random.permutation(n), 16, random, backend)
             problem = self._problem(variances, W, history)
             features = self._features(X, [np.arange(n)], basis, backend, budget)
@@ -167,7 +168,8 @@ class KernelMetricLearner(FunctionLearner):
         with self._fitting(afresh=False) as (backend, history):
             (X, y), random = self._check_data(X, y, reset=False), self._stream_random()
             rows = self._reservoir.joined(X, y, random)
-            labels, budget = _labels(rows.y), self._plan_labels(rows.X, backend)
+            labels = _labels(rows.y)
+            budget = self._plan(rows.X, len(self.gram_), backend, PAIRS_PER_ROW * len(labels))
             order = random.permutation(len(labels))
             if self._stream is None:
                 sample = rows.X[order[: self.n_basis]]
@@ -205,10 +207,6 @@ class KernelMetricLearner(FunctionLearner):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-    def _plan_labels(self, X: Matrix, backend: Backend) -> int:
-        n = X.shape[0]
-        return self._plan(X, PAIRS_PER_ROW * n, PAIRS_PER_ROW * min(n, GROUP_ROWS), backend)
 
     def _start(
         self, X: Matrix, order: Array, usual: int, random: np.random.RandomState, backend: Backend

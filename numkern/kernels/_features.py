@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +22,7 @@ _SINGLE_PRECISION_FROM = 2**20
 
 @dataclass(frozen=True)
 class Layout:
-    """How Φ is computed and stored. All rows may share an offset."""
+    """How Φ is computed and stored. The rows of a shard may share an offset."""
 
     basis: Functions
     offset: Array | float  # taken from the expansion's values, so that float32 keeps their spread
@@ -62,12 +61,12 @@ class Features:
         self._stored: list[Array] | None = None
         if store:
             read, P = self.reader(backend), layout.coefficients
-            self._stored = list(
-                backend.map(
-                    lambda k: (read(k).astype(P.dtype) @ P).astype(layout.dtype, copy=False),
-                    range(len(self.parts)),
-                )
-            )
+
+            def project(k: int) -> Array:
+                values = (read(k) - layout.offset).astype(P.dtype, copy=False)
+                return np.asarray(values @ P, layout.dtype)
+
+            self._stored = list(backend.map(project, range(len(self.parts))))
 
     def reader(self, backend: Backend) -> Callable[[int], Array]:
         """Return the map from a block's number to its values."""
@@ -79,7 +78,6 @@ class Features:
             values = expand(self.rows[self.parts[k]])
             if not np.isfinite(values.sum()):
                 raise ValueError("The kernel overflows on X. Scale X down, or lower the degree.")
-            values -= self._layout.offset
             return values
 
         return read
@@ -107,16 +105,26 @@ class Features:
     def times(self, W: Array, backend: Backend) -> tuple[Array, Callable[[Array], Array]]:
         """Return ΦW, and the map E ↦ ΦᵀE, which reuses the blocks if a thread may hold them."""
         read, W = self.reader(backend), self.lift(W)
-        if self._stored is None and 8 * self.size * len(W) <= backend.scratch:
-            read = cache(read)
+        held, layout = None, self._layout
+        if self._stored is None:
+            dtype = layout.coefficients.dtype
+            if dtype.itemsize * self.size * len(W) <= backend.scratch:
+                # One allocation, as many small ones would each pay for fresh pages.
+                held, W = np.empty((self.size, len(W)), dtype), W.astype(dtype)
         out: Array = np.empty((self.size, W.shape[1]), W.dtype)
 
         def forward(run: range) -> None:
             for k in run:
-                np.matmul(read(k), W, out=out[self.parts[k]])
+                block, part = read(k), self.parts[k]
+                if held is not None:
+                    block = np.subtract(block, layout.offset, out=held[part])
+                np.matmul(block, W, out=out[part])
+
+        def reread(k: int) -> Array:
+            return read(k) if held is None else held[self.parts[k]]
 
         def backward(E: Array) -> Array:
-            sums = self.map(lambda run: total(read(k).T @ E[self.parts[k]] for k in run), backend)
+            sums = self.map(lambda run: total(reread(k).T @ E[self.parts[k]] for k in run), backend)
             return self.lower(total(sums))
 
         deque(self.map(forward, backend), maxlen=0)

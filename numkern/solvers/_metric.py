@@ -63,6 +63,9 @@ class MetricProblem:
             self._loss.use(shards, _MINING_SHARDS)
             W, _ = self._minimize(rough, self._loss, W, _MINING_TOL, steps)
             shards = shards.derive(_mine, labels, W)
+        if steps and len(shards.sizes) > _MINING_SHARDS:  # spares passes over all of them
+            self._loss.use(shards, _MINING_SHARDS)
+            W, _ = self._minimize(rough, self._loss, W, max(self._tol, _MINING_TOL / 10), steps)
         return self._finish(shards, W)
 
     def update(

@@ -37,8 +37,14 @@ class PairLoss:
     def use(self, shards: Shards, most: int | None = None) -> None:
         """Set the `PairShard`s, of which only the first `most` count."""
         self._shards, self._chosen = shards, dict.fromkeys(range(len(shards.sizes))[:most])
+        self._last: tuple[Array, tuple[float, Array]] | None = None
 
     def __call__(self, W: Array) -> tuple[float, Array]:
+        if self._last is None or self._last[0] is not W:  # a solver's result is often asked again
+            self._last = W, self._evaluate(W)
+        return self._last[1]
+
+    def _evaluate(self, W: Array) -> tuple[float, Array]:
         loss, gradient, thresholds, count = self._shards.sums(
             _shard_sums, self._chosen, W, self.scale, self.threshold, self._learned
         )
