@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
@@ -29,6 +30,19 @@ class KernelEstimator(BaseEstimator):
     tol: float
     max_iter: int
     verbose: int
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, including a kernel's own, as in ``kernel__gamma``."""
+        own = self.get_params(deep=False) | params
+        for key in params:
+            name, nested, _ = key.partition("__")
+            if nested and name in own and not hasattr(own[name], "set_params"):
+                raise ValueError(
+                    f"Invalid parameter {key!r}: {name}={own[name]!r} has no parameters. To tune a "
+                    "kernel, give it explicitly, such as RBF() or kernel_bank()."
+                )
+        super().set_params(**params)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,16 +73,17 @@ class KernelEstimator(BaseEstimator):
         return get_backend(self.device, self.n_jobs, self.memory_limit)
 
     def _check_data(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
-        """Validate X, and y if given, naming the column at fault where X is a DataFrame.
+        """Validate X, and y if given, naming the column at fault.
 
         X keeps any numeric type: converting it here would copy it whole.
         """
         options = {"accept_sparse": "csr", "dtype": _KEPT_TYPES, **options}
+        y = _plain_labels(y)
         try:
             return validate_data(self, X, y, **options)
         except (TypeError, ValueError) as error:
-            if fault := _faulty_column(X):
-                raise ValueError(fault) from error
+            if fault := _fault(X, y):
+                raise fault from error
             raise
 
     def _check_new(self, X: Any, **options: Any) -> Matrix:
@@ -81,6 +96,11 @@ class KernelEstimator(BaseEstimator):
 
 def encode_classes(y: Array) -> tuple[Array, Array]:
     """Return the classes, and each row's position among them."""
+    if y.dtype.kind in "OS" and not all(isinstance(label, str) for label in y):
+        held = " and ".join(sorted({type(label).__name__ for label in y}))
+        raise ValueError(
+            f"Unknown label type: y holds {held} objects. Use y.astype(str) or y.astype(int)."
+        )
     kind = type_of_target(y, input_name="y", raise_unknown=True)
     if kind not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: y must hold class labels, but it is {kind}.")
@@ -95,16 +115,54 @@ def check_finite(values: Array) -> Array:
     return values
 
 
-def _faulty_column(X: Any) -> str | None:
-    if not (hasattr(X, "columns") and hasattr(X, "items")):
-        return None
-    for name, column in X.items():
-        if column.isna().any():
-            return f"Column {name!r} of X contains NaN; impute it, or drop those rows."
-        try:
-            values = np.asarray(column.astype(np.float64))
-        except (TypeError, ValueError) as error:
-            return f"Column {name!r} of X is not numeric ({error}); encode it, or drop it."
-        if not np.isfinite(values).all():
-            return f"Column {name!r} of X contains infinity; replace it, or drop those rows."
+def _plain_labels(y: Any) -> Any:
+    """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
+    if hasattr(y, "isna"):
+        missing, y = np.asarray(y.isna()), np.asarray(y)
+    elif isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object):
+        labels = np.asarray(y, dtype=object).flat
+        missing = np.array([v is None or (isinstance(v, float) and v != v) for v in labels])
+    else:
+        return y
+    if missing.any():
+        raise ValueError(f"y contains NaN or None at row {missing.argmax()}; drop such rows.")
+    return y
+
+
+def _fault(X: Any, y: Any) -> Exception | None:
+    """Return an error that says where refused input is at fault, if that is in a usual place."""
+    if sparse.issparse(X):
+        X = X.tocoo()
+        if X.ndim == 2 and len(bad := np.flatnonzero(~np.isfinite(X.data))):
+            return _column_fault(int(X.col[bad[0]]), X.data[bad[:1]])
+    elif hasattr(X, "columns") and hasattr(X, "items"):
+        for name, column in X.items():
+            if fault := _column_fault(name, np.array([np.nan]) if column.isna().any() else column):
+                return fault
+    elif isinstance(X, list | tuple | np.ndarray):
+        X = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+        if X.dtype.names:
+            return TypeError("X is a record array; pass pandas.DataFrame(X) in its place.")
+        for j in range(X.shape[1] if X.ndim == 2 and X.dtype.kind in "fOSU" else 0):
+            if fault := _column_fault(j, X[:, j]):
+                return fault
+    rows, labels = getattr(X, "shape", ())[:1], np.shape(y)[:1]
+    if rows == (0,):
+        return ValueError("X has no rows (0 samples); it needs at least one.")
+    if rows and labels and rows != labels:
+        return ValueError(f"X has {rows[0]} rows, but y has {labels[0]}; give one label a row.")
+    return None
+
+
+def _column_fault(name: Any, column: Any) -> Exception | None:
+    where = f"Column {name!r} of X"
+    try:
+        values = np.asarray(column.astype(np.float64))
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        return kind(f"{where} is not numeric ({error}); encode it, or drop it.")
+    if np.isnan(values).any():
+        return ValueError(f"{where} contains NaN; impute it, or drop those rows.")
+    if np.isinf(values).any():
+        return ValueError(f"{where} contains infinity; replace it, or drop those rows.")
     return None
