@@ -192,11 +192,14 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         """Stack `task` of the functions' values over blocks of validated rows."""
         dtype = np.float32 if X.dtype == np.float32 else np.float64
         with self._backend() as backend:
-            return self._functions.map(
-                lambda values: task(check_finite(values), backend).astype(dtype, copy=False),
-                X,
-                backend,
-            )
+
+            def finish(values: Array) -> Array:
+                result = task(check_finite(values), backend)
+                if dtype is np.float32 and np.abs(result).max() > np.finfo(dtype).max:
+                    raise ValueError("The output overflows float32. Pass X in float64.")
+                return result.astype(dtype, copy=False)
+
+            return self._functions.map(finish, X, backend)
 
     def _evaluate(self, X: Any) -> Array:
         return self._map(lambda values, _: values, self._check_new(X))

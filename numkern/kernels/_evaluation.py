@@ -11,7 +11,7 @@ from scipy import sparse
 from .._blocks import blocks
 from .._typing import Array, Matrix
 from ..backends import EXP, POWER, Backend, KernelMap, Side
-from ._sources import InnerProducts, Measure, Source, make_source
+from ._sources import TOO_LARGE, InnerProducts, Measure, Source, make_source
 
 # With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
 _TILE_COLUMNS = 512
@@ -109,7 +109,7 @@ class KernelSet:
         with np.errstate(over="ignore", invalid="ignore"):
             sides = [_side(g.term, self.sources[g.source], data[g.source]) for g in self.groups]
         if not all(np.isfinite(side.shift).all() for side in sides):
-            raise ValueError("X is too large: its squares overflow float64. Scale it down.")
+            raise ValueError(TOO_LARGE)
         return Rows(data, sides)
 
     def diag(self, rows: Rows) -> Array:

@@ -63,7 +63,11 @@ class _Exponential(Kernel):
 
     def _term(self, sample: Sample) -> Term:
         measure = Measure(self._kind, sample.positions(self.columns))
-        return Term(measure, EXP, _gamma(self.gamma, measure, sample) / self._width() ** 2)
+        width = self._width()
+        gamma = _gamma(self.gamma, measure, sample) / (width * width or 5e-324)
+        if gamma == np.inf:
+            raise ValueError(f"gamma / width² overflows at width={width:g}; raise width.")
+        return Term(measure, EXP, gamma)
 
     def _width(self) -> float:
         return 1.0

@@ -10,7 +10,7 @@ from scipy import sparse
 from .._blocks import blocks, spread_rows, total
 from .._typing import Array, Matrix
 from ..backends import Backend
-from ._sources import Measure, make_source, row_floats
+from ._sources import TOO_LARGE, Measure, make_source, row_floats
 
 _MEDIAN_ROWS = 512
 
@@ -54,7 +54,12 @@ class Sample:
             shares = self._weights / self._weights.sum()
             parts = self._parts()
             mean = total(shares[s] @ measure.select(self._X[s]) for s in parts)
-            variance = total(_squares(measure.select(self._X[s]), shares[s], mean) for s in parts)
+            with np.errstate(over="ignore", invalid="ignore"):
+                variance = total(
+                    _squares(measure.select(self._X[s]), shares[s], mean) for s in parts
+                )
+                if not np.isfinite(2 * len(mean) * (variance + mean**2).sum()):
+                    raise ValueError(TOO_LARGE)
             self._moments[measure] = mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0.0)
         return self._moments[measure]
 
@@ -97,6 +102,8 @@ class Sample:
             start = self._position(start)
         if isinstance(stop, str):  # includes its end, as in pandas
             stop = self._position(stop) + 1
+        if not all(end is None or isinstance(end, Integral) for end in (start, stop)):
+            raise TypeError(f"columns={columns!r} must be a slice of positions or of names.")
         if stop is not None and stop > width:
             raise ValueError(f"columns={columns!r} reaches past the {width} columns of X.")
         return list(range(width)[start : stop : columns.step])
@@ -124,6 +131,7 @@ def _squares(X: Matrix, shares: Array, mean: Array) -> Any:
     if not sparse.issparse(X):
         return shares @ (X - mean) ** 2
     X = X.tocoo()
+    X.sum_duplicates()
     stored = np.bincount(X.col, shares[X.row] * (X.data - mean[X.col]) ** 2, len(mean))
     full = np.bincount(X.col, minlength=len(mean)) == len(shares)
     zeros = shares.sum() - np.bincount(X.col, shares[X.row], len(mean))

@@ -11,6 +11,8 @@ from .._blocks import blocks, spread_rows
 from .._typing import Array, Matrix
 from ..backends import Backend
 
+TOO_LARGE = "X is too large: its squares overflow float64. Scale it down."
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -70,13 +72,15 @@ class InnerProducts:
         self._measure = measure
         self._scales = None if measure.scales is None else np.array(measure.scales)
         sample = measure.select(reference[spread_rows(reference.shape[0], 31)])
-        self._origin = np.zeros(sample.shape[1])
-        if not sparse.issparse(sample):
-            self._origin = np.sort(sample, axis=0)[(len(sample) - 1) // 2]
+        self._sparse = sparse.issparse(sample)
+        self._origin = _far_medians(sample) if self._sparse else _medians(sample)
 
     def prepare(self, X: Matrix) -> Matrix:
         X = self._measure.select(X)
-        if sparse.issparse(X) and not self._origin.any():
+        if sparse.issparse(X) and (self._sparse or not self._origin.any()):
+            if self._origin.any():
+                ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+                X = sparse.csr_array(X) - ones @ sparse.csr_array(self._origin[None])
             return X if self._scales is None else sparse.csr_array(X.multiply(self._scales))
         A = dense(X) - self._origin
         return A if self._scales is None else np.multiply(A, self._scales, out=A)
@@ -95,6 +99,23 @@ class InnerProducts:
         """Return what to add to prepared rows to place their origin at `center` (None is zero)."""
         offset = self._origin if center is None else self._origin - center
         return offset if self._scales is None else offset * self._scales
+
+
+def _medians(sample: Array) -> Array:
+    return np.asarray(np.sort(sample, axis=0)[(len(sample) - 1) // 2])
+
+
+def _far_medians(sample: Matrix) -> Array:
+    """Return the medians of the sparse columns that lie far from zero, and 0 for the others.
+
+    Such a column is mostly stored already, so moving it adds few entries.
+    """
+    origin = np.zeros(sample.shape[1])
+    full = np.flatnonzero(2 * np.bincount(sample.indices) > sample.shape[0])
+    values = sample[:, full].toarray()
+    medians = _medians(values)
+    origin[full] = np.where(np.abs(medians) / 16 > _medians(np.abs(values - medians)), medians, 0)
+    return origin
 
 
 @dataclass
@@ -153,6 +174,8 @@ class Stored:
         return np.arange(X.shape[0])
 
     def tile(self, A: Matrix, B: Matrix, backend: Backend) -> Array:
+        if self.matrix.dtype == np.float16:  # compiled loops cannot read it
+            return self.matrix[np.ix_(A, B)].astype(np.float64)
         return backend.take(self.matrix, A, B)
 
     def diag(self, A: Matrix) -> Array:
