@@ -97,7 +97,8 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
             self.dual_coef_, self.objective_ = ball.beta[None, support], ball.dual
             self.radius_ = ball.boundary(caps) ** 0.5
             self._center_norm = float(ball.beta @ gram.diag) - ball.dual
-            self.offset_ = -(self.radius_**2 + 1e-11 * (self.radius_**2 + abs(self._center_norm)))
+            # Far from the origin the centre's norm dwarfs the radius, so it gets only a few ulps.
+            self.offset_ = -((1 + 1e-11) * self.radius_**2 + 1e-14 * abs(self._center_norm))
         return self
 
     @blockwise
