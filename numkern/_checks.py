@@ -61,7 +61,10 @@ def check_weights(sample_weight: Any, n: int) -> Array:
         raise ValueError("sample_weight must not be negative.")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some rows a positive weight.")
-    return weights
+    if not 1e-100 <= weights.max() <= 1e100:
+        raise ValueError(f"sample_weight peaks at {weights.max():g}; scale it to be nearer 1.")
+    # Weights this small change no digit of a result, and their inverses may overflow.
+    return np.where(weights > 1e-100 * weights.max(), weights, 0.0)
 
 
 def check_square(name: str, matrix: Any) -> Array:
@@ -80,11 +83,18 @@ def check_semidefinite(name: str, K: Array) -> None:
     K = K / size
     if np.abs(K - K.T).max() > 2e-5:
         raise ValueError(f"{name} is not symmetric; use (K + K.T) / 2 if that is what you mean.")
-    try:
-        np.linalg.cholesky(K + 1e-5 * np.sqrt(len(K)) * np.eye(len(K)))
-    except np.linalg.LinAlgError:
+    if not is_semidefinite(K, 1e-5):
         raise ValueError(
             f"{name} is not positive semi-definite: it has an eigenvalue of "
             f"{size * np.linalg.eigvalsh(K)[0]:.3g}. Clip its negative eigenvalues, or use "
             "another kernel."
-        ) from None
+        )
+
+
+def is_semidefinite(K: Array, error: float) -> bool:
+    """Return whether K is positive semi-definite but for random errors of that size."""
+    try:
+        np.linalg.cholesky(K + error * np.sqrt(len(K)) * np.eye(len(K)))
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -21,7 +21,7 @@ from ..kernels._gram import GramStack, least_cache, prepared_bytes
 from ..kernels._mixture import Mixture, PrecomputedMixture, map_blocks
 from ..kernels._sources import row_floats
 from ..solvers._kernel_learning import Search
-from ..solvers._margin import Task
+from ..solvers._margin import ROUNDING, Task
 from ._base import KernelEstimator, check_finite, encode_classes
 from ._lazy import blockwise
 from ._one_vs_one import decide, make_tasks, pack
@@ -117,7 +117,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
         kernel, work = self.kernel_, len(self.classes_) ** 2
         if isinstance(kernel, PrecomputedMixture):
-            X = _check_stack(X, self.n_features_in_, len(kernel.weights))
+            _check_stack(X, self.n_features_in_, len(kernel.weights))
         X = self._check_new(X, allow_nd=isinstance(kernel, PrecomputedMixture))
         with self._backend() as backend:
             if isinstance(kernel, PrecomputedMixture):
@@ -140,7 +140,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         check_number("C", self.C, most=1e100)
         check_choice("loss", self.loss, ("hinge", "squared_hinge"))
         if self._precomputed:
-            X, y = self._check_data(_check_stack(X, np.size(y)), y, allow_nd=True)
+            if y is not None:  # otherwise the check below asks for it
+                _check_stack(X, len(np.atleast_1d(y)))
+            X, y = self._check_data(X, y, allow_nd=True)
         else:
             X, y = self._check_data(X, y)
         classes, labels = encode_classes(y)
@@ -183,6 +185,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self.objective_, self.duality_gap_ = best.upper, search.gap
         coefficients = pack(labels, count, data.tasks, best.machines)
         support = np.flatnonzero(coefficients.any(axis=0))
+        if not len(support):
+            raise ValueError(ROUNDING)
         support = support[np.lexsort((data.rows[support], labels[support]))]
         self.support_, self.dual_coef_ = data.rows[support], coefficients[:, support]
         self.support_vectors_ = data.X[self.support_] if terms else np.empty((0, 0))
@@ -207,7 +211,7 @@ def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))
 
 
-def _check_stack(X: Any, columns: int, kernels: int | None = None) -> Any:
+def _check_stack(X: Any, columns: int, kernels: int | None = None) -> None:
     """Require the shape of precomputed input: square to fit, and of `kernels` kernels after."""
     listed = isinstance(X, list | tuple) and any(getattr(item, "ndim", 0) > 1 for item in X)
     shape: tuple[int, ...] = () if listed else np.shape(X)
@@ -225,4 +229,3 @@ def _check_stack(X: Any, columns: int, kernels: int | None = None) -> Any:
             f"{'a list of matrices' if listed else f'shape {shape}'}. Use "
             "np.stack(matrices, axis=-1)."
         )
-    return X

@@ -1,13 +1,13 @@
 """Gram matrices of the training rows as operators, within a memory budget."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
 from .._blocks import blocks, spread_rows, total
-from .._checks import check_semidefinite
+from .._checks import check_semidefinite, is_semidefinite
 from .._typing import Array, Matrix
 from ..backends import MAX_WORKING_SET, Backend
 from ._evaluation import KernelSet, Rows, Term, make_group
@@ -27,6 +27,8 @@ class GramStack:
     rows: Rows
     diag: Array  # (p, n)
     spare: int  # bytes that are left for caches of rows
+    #: The kernels that are constant but for rounding.
+    noise: list[int] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -99,7 +101,8 @@ class GramStack:
         ones = np.ones(len(self))
         first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
         spreads = (self.diag + self.diag[:, :1] - 2 * first).max(axis=1)
-        return np.where(spreads > 1e-14 * self.diag.max(axis=1), spreads, 0.0)
+        spreads[self.noise] = 0
+        return np.where(spreads > 1e-14 * self.diag.max(axis=1) + 1e-250, spreads, 0.0)
 
     def _check(self, names: Sequence[str], foreign: Sequence[bool]) -> None:
         """Refuse kernels that overflow, and `foreign` ones that are no kernels."""
@@ -115,6 +118,8 @@ class GramStack:
             if foreign[j]:
                 K = self.kernels.matrix(np.eye(1, len(names), j)[0], sample, sample)
                 check_semidefinite(f"Kernel {name}", K)
+                if _is_noise(K):
+                    self.noise.append(j)
 
 
 class RowCache:
@@ -214,6 +219,18 @@ def prepared_bytes(terms: Sequence[Term], X: Matrix, n: int) -> int:
 def _row_bytes(n: int) -> int:
     """A cached row, and its line of a working set's curvatures."""
     return 8 * (n + min(n, MAX_WORKING_SET))
+
+
+def _is_noise(K: Array) -> bool:
+    """Return whether K is so nearly constant that rounding has made its variation indefinite.
+
+    Such a matrix passes for a kernel, but is none once it is scaled to radius 1.
+    """
+    if np.ptp(K) > 1e-3 * K.max():
+        return False
+    K = K - K[0]
+    K -= K[:, :1].copy()
+    return bool(K.any()) and not is_semidefinite(K / np.abs(K).max(), 1e-2)
 
 
 def _is_narrow(A: Matrix) -> bool:

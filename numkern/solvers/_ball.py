@@ -48,7 +48,7 @@ def fit_ball(
     `spread` is roughly the squared radius. It stops when no row that may gain weight is farther
     out than one that may lose it by more than `tol` times the objective.
     """
-    spread = spread or float(gram.diag.max()) or 1.0
+    spread = spread or max(float(gram.diag.max()), 1e-250)
     zeros, linear = np.zeros(len(caps)), gram.diag / spread
     if beta is None:
         order = np.argsort(-gram.diag, kind="stable")

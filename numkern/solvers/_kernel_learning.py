@@ -12,6 +12,7 @@ from ._margin_only import norm as p_norm
 
 _LOOSEST = 0.05  # the inner solves' relative gap while the weights are far off
 _DAMPING = 0.03
+_CROSSING = 1e-7  # the share by which ordinary rounding may lift the lower bound over the upper
 
 
 def learn_weights(
@@ -36,9 +37,10 @@ def learn_weights(
         history.record(objective=search.best.upper, lower_bound=search.cuts.bound, gap=search.gap)
         if search.gap <= tol:
             return search
-        if len(history) >= max_iter or search.failures >= 3:
+        crossed = search.cuts.bound > search.best.upper
+        if len(history) >= max_iter or search.failures >= 3 or crossed:
             advice = "Raise max_iter or tol."
-            if search.failures:
+            if search.failures or crossed:
                 advice = (
                     "Rounding limits the SVM here: lower C, raise tol or normalise the kernels."
                 )
@@ -63,7 +65,9 @@ class Search:
 
     @property
     def gap(self) -> float:
-        return max(1 - self.cuts.bound / self.best.upper, 0.0)
+        gap = 1 - self.cuts.bound / self.best.upper
+        # Bounds that cross are wrong by at least that much, which is no certificate.
+        return -gap if gap < -_CROSSING else max(gap, 0.0)
 
     def evaluate(self, theta: Array, start: Point) -> Point:
         # Near the optimum a Newton step squares the gap, so the solves must be that accurate.
@@ -89,7 +93,7 @@ class Search:
         gap = self.gap
         theta = (1 - self._reach) * center.theta / center.r2 + self._reach * self._far
         trial = self.evaluate(theta / length(theta, norm), center)
-        rise = max(trial.value / center.value - 1, 1e-300)
+        rise = max(trial.value / (center.value or center.upper) - 1, 1e-300)
         self._reach = float(np.clip(self._reach * np.clip(0.3 * gap / rise, 0.25, 2), 1e-6, 0.5))
         return trial if _descends(center, trial) else center
 
@@ -106,7 +110,7 @@ def _newton(search: Search) -> Iterator[None]:
     while True:
         gap, ridge = search.gap, damping * center.value * np.eye(len(hessian))
         theta, predicted = search.cuts.minimize(center, hessian + ridge)
-        stalled = 1 - predicted / center.value < 0.1 * gap
+        stalled = center.value - predicted < 0.1 * gap * center.value
         trial = search.evaluate(theta, center) if theta.any() else center
         yield
         if trial is not center and _descends(center, trial):

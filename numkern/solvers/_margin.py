@@ -18,6 +18,11 @@ from ._ball import Ball
 from ._curvature import inverse_form
 from ._svm import Machine, fit_machine
 
+ROUNDING = (
+    "Rounding hides the differences between the rows under these kernels. Centre and scale X or "
+    "the kernels, keep them in float64, or bring C and sample_weight nearer to 1."
+)
+
 
 class Task(NamedTuple):
     """One binary problem: its rows, and their labels ±1."""
@@ -95,8 +100,8 @@ class MarginObjective(ABC):
         self.varying = np.flatnonzero(self._spreads)
         if not len(self.varying):
             raise ValueError(
-                "Every kernel is constant on X, so no row can be told from another. Check that the "
-                "rows differ in the columns that the kernels use."
+                "Every kernel is constant on X, up to rounding, so no row can be told from "
+                "another. Check that the rows differ in the columns that the kernels use."
             )
         self.scales, self.settled = np.ones(len(self.varying)), len(self.varying) == 1
         self.tasks, self._stack, self._costs, self._squared = tasks, stack, costs, squared
@@ -134,12 +139,14 @@ class MarginObjective(ABC):
         """Solve everything at θ, from the solutions of `start`, to a relative gap of `tol`."""
         self._gram.reweight(self.weights(theta))
         size, spread = self._size(theta, start, tol), self._spread(theta)
+        _check_positive(size.r2)
 
         def solve(k: int) -> tuple[Machine, Array, Array]:
             rows, signs = self.tasks[k]
             u = np.zeros(len(rows)) if start is None else start.machines[k].u
             gram, costs = self._gram_of(rows, theta), self._costs[rows]
             machine = fit_machine(gram, spread, 1 / size.r2, signs, costs, self._squared, u, tol)
+            _check_positive(machine.primal)
             support = np.flatnonzero(machine.u)
             slopes = self._products(rows[support], machine.u[support])
             return machine, slopes @ machine.u[support], slopes[:, machine.free[support]]
@@ -177,3 +184,9 @@ class MarginObjective(ABC):
 
     def _products(self, rows: Array, v: Array) -> Array:
         return self.scales[:, None] * self._stack.products(rows, v)[self.varying]
+
+
+def _check_positive(value: float) -> None:
+    """Require a radius or an SVM's value to be what it is for any true kernel."""
+    if not 0 < value < np.inf:
+        raise ValueError(ROUNDING)

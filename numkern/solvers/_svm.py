@@ -29,7 +29,7 @@ class Machine:
     @property
     def gap(self) -> float:
         """The relative duality gap."""
-        return (self.norm + self.loss - self.gain) / self.primal
+        return (self.norm + self.loss - self.gain) / max(self.primal, 1e-300)
 
 
 def fit_machine(
@@ -49,7 +49,9 @@ def fit_machine(
     ridge = 0.5 / costs if squared else np.zeros(len(costs))
     bounds = signs * (np.inf if squared else costs)
     low, high = np.minimum(bounds, 0), np.maximum(bounds, 0)
-    problem = Quadratic(gram, scale, ridge, signs, low, high, scale * spread)
+    # In the units of a vanishing kernel, the ridge would overflow float32.
+    unit = max(scale * spread, 1e-20 * ridge.min())
+    problem = Quadratic(gram, scale, ridge, signs, low, high, unit)
 
     def assess(u: Array, gradient: Array, converged: bool = False) -> Machine:
         residuals = gradient + ridge * u  # y − scale·Ku
