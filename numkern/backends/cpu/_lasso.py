@@ -78,7 +78,8 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
                 sign = np.copysign(1.0, c[j])
             _orthogonalise(G, B, size, j)
             new = B[size]
-            step = violation / new[j] if new[j] > _DEPENDENT * G[j, j] else np.inf
+            # Subnormal rounding can make an atom look new when all n are active already.
+            step = violation / new[j] if size < n and new[j] > _DEPENDENT * G[j, j] else np.inf
             leaving = -1
             for r in range(size - 1, -1, -1):
                 total = B[r, j]
