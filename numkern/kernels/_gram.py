@@ -15,6 +15,7 @@ from ._sources import InnerProducts, Measure, Source, Stored
 
 _CHECKED_ROWS = 1000
 _FEWEST_CACHED_ROWS = 16
+_NEARLY_CONSTANT = 1e-3
 # Inner products over fewer columns are faster to compute again than to fetch.
 _WORTH_STORING = 48
 
@@ -27,7 +28,7 @@ class GramStack:
     rows: Rows
     diag: Array  # (p, n)
     spare: int  # bytes that are left for caches of rows
-    #: The kernels that are constant but for rounding.
+    #: The kernels that are constant but for rounding, on the rows that were checked.
     noise: list[int] = field(default_factory=list)
 
     @classmethod
@@ -101,8 +102,9 @@ class GramStack:
         ones = np.ones(len(self))
         first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
         spreads = (self.diag + self.diag[:, :1] - 2 * first).max(axis=1)
-        spreads[self.noise] = 0
-        return np.where(spreads > 1e-14 * self.diag.max(axis=1) + 1e-250, spreads, 0.0)
+        floors = np.full(len(spreads), 1e-14)
+        floors[self.noise] = 2 * _NEARLY_CONSTANT  # rows outside the sample may still differ
+        return np.where(spreads > floors * self.diag.max(axis=1) + 1e-250, spreads, 0.0)
 
     def _check(self, names: Sequence[str], foreign: Sequence[bool]) -> None:
         """Refuse kernels that overflow, and `foreign` ones that are no kernels."""
@@ -226,7 +228,7 @@ def _is_noise(K: Array) -> bool:
 
     Such a matrix passes for a kernel, but is none once it is scaled to radius 1.
     """
-    if np.ptp(K) > 1e-3 * K.max():
+    if np.ptp(K) > _NEARLY_CONSTANT * K.max():
         return False
     K = K - K[0]
     K -= K[:, :1].copy()
