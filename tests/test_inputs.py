@@ -284,6 +284,14 @@ def test_the_ball_finds_outliers_far_from_the_origin(wine):
     assert_array_equal(far, near)
 
 
+def test_the_hard_ball_holds_clusters_that_lie_far_apart(rng):
+    for width in [1, 3, 40] * 10:
+        X = rng.normal(size=(200, width)) + 1e4 * (np.arange(200) < 60)[:, None]
+        model = EnclosingBall(nu=0).fit(X)
+        assert model.predict(X).min() == 1
+        assert_allclose(-model.offset_, model.radius_**2, 1e-6)
+
+
 # Weights
 
 

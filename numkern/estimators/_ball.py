@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from .._blocks import spread_rows
 from .._checks import check_number, check_weights
 from .._history import warn_unconverged
 from .._memory import reserve
-from .._typing import Array
+from .._typing import Array, Matrix
+from ..backends import Backend
 from ..kernels import RBF
 from ..kernels._families import as_kernel
 from ..kernels._gram import GramStack, RowCache, least_cache
@@ -97,8 +99,11 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
             self.dual_coef_, self.objective_ = ball.beta[None, support], ball.dual
             self.radius_ = ball.boundary(caps) ** 0.5
             self._center_norm = float(ball.beta @ gram.diag) - ball.dual
-            # Far from the origin the centre's norm dwarfs the radius, so it gets only a few ulps.
-            self.offset_ = -((1 + 1e-11) * self.radius_**2 + 1e-14 * abs(self._center_norm))
+            # Prediction rounds otherwise than the solver. A few rows show by how much.
+            some = support[spread_rows(len(support), 64)]
+            error = np.abs(self._distances(X[rows[some]], backend) - ball.distances[some]).max()
+            slack = 1e-11 * self.radius_**2 + max(1e-14 * abs(self._center_norm), 4 * float(error))
+            self.offset_ = -(self.radius_**2 + slack)
         return self
 
     @blockwise
@@ -106,9 +111,7 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
         """Return minus the squared distance of each row from the centre."""
         X = self._check_new(X)
         with self._backend() as backend:
-            cross = self.kernel_._against(self.support_vectors_, backend)
-            inner = cross.map(lambda K: K @ self.dual_coef_[0], X)
-            return np.minimum(check_finite(2 * inner - cross.diag(X) - self._center_norm), 0)
+            return -self._distances(X, backend)
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -119,3 +122,8 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
     def predict(self, X: Any) -> Array:
         """Return 1 for inliers and −1 for outliers."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
+
+    def _distances(self, X: Matrix, backend: Backend) -> Array:
+        cross = self.kernel_._against(self.support_vectors_, backend)
+        inner = cross.map(lambda K: K @ self.dual_coef_[0], X)
+        return np.maximum(check_finite(cross.diag(X) - 2 * inner + self._center_norm), 0)
