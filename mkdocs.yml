@@ -1,0 +1,32 @@
+site_name: numkern
+theme: readthedocs
+nav:
+  - index.md
+  - Guides:
+      - classification.md
+      - metric-learning.md
+      - sparse-coding.md
+      - scale.md
+      - saving.md
+      - migrating.md
+  - Reference:
+      - api.md
+      - mathematics.md
+      - benchmarks.md
+      - experiments.md
+      - limits.md
+  - contributing.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
