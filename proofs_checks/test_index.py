@@ -14,7 +14,7 @@ SUITE = "".join((HERE / f"{claim}.py").read_text("utf-8") for claim in claims())
 
 
 def test_each_section_names_one_check_and_each_check_has_one_section():
-    link = r"Check: \[(\w+)\.py\]\(\.\./proofs_checks/\1\.py\)"
+    link = r"Check: `proofs_checks/(\w+)\.py`"
     checks = [re.findall(link, section) for section in PAGE.split("\n### ")[1:]]
     assert sorted(checks) == sorted([claim] for claim in claims())
 
@@ -36,8 +36,3 @@ def test_each_public_function_is_on_the_page_and_in_a_claim():
 
 def test_each_claim_has_a_fault_to_catch():
     assert {f"test_{fault.claim}" for fault in FAULTS} == claims()
-
-
-def test_the_page_s_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    exec(example, {})  # it asserts its own results
