@@ -1,0 +1,63 @@
+"""One default changed at a time, on ten sets: the change in the test score, in points."""
+
+import numpy as np
+
+from numkern import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
+from numkern.kernels import RBF, kernel_bank
+
+from ..report import row, table
+from .claims import precision
+from .codes import linear_accuracy
+from .study import split, spread
+
+ROWS = {"sonar": 140, "heart": 180, "ionosphere": 230, "wdbc": 380}
+ROWS |= dict.fromkeys(("splice", "spambase", "magic", "mfeat", "pendigits", "letter"), 600)
+WIDTHS = {f"width={width}": {"kernel": RBF("median", width)} for width in (0.4, 1.6)}
+CLASSIFIER = {
+    "C=1": {"C": 1},
+    "C=3": {"C": 3},
+    "C=100": {"C": 100},
+    "squared hinge": {"loss": "squared_hinge"},
+    "no width 0.25": {"kernels": kernel_bank()[1:]},
+    "also width 0.125": {"kernels": [RBF("median", 0.125), *kernel_bank()]},
+    "no polynomials": {"kernels": kernel_bank()[:5]},
+}
+METRIC = WIDTHS | {f"scale × {factor}": {"scale": factor} for factor in (0.1, 0.3, 3)}
+METRIC |= {f"strength={strength}": {"strength": strength} for strength in (0.002, 0.2)}
+METRIC |= {name: {"regularizer": name} for name in ("von_neumann", "frobenius", "hilbert_norm")}
+DICTIONARY = WIDTHS | {"no regulariser": {"regularizer": None}}
+
+
+def classifier(data, name, change, seed):
+    X, y, *test = split(data, name, ROWS[name], seed, 1000)
+    model = RadiusMarginClassifier(**CLASSIFIER.get(change, {}))
+    return {"score": 100 * model.fit(X, y).score(*test)}
+
+
+def metric(data, name, change, seed):
+    X, y, *test = split(data, name, ROWS[name], seed, 1000)
+    model, options = KernelMetricLearner(random_state=seed), dict(METRIC.get(change, {}))
+    if "scale" in options:  # a multiple of what "auto" gives
+        K = RBF("median", 0.8)(X)
+        options["scale"] *= 1000 / (K.diagonal().mean() - K.mean())
+    return {"score": precision(model.set_params(**options).fit(X, y).transform, X, y, *test)}
+
+
+def dictionary(data, name, change, seed):
+    X, y, X_test, y_test = split(data, name, ROWS[name], seed, 1000)
+    model = KernelDictionaryLearner(random_state=seed, **DICTIONARY.get(change, {})).fit(X)
+    return {"score": linear_accuracy(model.transform(X), y, model.transform(X_test), y_test)}
+
+
+def run(study):
+    table("estimator", "change", "mean", "worst set", "best set")
+    for measure, changes in ((classifier, CLASSIFIER), (metric, METRIC), (dictionary, DICTIONARY)):
+        scores = {
+            change: np.array([study.repeat(measure, name, change)["score"] for name in ROWS])
+            for change in ("default", *changes)
+        }
+        for change in changes:
+            gains = scores[change] - scores["default"]
+            ends = np.argsort(gains.mean(axis=1))[[0, -1]]
+            named = (f"{spread(gains[k])} ({list(ROWS)[k]})" for k in ends)
+            row(measure.__name__, change, spread(gains.mean(axis=0)), *named)
