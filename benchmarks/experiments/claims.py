@@ -8,7 +8,9 @@ from ..yardsticks import precision_at_10
 from .study import spread
 
 TUNED = ("hilbert_norm", "frobenius", "logdet", "von_neumann")
-METHODS = ("Euclidean", "none", *TUNED, "default")
+METHODS = ("Euclidean", "none", *TUNED, "logdet, scale", "default")
+HEADINGS = (*METHODS, "logdet − hilbert_norm")
+FACTORS = (0.01, 0.03, 0.1, 0.3, 1)  # of the default scale
 STRENGTHS = np.array([2e-4, 2e-3, 0.02, 0.2, 2])
 PAPER_LOSS = {"scale": 1, "threshold": 0}
 
@@ -27,23 +29,29 @@ def hold_out(X, y, seed):
 def embeddings(model, X, y, seed, score=precision):
     """Return the map that each of METHODS learns from X, as a variant of `model`."""
     inner = hold_out(X, y, seed)
-    # The paper's loss is flatter by the default scale, so it needs weaker penalties.
-    strengths = STRENGTHS / 200 if model.scale == 1 else STRENGTHS
 
-    def fit(X, y, *_, **options):
-        return clone(model).set_params(random_state=seed, **options).fit(X, y).transform
+    def fit(X, y, **options):
+        return clone(model).set_params(random_state=seed, **options).fit(X, y)
 
-    found = {"Euclidean": np.asarray, "none": fit(X, y, regularizer=None)}
-    for name in TUNED:
-        scores = [score(fit(*inner, regularizer=name, strength=s), *inner) for s in strengths]
-        found[name] = fit(X, y, regularizer=name, strength=strengths[np.argmax(scores)])
-    return found | {"default": fit(X, y)}
+    def tune(choices):
+        best = max(choices, key=lambda options: score(fit(*inner[:2], **options).transform, *inner))
+        return fit(X, y, **best)
+
+    paper_loss = model.scale == 1
+    # The paper's loss is far flatter than the default, so it needs weaker penalties.
+    strengths = STRENGTHS / 200 if paper_loss else STRENGTHS
+    found = {
+        name: tune([{"regularizer": name, "strength": s} for s in strengths]) for name in TUNED
+    }
+    found |= {"none": fit(X, y, regularizer=None), "default": fit(X, y)}
+    # hilbert_norm's strength sets the outputs' size. Log-det holds the norms near 1, so there
+    # `scale` does that, and a fair comparison has to try it.
+    scales = [{"scale": factor * found["default"].scale_} for factor in FACTORS]
+    found["logdet, scale"] = found["logdet"] if paper_loss else tune(scales)
+    return {name: found[name].transform if name in found else np.asarray for name in METHODS}
 
 
 def cells(values):
-    """Return the cells for values of shape (seeds, METHODS), and the paired difference."""
+    """Return the cells under HEADINGS for values of shape (seeds, METHODS)."""
     gain = values[:, METHODS.index("logdet")] - values[:, METHODS.index("hilbert_norm")]
     return [*map(spread, values.T), spread(gain)]
-
-
-HEADINGS = (*METHODS, "logdet − hilbert_norm")

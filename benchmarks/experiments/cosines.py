@@ -1,6 +1,7 @@
 """Cosines between 32 functions learned on 2000 rows of letter, at default strengths."""
 
 import numpy as np
+from matplotlib.colors import PowerNorm
 
 from numkern import KernelMetricLearner
 from numkern.plotting import plot_cosines
@@ -40,7 +41,8 @@ def draw(study):
         label = (name or "no regulariser") + ", Fourier basis" * (basis == "fourier")
         ax.set_title(f"{label}\n{ax.get_title()}", fontsize=10)
         ax.set_axis_off()
-    figure.colorbar(ax.images[0], ax=axes, label="|cosine|", shrink=0.8)
+        ax.images[0].set_norm(PowerNorm(0.5, 0, 1))  # or six panels would be equally black
+    figure.colorbar(ax.images[0], ax=axes, label="|cosine|", ticks=[0, 0.02, 0.1, 0.25, 0.5, 1])
     study.save(figure, "cosines")
 
 

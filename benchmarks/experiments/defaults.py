@@ -22,10 +22,11 @@ CLASSIFIER = {
     "also width 0.125": {"kernels": [RBF("median", 0.125), *kernel_bank()]},
     "no polynomials": {"kernels": kernel_bank()[:5]},
 }
-METRIC = WIDTHS | {f"scale × {factor}": {"scale": factor} for factor in (0.1, 0.3, 3)}
+METRIC = WIDTHS | {f"scale × {factor}": {"scale": factor} for factor in (0.03, 0.1, 0.3, 3)}
 METRIC |= {f"strength={strength}": {"strength": strength} for strength in (0.002, 0.2)}
+METRIC |= {"scale × 0.1, strength=0.2": {"scale": 0.1, "strength": 0.2}}
 METRIC |= {name: {"regularizer": name} for name in ("von_neumann", "frobenius", "hilbert_norm")}
-DICTIONARY = WIDTHS | {"no regulariser": {"regularizer": None}}
+DICTIONARY = WIDTHS | {"no regulariser": {"regularizer": None}, "strength × 0.1": {"strength": 0.1}}
 
 
 def classifier(data, name, change, seed):
@@ -40,24 +41,32 @@ def metric(data, name, change, seed):
     if "scale" in options:  # a multiple of what "auto" gives
         K = RBF("median", 0.8)(X)
         options["scale"] *= 1000 / (K.diagonal().mean() - K.mean())
-    return {"score": precision(model.set_params(**options).fit(X, y).transform, X, y, *test)}
+    model.set_params(**options).fit(X, y)
+    return {"score": precision(model.transform, X, y, *test), "coherence": model.coherence_}
 
 
 def dictionary(data, name, change, seed):
     X, y, X_test, y_test = split(data, name, ROWS[name], seed, 1000)
-    model = KernelDictionaryLearner(random_state=seed, **DICTIONARY.get(change, {})).fit(X)
-    return {"score": linear_accuracy(model.transform(X), y, model.transform(X_test), y_test)}
+    options = dict(DICTIONARY.get(change, {}))
+    if "strength" in options:  # a multiple of what "auto" gives
+        options["strength"] *= 0.1 / (len(X) // 10)
+    model = KernelDictionaryLearner(random_state=seed, **options).fit(X)
+    score = linear_accuracy(model.transform(X), y, model.transform(X_test), y_test)
+    return {"score": score, "coherence": model.coherence_}
 
 
 def run(study):
-    table("estimator", "change", "mean", "worst set", "best set")
+    table("estimator", "change", "mean", "worst set", "best set", "coherence")
     for measure, changes in ((classifier, CLASSIFIER), (metric, METRIC), (dictionary, DICTIONARY)):
-        scores = {
-            change: np.array([study.repeat(measure, name, change)["score"] for name in ROWS])
-            for change in ("default", *changes)
-        }
-        for change in changes:
-            gains = scores[change] - scores["default"]
+        results = {}
+        for change in ("default", *changes):
+            each = [study.repeat(measure, name, change) for name in ROWS]
+            result = results[change] = {key: np.array([r[key] for r in each]) for key in each[0]}
+            gains = result["score"] - results["default"]["score"]
             ends = np.argsort(gains.mean(axis=1))[[0, -1]]
-            named = (f"{spread(gains[k])} ({list(ROWS)[k]})" for k in ends)
-            row(measure.__name__, change, spread(gains.mean(axis=0)), *named)
+            cells = [spread(gains.mean(axis=0))]
+            cells += [f"{spread(gains[k])} ({list(ROWS)[k]})" for k in ends]
+            if change == "default":
+                cells = [f"score {spread(result['score'].mean(axis=0))}", "", ""]
+            coherence = spread(result["coherence"].mean(axis=0), 2) if "coherence" in result else ""
+            row(measure.__name__, change, *cells, coherence)

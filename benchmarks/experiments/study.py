@@ -45,15 +45,8 @@ class Study:
         return json.loads(text)
 
     def save(self, figure, name):
-        """Save a picture as a PNG with a palette, which keeps it small."""
-        from PIL import Image
-
         self.images.mkdir(parents=True, exist_ok=True)
-        path = self.images / f"{name}.png"
-        figure.savefig(path, dpi=110)
-        with Image.open(path) as image:
-            small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-        small.save(path, optimize=True)
+        figure.savefig(self.images / f"{name}.png", dpi=100, pil_kwargs={"optimize": True})
 
 
 def subplots(rows, columns, size, **options):
