@@ -40,7 +40,7 @@ def measure(data, name, solver, seed):
 
 
 def draw(study):
-    figure, axes = subplots(2, 2, (8, 5.4))
+    figure, axes = subplots(2, 2, (7.2, 4.8))
     for (top, bottom), name in zip(axes.T, SETS, strict=True):
         for solver, style in zip(SOLVERS, ("-", "--", ":", "k.-"), strict=True):
             values = study.once(history, name, solver, 0)
@@ -48,7 +48,7 @@ def draw(study):
             top.plot(calls[:12], values["objective"][:12], style, label=solver)
             bottom.semilogy(calls, values["gap"], style)
         bottom.axhline(1e-3, color="0.7", linewidth=0.8, zorder=0)
-        top.set(title=name, xlabel="the first 12 calls", ylabel="objective")
+        top.set(title=name, xlabel="the first 12 calls", ylabel="objective", xticks=range(2, 13, 2))
         bottom.set(xlabel="calls of the SVM and ball solvers", ylabel="duality gap")
     figure.legend(*top.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     study.save(figure, "convergence")

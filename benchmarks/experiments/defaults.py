@@ -55,6 +55,17 @@ def dictionary(data, name, change, seed):
     return {"score": score, "coherence": model.coherence_}
 
 
+def scale_on_many_rows(data, seed):
+    """Return the precision on 5000 rows of letter, at multiples of the default scale."""
+    X, y, *test = split(data, "letter", 5000, seed)
+    model = KernelMetricLearner(random_state=seed).fit(X, y)
+    usual, result = model.scale_, {"default": precision(model.transform, X, y, *test)}
+    for factor in (0.3, 0.1):
+        model.set_params(scale=factor * usual).fit(X, y)
+        result[f"scale × {factor}"] = precision(model.transform, X, y, *test)
+    return result
+
+
 def run(study):
     table("estimator", "change", "mean", "worst set", "best set", "coherence")
     for measure, changes in ((classifier, CLASSIFIER), (metric, METRIC), (dictionary, DICTIONARY)):
@@ -70,3 +81,6 @@ def run(study):
                 cells = [f"score {spread(result['score'].mean(axis=0))}", "", ""]
             coherence = spread(result["coherence"].mean(axis=0), 2) if "coherence" in result else ""
             row(measure.__name__, change, *cells, coherence)
+    result = study.repeat(scale_on_many_rows)
+    table("data", *result)
+    row("letter, 5000", *map(spread, result.values()))
