@@ -4,6 +4,7 @@ The public API is the names below and those in the modules listed with them.
 """
 
 from . import kernels, plotting, regularizers, solvers, theory
+from ._persistence import load, save
 from .estimators._ball import EnclosingBall
 from .estimators._dictionary import KernelDictionaryLearner
 from .estimators._metric import KernelMetricLearner
@@ -18,8 +19,10 @@ __all__ = [
     "MultipleKernelClassifier",
     "RadiusMarginClassifier",
     "kernels",
+    "load",
     "plotting",
     "regularizers",
+    "save",
     "solvers",
     "theory",
 ]
