@@ -22,10 +22,18 @@ R = TypeVar("R")
 # Both scan the system, which takes longer than a small prediction.
 _libraries = cache(ThreadpoolController)
 _cores = cache(cpu_count)
+# One for the whole process: on Python 3.11, collecting a threading.local can deadlock a sampling
+# profiler, such as the one in every Dask worker.
+_local = threading.local()
 
 
 def _one_blas_thread() -> Any:
     return _libraries().limit(limits=1, user_api="blas")
+
+
+def _start_worker() -> None:
+    _local.worker = True
+    _one_blas_thread()
 
 
 class _SerialBlas:
@@ -69,14 +77,13 @@ class Threads:
     def __init__(self, n_jobs: int | None, most: int) -> None:
         n_jobs = -1 if n_jobs is None else n_jobs
         self.workers = max(min(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs, most), 1)
-        self._local = threading.local()
         self._closed = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(_serial_blas.held())
             stack.enter_context(_one_blas_thread())  # for a BLAS whose limit is per thread
-            self._pool = ThreadPoolExecutor(self.workers, "numkern", self._start_worker)
+            self._pool = ThreadPoolExecutor(self.workers, "numkern", _start_worker)
             stack.callback(self._pool.shutdown, cancel_futures=True)
             self._cleanup = stack.pop_all()
         return self
@@ -85,14 +92,10 @@ class Threads:
         self._closed = True
         self._cleanup.close()
 
-    def _start_worker(self) -> None:
-        self._local.worker = True
-        _one_blas_thread()
-
     def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         work = list(items)
         few = len(work) < (2 * self.workers if nested else 2)
-        if self.workers == 1 or few or hasattr(self._local, "worker"):
+        if self.workers == 1 or few or hasattr(_local, "worker"):
             for item in work:
                 if self._closed:  # after Ctrl-C, ends a long task at its next step
                     raise CancelledError
