@@ -12,7 +12,7 @@ from .study import split, spread
 SETS, ATOMS = ("letter", "pendigits"), 64
 # Each regulariser at its default strength, and two of them at multiples of it.
 CASES = [(name, 1) for name in REGULARIZERS]
-CASES += [(name, factor) for name in ("hilbert_norm", "logdet") for factor in (0.1, 10)]
+CASES += [("hilbert_norm", 10), ("hilbert_norm", 100), ("logdet", 0.1), ("logdet", 10)]
 DIGITS = {"coherence": 2, "error": 3, "non-zeros": 1, "accuracy": 1}
 
 
@@ -25,7 +25,8 @@ def linear_accuracy(codes, y, test_codes, y_test):
 
 def measure(data, name, regularizer, factor, seed):
     X, y, X_test, y_test = split(data, name, 2000, seed)
-    strength = "auto" if factor == 1 else factor * 0.1 / ATOMS
+    default = (0.01 if regularizer == "hilbert_norm" else 0.1) / ATOMS
+    strength = "auto" if factor == 1 else factor * default
     model = KernelDictionaryLearner(
         ATOMS, regularizer=regularizer, strength=strength, n_basis=300, random_state=seed
     ).fit(X)

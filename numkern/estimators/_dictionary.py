@@ -10,6 +10,7 @@ from .._history import History
 from .._typing import Array
 from ..backends import Backend, Shards
 from ..kernels._basis import Functions, recover_basis
+from ..regularizers import HilbertNorm, _as_regularizer
 from ..solvers._atoms import initial_atoms
 from ..solvers._dictionary import Memory, SparseCoding, mean_energy
 from ..solvers._lasso import solve_lasso
@@ -39,8 +40,8 @@ class KernelDictionaryLearner(FunctionLearner):
     kernel, regularizer, basis, n_basis, solver
         As for `KernelMetricLearner`.
     strength : float or "auto", default="auto"
-        "auto" is 0.1 times the mean of k(x, x), over `n_components`; for "angle", times
-        0.05·n_components².
+        "auto" is 0.1 times the mean of k(x, x), over `n_components`. That is multiplied by 0.1
+        for "hilbert_norm", and by 0.05·n_components² for "angle".
     alpha : float, default=0.05
         Larger values give sparser codes. It is in units of √k(x, x), which is 1 for an RBF.
     ridge : float, default=0
@@ -171,5 +172,7 @@ class KernelDictionaryLearner(FunctionLearner):
         alpha = check_number("alpha", self.alpha, zero=True)
         ridge = check_number("ridge", self.ridge, zero=True)
         energy = mean_energy(features, self.kernel_)
-        penalty = self._penalty(_STRENGTH * energy / count, count)
+        # The divergences pull atoms toward unit norm; the Hilbert norm only shrinks them.
+        shrinks = isinstance(_as_regularizer(self.regularizer), HilbertNorm)
+        penalty = self._penalty(_STRENGTH * energy / count / (10 if shrinks else 1), count)
         return SparseCoding(features, energy, alpha, ridge, penalty, self.tol, history)
