@@ -1,41 +1,58 @@
-"""ADMM against L-BFGS."""
-
-from functools import partial
+"""ADMM against L-BFGS, from one start."""
 
 import numpy as np
+from sklearn.kernel_approximation import Nystroem
 
 from numkern import KernelMetricLearner
+from numkern._history import History
+from numkern.regularizers import Frobenius, LogDet, VonNeumann
+from numkern.solvers import gram_lasso
+from numkern.solvers._atoms import CodeLoss
+from numkern.solvers._near_orthogonal import Penalty
 
-from .report import row, table, timed, verdict
+from .report import row, table, verdict
 from .yardsticks import load
+
+SEEDS = 4
+
+
+def on_codes(X, regularizer, solver, seed):
+    """Return the dictionary step's objective for 16 atoms, at the codes of a first dictionary."""
+    features = Nystroem(n_components=50, random_state=seed).fit_transform(X)
+    W = features[:16].T
+    A = gram_lasso(W.T @ W, features @ W, 0.05)
+    loss, penalty = (
+        CodeLoss(A.T @ A / len(X), features.T @ A / len(X)),
+        Penalty(regularizer, 0.01, solver),
+    )
+    W, _ = penalty.minimize(loss, W, lambda gradient: gradient, 1e-8, 5000, History())
+    return penalty.add_to(loss)(W)[0]
+
+
+def on_pairs(X, y, regularizer, solver, seed):
+    """Return the metric learner's objective for 4 functions, on 3000 random pairs."""
+    pairs = np.random.default_rng(0).integers(len(y), size=(3000, 2))
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    options = {"n_basis": 50, "tol": 1e-8, "max_iter": 5000, "random_state": seed}
+    model = KernelMetricLearner(4, regularizer=regularizer, solver=solver, **options)
+    return model.fit_pairs(X, pairs, y[pairs[:, 0]] == y[pairs[:, 1]]).objective_
 
 
 def admm(data):
-    """Both solvers from one start, on 3000 fixed pairs of ionosphere with 50 landmarks.
+    """The two solvers' objectives on ionosphere with 50 landmarks, at tol=1e-8, over four seeds.
 
-    An exact basis separates the pairs. The objective then falls toward zero, where it has no
-    relative accuracy to compare.
+    The target is for fixed codes. Fixed pairs have several local minima, and are only reported.
     """
     X, y = load(data, "ionosphere")
-    pairs = np.random.default_rng(0).integers(len(y), size=(3000, 2))
-    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    table("divergence", "L-BFGS", "ADMM", "relative difference")
-    met = True
-    for name in ("frobenius", "logdet", "von_neumann"):
-        results = []
-        for solver in ("lbfgs", "admm"):
-            model = KernelMetricLearner(
-                4,
-                regularizer=name,
-                n_basis=50,
-                solver=solver,
-                tol=1e-8,
-                max_iter=5000,
-                random_state=0,
+    table("fixed", "divergence", "seeds within 1e-4", "largest relative difference")
+    worst = 0.0
+    for name, solve, rows in [("codes", on_codes, [X]), ("pairs", on_pairs, [X, y])]:
+        for regularizer in (Frobenius(), LogDet(), VonNeumann()):
+            values = np.array(
+                [[solve(*rows, regularizer, s, k) for k in range(SEEDS)] for s in ("lbfgs", "admm")]
             )
-            fit = partial(model.fit_pairs, X, pairs, y[pairs[:, 0]] == y[pairs[:, 1]])
-            results.append(timed(fit, 1))
-        difference = results[1][0].objective_ / results[0][0].objective_ - 1
-        row(name, *(f"{m.objective_:.7f} in {t:.1f} s" for m, t in results), f"{difference:.0e}")
-        met &= abs(difference) <= 1e-4
-    return verdict("the same objective within 1e-4", met)
+            differences = np.abs(values[1] / values[0] - 1)
+            agreeing = f"{np.sum(differences <= 1e-4)} of {SEEDS}"
+            row(name, type(regularizer).__name__, agreeing, f"{differences.max():.0e}")
+            worst = max(worst, differences.max() * (name == "codes"))
+    return verdict("the same objective within 1e-4 on fixed codes", worst <= 1e-4)

@@ -98,7 +98,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
         m = {"exact": n, "fourier": m}.get(self.basis, min(m, n))
         count = min(m, usual) if self.n_components is None else self.n_components
-        m = max(m, check_integer("n_components", count))
+        count = check_integer("n_components", count)
+        m = max(m, count)
         budget, machines = backend.budget, 1
         if is_dask(X):
             from ..backends._dask import cluster_memory
@@ -148,7 +149,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             basis, values = orthonormal_basis(self.kernel_, landmarks, K)
 
         rank = values.shape[1]
-        count = self.n_components or min(usual, rank)
+        count = int(self.n_components or 0) or min(usual, rank)
         if count > rank:
             warnings.warn(
                 f"n_components={count} exceeds the rank {rank} of the basis, so the outputs depend "

@@ -1,6 +1,7 @@
 """What every estimator promises."""
 
 import pickle
+from inspect import ismodule
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def test_scikit_learn(estimator, check):
 
 
 def test_the_public_names_exist():
-    for module in (numkern, *(getattr(numkern, n) for n in numkern.__all__ if n.islower())):
+    for module in filter(ismodule, [numkern, *(getattr(numkern, n) for n in numkern.__all__)]):
         assert all(getattr(module, name).__doc__ for name in module.__all__)
 
 
@@ -95,6 +96,14 @@ def test_every_regulariser_works_with_every_basis(model, wine, basis, regularize
     assert model.score(*wine) > plain.score(*wine) - 0.05
     if regularizer not in ("hilbert_norm", None):
         assert model.coherence_ < plain.coherence_
+
+
+@each(LEARNERS)
+def test_small_numpy_integers_count_as_integers(model, wine):
+    assert fitted(model, *wine, n_components=np.uint8(3), n_basis=np.uint8(99)).gram_.shape == (
+        3,
+        3,
+    )
 
 
 @each(LEARNERS)

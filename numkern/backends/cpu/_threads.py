@@ -48,6 +48,7 @@ class _SerialBlas:
 
     def reset(self) -> None:
         self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+        self._keeper = ThreadPoolExecutor(1)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -55,15 +56,23 @@ class _SerialBlas:
             with self._lock:
                 self._users += 1
                 if self._users == 1:
-                    keeper, inner = self._limit.enter_context(ThreadPoolExecutor(1)), ExitStack()
-                    self._limit.callback(keeper.submit, inner.close)
-                    keeper.submit(lambda: inner.enter_context(_one_blas_thread())).result()
+                    self._keeper.submit(
+                        lambda: self._limit.enter_context(_one_blas_thread())
+                    ).result()
             yield
         finally:
             with self._lock:
                 self._users = max(self._users - 1, 0)
                 if not self._users:
-                    self._limit.close()
+                    self._release()
+
+    def _release(self) -> None:
+        self._keeper.submit(self._limit.close).result()
+        # A main thread may fork next, so it leaves no thread behind. Others, such as Dask's, come
+        # back often, and starting threads under a profiler risks the deadlock named above.
+        if threading.current_thread() is threading.main_thread():
+            self._keeper.shutdown()
+            self._keeper = ThreadPoolExecutor(1)
 
 
 _serial_blas = _SerialBlas()
