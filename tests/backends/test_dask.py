@@ -69,6 +69,8 @@ def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, mo
 @each
 def test_a_fit_survives_the_loss_of_a_worker(client, data, model, monkeypatch):
     (X, y, _), record, killed = data, History.record, []
+    # Few enough features for float64: a new worker's compiled code may round differently.
+    model = clone(model).set_params(n_basis=60)
     client.wait_for_workers(2, timeout=120)
     expected = clone(model).fit(*lazy(X, y))
 
