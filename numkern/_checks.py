@@ -67,6 +67,14 @@ def check_weights(sample_weight: Any, n: int) -> Array:
     return np.where(weights > 1e-100 * weights.max(), weights, 0.0)
 
 
+def check_signs(y: Any, costs: Array) -> tuple[Array, Array]:
+    """Return the rows of positive cost and their labels, which must be both −1 and 1."""
+    y, kept = np.asarray(y), np.flatnonzero(costs)
+    if y.shape != costs.shape or set(y[kept].tolist()) != {-1, 1}:
+        raise ValueError(f"y must have shape {costs.shape}, and hold both -1 and 1 and no more.")
+    return kept, y[kept].astype(np.float64)
+
+
 def check_square(name: str, matrix: Any) -> Array:
     """Return a finite square matrix in float64."""
     square: Array = check_array(matrix, dtype=np.float64, order="C", input_name=name)

@@ -31,16 +31,13 @@ from numkern._history import History
 from numkern.kernels import RBF, Linear, Polynomial, kernel_bank
 from numkern.solvers._certificate import Cuts
 from tests import oracles
+from tests.marks import each
 
 CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
 LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
 SUPERVISED = [*CLASSIFIERS, LEARNERS[0]]
 ALL = [*CLASSIFIERS, EnclosingBall(), *LEARNERS]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
-
-
-def each(estimators):
-    return pytest.mark.parametrize("model", estimators, ids=lambda model: type(model).__name__)
 
 
 def fitted(model, X, y, *weights, **params):

@@ -24,14 +24,11 @@ from numkern import (
     RadiusMarginClassifier,
 )
 from numkern.kernels import RBF, Linear, kernel_bank
+from tests.marks import each
 
 CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
 LEARNERS = [KernelMetricLearner(4, random_state=0), KernelDictionaryLearner(4, random_state=0)]
 ALL = [*CLASSIFIERS, EnclosingBall(), *LEARNERS]
-
-
-def each(estimators):
-    return pytest.mark.parametrize("model", estimators, ids=lambda model: type(model).__name__)
 
 
 def kernel_parameter(model):

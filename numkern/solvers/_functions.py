@@ -12,6 +12,7 @@ from .._checks import (
     check_integer,
     check_number,
     check_semidefinite,
+    check_signs,
     check_square,
     check_weights,
 )
@@ -103,14 +104,12 @@ def solve_svm(
         As for `RadiusMarginClassifier`, but the kernel is used at the scale given.
     """
     check_choice("loss", loss, ("hinge", "squared_hinge"))
-    gram, y, tol = check_square("gram", gram), np.asarray(y), check_number("tol", tol)
+    gram, tol = check_square("gram", gram), check_number("tol", tol)
     costs = check_number("C", C) * check_weights(sample_weight, len(gram))
-    kept = np.flatnonzero(costs)
-    if y.shape != costs.shape or set(y[kept].tolist()) != {-1, 1}:
-        raise ValueError(f"y must have shape {costs.shape}, and hold both -1 and 1 and no more.")
+    kept, signs = check_signs(y, costs)
     with get_backend(n_jobs=n_jobs) as backend:
         rows, spread = _rows_of(gram, kept, backend)
-        signs, start = y[kept].astype(np.float64), np.zeros(len(kept))
+        start = np.zeros(len(kept))
         machine = fit_machine(rows, spread, 1.0, signs, costs[kept], loss != "hinge", start, tol)
     if not machine.converged:
         warn_unconverged("The SVM", f"its gap is {machine.gap:.2g}", "Lower C or raise tol.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .._checks import check_choice, check_number, check_weights
+from .._checks import check_choice, check_number, check_signs, check_weights
 from .._history import warn_unconverged
 from .._typing import Array
 from ..backends import Backend, get_backend
@@ -150,19 +150,15 @@ class _Problem:
     def checked(cls, grams: Any, y: Any, C: float, loss: str, sample_weight: Any) -> "_Problem":
         check_choice("loss", loss, ("hinge", "squared_hinge"))
         grams = check_array(grams, dtype=np.float64, allow_nd=True, input_name="grams")
-        grams, y = np.atleast_3d(grams), np.asarray(y)
+        grams = np.atleast_3d(grams)
         if grams.ndim != 3 or grams.shape[0] != grams.shape[1] or not grams.size:
             raise ValueError(
                 f"grams must have shape (rows, rows, kernels), got {grams.shape}. Use "
                 "np.stack(matrices, axis=-1)."
             )
         costs = check_number("C", C, most=1e100) * check_weights(sample_weight, len(grams))
-        kept = np.flatnonzero(costs)
-        if y.shape != costs.shape or set(y[kept].tolist()) != {-1, 1}:
-            raise ValueError(
-                f"y must have shape {costs.shape}, and hold both -1 and 1 and no more."
-            )
-        return cls(grams, kept, y[kept].astype(np.float64), costs[kept], loss != "hinge")
+        kept, signs = check_signs(y, costs)
+        return cls(grams, kept, signs, costs[kept], loss != "hinge")
 
     def on(self, backend: Backend) -> tuple[GramStack, RadiusMargin]:
         """Return the kernels and the objective, to be used while `backend` is open."""

@@ -21,12 +21,12 @@ from numkern import (
 )
 from numkern._history import History
 from numkern.kernels import RBF
+from tests.marks import each
 
 LEARNERS = [
     KernelMetricLearner(8, n_basis=100, random_state=0),
     KernelDictionaryLearner(16, n_basis=100, random_state=0),
 ]
-each = pytest.mark.parametrize("model", LEARNERS, ids=lambda model: type(model).__name__)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def lazy(X, y):
     return da.from_array(X, chunks=(2500, 6)), da.from_array(y, chunks=4000)
 
 
-@each
+@each(LEARNERS)
 def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, monkeypatch):
     (X, y, test), fetched, compute = data, [], da.Array.compute
 
@@ -66,7 +66,7 @@ def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, mo
     assert abs(remote.score(*test) - local.score(*test)) < 0.015
 
 
-@each
+@each(LEARNERS)
 def test_a_fit_survives_the_loss_of_a_worker(client, data, model, monkeypatch):
     (X, y, _), record, killed = data, History.record, []
     # Few enough features for float64: a new worker's compiled code may round differently.
@@ -110,7 +110,7 @@ def test_a_grid_search_through_joblib(client, wine):
     )
 
 
-@each
+@each(LEARNERS)
 def test_unknown_chunks_and_bad_blocks(client, data, model):
     X, y = data[0][::10].copy(), data[1][::10]
     rows = da.from_array(X, chunks=500)

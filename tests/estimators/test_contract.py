@@ -19,14 +19,11 @@ from numkern import (
     MultipleKernelClassifier,
     RadiusMarginClassifier,
 )
+from tests.marks import each
 
 WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
 LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
 REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "angle", None]
-
-
-def each(estimators):
-    return pytest.mark.parametrize("model", estimators, ids=lambda model: type(model).__name__)
 
 
 def fitted(model, X, y, *weights, **params):

@@ -5,15 +5,15 @@ from sklearn.base import clone
 
 from numkern import KernelDictionaryLearner, KernelMetricLearner
 from numkern.kernels._basis import recover_basis
+from tests.marks import each
 
 LEARNERS = [
     KernelMetricLearner(n_basis=150, random_state=0),
     KernelDictionaryLearner(24, n_basis=150, random_state=0),
 ]
-each = pytest.mark.parametrize("model", LEARNERS, ids=lambda model: type(model).__name__)
 
 
-@each
+@each(LEARNERS)
 @pytest.mark.parametrize("basis", ["nystroem", "fourier"])
 @pytest.mark.parametrize("by_class", [False, True])
 def test_a_stream_comes_close_to_one_fit(model, digits, basis, by_class):
@@ -27,7 +27,7 @@ def test_a_stream_comes_close_to_one_fit(model, digits, basis, by_class):
     assert model.score(*test) > first + (0.2 if by_class else 0.6) * (whole - first)
 
 
-@each
+@each(LEARNERS)
 @pytest.mark.parametrize("basis", ["nystroem", "fourier"])
 def test_partial_fit_continues_a_fit_and_fit_starts_again(model, digits, basis):
     (X, y), model = digits, clone(model).set_params(basis=basis)
@@ -37,7 +37,7 @@ def test_partial_fit_continues_a_fit_and_fit_starts_again(model, digits, basis):
     assert model.n_samples_seen_ == 1200
 
 
-@each
+@each(LEARNERS)
 def test_a_bad_batch_loses_nothing(model, wine):
     X, y = wine
     model, twin = (clone(model).partial_fit(X[:99], y[:99]) for _ in range(2))
