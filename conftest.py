@@ -16,3 +16,12 @@ os.environ["NUMBA_CACHE_DIR"] = str(cache)
 # A first example may compile, so no deadline can hold.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["cpu", "cuda", "stand-in"],
+        default="cpu",
+        help="what tests/cuda and the primitives' tests run on; see docs/gpu.md",
+    )

@@ -39,8 +39,8 @@ def pair_distances(embedding, pairs):
 def pair_loss(distance, sign):
     """Return the paper's loss for one pair and its slope, from the compiled kernel."""
     with get_backend(n_jobs=1) as backend:
-        arrays = np.array([distance], float), np.array([sign], float)
-        return backend.logistic(*arrays, 1.0, 0.0, np.empty(1))[:2]
+        pair = np.array([distance], float), np.array([sign], np.int8), np.arange(2)
+        return backend.logistic(*pair, 1.0, np.zeros(1), np.empty(1))[:2, 0]
 
 
 def rough_model(problem, weights, tol):

@@ -4,6 +4,8 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.preprocessing import scale
 
 from numkern.backends import get_backend
+from tests.cuda import racecheck, stand_in
+from tests.marks import SIMULATED
 
 
 def _sample(loader, rows):
@@ -20,6 +22,25 @@ def rng():
 @pytest.fixture
 def backend():
     with get_backend("cpu", 2) as entered:
+        yield entered
+
+
+@pytest.fixture(scope="session")
+def device(pytestconfig):
+    """The estimators' `device`, by the option --device."""
+    chosen = pytestconfig.getoption("device")
+    with pytest.MonkeyPatch.context() as patch:
+        if chosen == "stand-in":
+            stand_in.install(patch)
+        yield "cpu" if chosen == "cpu" else "cuda"
+
+
+@pytest.fixture(params=["simulator", "racecheck"] if SIMULATED else ["compiled"])
+def any_backend(request, device, monkeypatch):
+    """The backend of `device`."""
+    if request.param == "racecheck":
+        racecheck.install(monkeypatch)
+    with get_backend(device, 2) as entered:
         yield entered
 
 

@@ -1,4 +1,12 @@
 import pytest
+from numba import config
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+
+
+def size(simulated, real):
+    """Return a size that the CUDA simulator can bear, or else one that takes many real blocks."""
+    return simulated if SIMULATED else real
 
 
 def each(estimators):

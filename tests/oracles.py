@@ -1,37 +1,7 @@
 """Slow, obvious versions of what numkern computes, for every backend."""
 
-import cvxpy as cp
 import numpy as np
 from scipy.special import expit
-
-
-def root(K):
-    """Return R with RᵀR = K."""
-    values, vectors = np.linalg.eigh(K)
-    keep = values > 1e-12 * values[-1]
-    return (vectors[:, keep] * np.sqrt(values[keep])).T
-
-
-def solve(problem):
-    problem.solve(solver="CLARABEL")
-    assert problem.status == "optimal"
-    return problem.value
-
-
-def svm_value(K, signs, costs, squared=False):
-    """Return the primal optimum."""
-    R = root(K)
-    w, b = cp.Variable(len(R)), cp.Variable()
-    slacks = cp.pos(1 - cp.multiply(signs, R.T @ w + b))
-    loss = costs @ (cp.square(slacks) if squared else slacks)
-    return solve(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss)))
-
-
-def ball_value(K, cap=1.0):
-    """Return the dual optimum: for the hard ball, the squared radius."""
-    beta = cp.Variable(len(K), nonneg=True)
-    spread = np.diag(K) @ beta - cp.sum_squares(root(K) @ beta)
-    return solve(cp.Problem(cp.Maximize(spread), [cp.sum(beta) == 1, beta <= cap]))
 
 
 def lasso_violation(G, H, alpha, codes):
@@ -39,6 +9,19 @@ def lasso_violation(G, H, alpha, codes):
     residual = H - codes @ G
     active = np.abs(residual - alpha * np.sign(codes))
     return np.where(codes != 0, active, np.abs(residual) - alpha).max()
+
+
+def steepest_pair(gradient, u, low, high):
+    """Return the largest slope along which a box and a constant sum let u move."""
+    return gradient[u < high].max() - gradient[u > low].min()
+
+
+def neighbours(E, labels, i, k):
+    """Return the k nearest other rows of row i's label, and of other labels; −1 fills the rest."""
+    order = np.argsort(((E - E[i]) ** 2).sum(axis=1), kind="stable")
+    order = order[order != i]
+    same = labels[order] == labels[i]
+    return [[*order[chosen][:k], *[-1] * k][:k] for chosen in (same, ~same)]
 
 
 def kernel_maps(tile, kernels, left, right, exponential):
@@ -54,7 +37,6 @@ def pair_loss(E, pairs, signs, scale, threshold):
     differences = E[pairs[:, 0]] - E[pairs[:, 1]]
     z = signs * (scale * (differences**2).sum(axis=1) - threshold)
     slopes, gradient = signs * expit(z), np.zeros(E.shape)
-    for (a, b), slope, difference in zip(pairs, slopes, differences, strict=True):
-        gradient[a] += slope * difference
-        gradient[b] -= slope * difference
+    np.add.at(gradient, pairs[:, 0], slopes[:, None] * differences)
+    np.subtract.at(gradient, pairs[:, 1], slopes[:, None] * differences)
     return np.logaddexp(0, z).sum(), slopes, gradient

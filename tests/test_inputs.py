@@ -30,7 +30,7 @@ from numkern import (
 from numkern._history import History
 from numkern.kernels import RBF, Linear, Polynomial, kernel_bank
 from numkern.solvers._certificate import Cuts
-from tests import oracles
+from tests import cone_programs
 from tests.marks import each
 
 CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
@@ -266,7 +266,7 @@ def test_the_margin_only_gap_closes_on_binary_columns(digits):
     X, y = (digits[0][:120, 18:38] > 4).astype(float), digits[1][:120] % 2
     model = MultipleKernelClassifier([Linear(columns=[j]) for j in range(20)]).fit(X, y)
     assert model.duality_gap_ <= model.tol
-    value = oracles.svm_value(model.kernel_(X), 2 * y - 1, np.full(120, 10.0), False)
+    value = cone_programs.svm_value(model.kernel_(X), 2 * y - 1, np.full(120, 10.0), False)
     assert_allclose(model.objective_, value, model.tol)
 
 
@@ -297,7 +297,7 @@ def test_balanced_classes_are_libsvms(model, rng):
     y = np.arange(200) < 10
     X = rng.normal(size=(200, 3)) + y[:, None]
     model, K = fitted(model, X, y, kernels=RBF(), class_weight="balanced", tol=1e-7), RBF()(X)
-    K /= oracles.ball_value(K) if hasattr(model, "radius_") else 1
+    K /= cone_programs.ball_value(K) if hasattr(model, "radius_") else 1
     peer = SVC(kernel="precomputed", C=10, class_weight="balanced", tol=1e-8).fit(K, y)
     assert_allclose(model.decision_function(X), peer.decision_function(K), atol=1e-3)
 

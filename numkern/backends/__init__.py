@@ -1,10 +1,12 @@
-"""The compiled primitives, behind one interface. Private: only this package knows Numba."""
+"""The compiled primitives, behind one interface. Only this package knows Numba or CUDA."""
 
 from .._checks import check_jobs
 from .._memory import memory_budget
-from ._interface import EXP, MAX_WORKING_SET, POWER, Backend, KernelMap, Side
+from ._arrays import beside, namespace, on_gpu, to_host
+from ._interface import EXP, MAX_WORKING_SET, POWER, Backend, KernelMap, Pairs, Side
 from ._shards import LocalShards, Selection, Shards, add_tuples
 from .cpu import CPUBackend
+from .cuda import NoGPUError, cuda_backend
 
 __all__ = [
     "EXP",
@@ -13,11 +15,17 @@ __all__ = [
     "Backend",
     "KernelMap",
     "LocalShards",
+    "NoGPUError",
+    "Pairs",
     "Selection",
     "Shards",
     "Side",
     "add_tuples",
+    "beside",
     "get_backend",
+    "namespace",
+    "on_gpu",
+    "to_host",
 ]
 
 
@@ -27,7 +35,7 @@ def get_backend(
     """Return a backend for `device`, to be used in a ``with`` block."""
     check_jobs(n_jobs)
     if device == "cuda":
-        raise ValueError("device='cuda' is not available in this version; use device='cpu'.")
+        return cuda_backend(n_jobs, memory_limit)
     if device != "cpu":
         raise ValueError(f"device must be 'cpu' or 'cuda', got {device!r}.")
     return CPUBackend(n_jobs, memory_budget(memory_limit))

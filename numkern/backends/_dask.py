@@ -60,7 +60,7 @@ def cluster_memory() -> list[int]:
 
 @dataclass(frozen=True)
 class DaskShards:
-    """Implements `Shards` on whichever scheduler Dask is set to use."""
+    """Implements `Shards` on whichever scheduler Dask is set to use, with one group in each."""
 
     values: Sequence[Any]
     sizes: Sequence[int]
@@ -113,7 +113,7 @@ def _run(
     make_backend: Callable[[], Backend], task: ShardTask, own: Any, shard: Any, common: Any
 ) -> Any:
     with make_backend() as backend:
-        return task(shard, backend, own, *common)
+        return task(shard, backend, {0: own}, *common)
 
 
 def _memory_limit(dask_worker: Any) -> int | None:

@@ -1,7 +1,7 @@
-"""What a device must provide: a way to run tasks, and the loops that BLAS cannot do."""
+"""What a device must provide: arrays, a way to run tasks, and the loops that BLAS cannot do."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from .._typing import Array
 
@@ -33,18 +33,44 @@ class Side(NamedTuple):
     scale: Array
 
 
-class Backend(Protocol):
-    """One device. Enter it for the length of a fit or a prediction."""
+class Pairs(NamedTuple):
+    """Pairs of rows, as `Backend.pairs` holds them."""
 
+    positions: Array  # (pairs, 2)
+    by_row: tuple[Array, ...] = ()  # the backend's own index of them
+
+
+class Backend(Protocol):
+    """One device. Enter it for the length of a fit or a prediction.
+
+    Matrices, `Side`s and whatever has an entry for each pair stay on the device. The short vectors
+    that solvers keep, such as weights, positions and gradients, come and go as NumPy arrays.
+    """
+
+    #: NumPy or CuPy.
+    xp: Any
     #: How many tasks may run, and so hold memory, at once.
     workers: int
     #: The bytes that the whole job may use, and those of them that each running task may.
     budget: int
     scratch: int
+    #: The widest that a tile should be.
+    tile_columns: int
+    #: The most groups of rows that are worth working on as one shard.
+    groups_per_shard: int
+    #: What `Pairs` and a sign take for each pair.
+    pair_bytes: int
+
+    @property
+    def host(self) -> "Backend":
+        """The CPU backend for what only the host can do. On the CPU, this one."""
 
     def __enter__(self) -> Self: ...
 
     def __exit__(self, *error: object) -> None: ...
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        """Return `array` on the device, without a copy if it is there."""
 
     def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         """Yield ``task(item)`` in order, so that sums do not depend on the number of threads.
@@ -53,7 +79,10 @@ class Backend(Protocol):
         """
 
     def tile_rows(self, width: int, most: int = 256) -> int:
-        """Return how many rows of `width` floats a task should take at a time."""
+        """Return how many rows of `width` floats a task should take at a time.
+
+        `most` is what suits a CPU's cache. A GPU takes as many as its memory allows.
+        """
 
     def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
         """Call `task` on every item, for its effect."""
@@ -114,19 +143,32 @@ class Backend(Protocol):
     def code_sums(self, codes: Array, features: Array, squares: Array, products: Array) -> float:
         """Add AᵀA to `squares` and AᵀΦ to `products`, for sparse codes A; return Σ|A|."""
 
-    def pair_distances(self, embedding: Array, pairs: Array) -> Array:
+    def pairs(self, positions: Array, rows: int) -> Pairs:
+        """Return pairs among that many rows, ready for `pair_gradient`."""
+
+    def pair_distances(self, embedding: Array, positions: Array) -> Array:
         """Return the squared distance of each pair of rows."""
 
     def logistic(
-        self, distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
-    ) -> tuple[float, float, float]:
+        self,
+        distances: Array,
+        signs: Array,
+        bounds: Array,
+        scale: float,
+        thresholds: Array,
+        slopes: Array,
+    ) -> Array:
         """Sum log(1 + exp(sign·z)), z = scale·distance − threshold, and its two z-derivatives.
 
-        Each pair's first derivative goes to `slopes`.
+        Group g has its own threshold and sums, and the pairs from bounds[g] to bounds[g + 1]. The
+        result has shape (3, groups), and each pair's first derivative goes to `slopes`.
         """
 
-    def pair_gradient(self, embedding: Array, pairs: Array, slopes: Array) -> Array:
-        """Return the gradient of ½ Σ slopes·distances in the embedding."""
+    def pair_gradient(self, embedding: Array, pairs: Pairs, slopes: Array) -> Array:
+        """Return the gradient of ½ Σ slopes·distances in the embedding.
+
+        The embedding may be the first rows only, if `slopes` belongs to just their pairs.
+        """
 
     def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:
         """Return the k nearest rows of the same label and of other labels, shape (rows, 2, k).

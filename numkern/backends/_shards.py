@@ -1,13 +1,15 @@
 """Groups of rows that are worked on apart, and that return only small sums."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from .._typing import Array, Matrix
 from ._interface import Backend
 
-#: Takes a shard, a backend, the shard's own argument, and the arguments common to all.
+#: Takes a shard, a backend, a dict of arguments for its own groups, which count from 0 in each
+#: shard, and the arguments common to all.
 ShardTask = Callable[..., Any]
 
 
@@ -23,17 +25,20 @@ class Selection:
 
 
 class Shards(Protocol):
-    """One immutable value for each group of rows, in this process or across a cluster."""
+    """Immutable values, in this process or across a cluster, each for consecutive groups of rows.
+
+    Results depend on the groups alone. A GPU gets many in one shard, to save launches.
+    """
 
     @property
     def sizes(self) -> Sequence[int]:
-        """The number of rows in each."""
+        """The number of rows in each group."""
 
     def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> "Shards":
         """Return the shards that `task` makes of these. They stay where they are."""
 
     def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
-        """Add up, term by term, the tuples that `task` returns for the shards named in `own`."""
+        """Add up, term by term, the tuples that `task` returns for the groups named in `own`."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +48,21 @@ class LocalShards:
     values: Sequence[Any]
     sizes: Sequence[int]
     backend: Backend
+    groups_per_shard: int
 
     def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> Shards:
         values = list(self._map(task, dict(enumerate(own)), common))
-        return LocalShards(values, self.sizes, self.backend)
+        return replace(self, values=values)
 
     def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
         return add_tuples(self._map(task, own, common))
 
     def _map(self, task: ShardTask, own: Mapping[int, Any], common: tuple[Any, ...]) -> Any:
-        backend = self.backend
+        backend, by_shard = self.backend, defaultdict[int, dict[int, Any]](dict)
+        for group, argument in own.items():
+            by_shard[group // self.groups_per_shard][group % self.groups_per_shard] = argument
         return backend.map(
-            lambda k: task(self.values[k], backend, own[k], *common), own, nested=True
+            lambda k: task(self.values[k], backend, by_shard[k], *common), by_shard, nested=True
         )
 
 

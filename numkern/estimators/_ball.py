@@ -10,7 +10,7 @@ from .._checks import check_number, check_weights
 from .._history import warn_unconverged
 from .._memory import reserve
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ..kernels import RBF
 from ..kernels._families import as_kernel
 from ..kernels._gram import GramStack, RowCache, least_cache
@@ -80,7 +80,7 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
         kernel = RBF("median") if self.kernel is None else as_kernel(self.kernel, "kernel")
         with self._fitting() as (backend, history):
             X = self._check_data(X)
-            weights, n = check_weights(sample_weight, X.shape[0]), X.shape[0]
+            weights, n = check_weights(to_host(sample_weight), X.shape[0]), X.shape[0]
             # Sorting takes five copies of the rows, which is more than the kernel keeps of them.
             needed = 8 * n * (5 * row_floats(X) + 32) + least_cache(n)
             budget = reserve(backend.budget, needed, f"A ball around {n} rows")
@@ -125,5 +125,6 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
 
     def _distances(self, X: Matrix, backend: Backend) -> Array:
         cross = self.kernel_._against(self.support_vectors_, backend)
-        inner = cross.map(lambda K: K @ self.dual_coef_[0], X)
+        beta = backend.put(self.dual_coef_[0])
+        inner = cross.map(lambda K: K @ beta, X)
         return np.maximum(check_finite(cross.diag(X) - 2 * inner + self._center_norm), 0)

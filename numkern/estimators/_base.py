@@ -1,5 +1,6 @@
 """What all estimators share: common parameters, input checks and an all-or-nothing fit."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._checks import check_integer, check_number
 from .._history import History
 from .._typing import Array, Matrix
-from ..backends import Backend, get_backend
+from ..backends import Backend, NoGPUError, get_backend, namespace, to_host
 from ..kernels._sample import Sample
 
 # Any other type becomes the first.
@@ -60,7 +61,7 @@ class KernelEstimator(BaseEstimator):
         try:
             if afresh:
                 self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
-            with self._backend() as backend:
+            with get_backend(self.device, self.n_jobs, self.memory_limit) as backend:
                 yield backend, history
             self.history_, self.n_iter_ = history.arrays(), len(history)
         except BaseException:
@@ -70,7 +71,16 @@ class KernelEstimator(BaseEstimator):
             history.close()
 
     def _backend(self) -> Backend:
-        return get_backend(self.device, self.n_jobs, self.memory_limit)
+        """Return the backend on which a fitted model works: its device, or else the CPU."""
+        try:
+            return get_backend(self.device, self.n_jobs, self.memory_limit)
+        except NoGPUError as error:
+            warnings.warn(
+                f"This model has device='cuda', but {error.reason}, so it runs on the CPU. Call "
+                "set_params(device='cpu') to say that this is meant.",
+                stacklevel=2,
+            )
+        return get_backend("cpu", self.n_jobs, self.memory_limit)
 
     def _check_data(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
         """Validate X, and y if given, naming the column at fault.
@@ -78,7 +88,7 @@ class KernelEstimator(BaseEstimator):
         X keeps any numeric type: converting it here would copy it whole.
         """
         options = {"accept_sparse": "csr", "dtype": _KEPT_TYPES, **options}
-        y = _plain_labels(y)
+        X, y = to_host(X), _plain_labels(to_host(y))
         try:
             return validate_data(self, X, y, **options)
         except (TypeError, ValueError) as error:
@@ -110,7 +120,7 @@ def encode_classes(y: Array) -> tuple[Array, Array]:
 
 def check_finite(values: Array) -> Array:
     """Return the outputs for new rows, unless the kernel overflowed on those."""
-    if not np.isfinite(values).all():
+    if not namespace(values).isfinite(values).all():
         raise ValueError("The kernel overflows on X. Scale X like the training rows.")
     return values
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_choice, check_number, check_weights
 from .._memory import reserve
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ..kernels import kernel_bank
 from ..kernels._evaluation import Term
 from ..kernels._families import Kernel, as_kernel
@@ -67,6 +67,10 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         chosen = self._decide(X, lambda s: (s > 0).astype(int) if s.ndim == 1 else s.argmax(axis=1))
         return np.asarray(self.classes_[chosen])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the given rows."""
+        return float(super().score(X, to_host(y), to_host(sample_weight)))
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; if `deep`, also each kernel's, as in ``kernels__0__gamma``."""
         params: dict[str, Any] = super().get_params(deep)
@@ -115,14 +119,15 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 decide(check_finite(K), self.dual_coef_, self.intercept_, self.n_support_)
             )
 
-        kernel, work = self.kernel_, len(self.classes_) ** 2
+        X, kernel, work = to_host(X), self.kernel_, len(self.classes_) ** 2
         if isinstance(kernel, PrecomputedMixture):
             _check_stack(X, self.n_features_in_, len(kernel.weights))
         X = self._check_new(X, allow_nd=isinstance(kernel, PrecomputedMixture))
         with self._backend() as backend:
             if isinstance(kernel, PrecomputedMixture):
+                # Sending the stack to a GPU would take longer than adding it up.
                 return map_blocks(
-                    lambda rows: task(kernel(rows[:, self.support_])), X, work, backend
+                    lambda rows: task(kernel(rows[:, self.support_])), X, work, backend.host
                 )
             return kernel._against(self.support_vectors_, backend).map(task, X, work)
 
@@ -139,6 +144,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """Check the input, and set ``classes_``."""
         check_number("C", self.C, most=1e100)
         check_choice("loss", self.loss, ("hinge", "squared_hinge"))
+        X, y, sample_weight = to_host(X), to_host(y), to_host(sample_weight)
         if self._precomputed:
             if y is not None:  # otherwise the check below asks for it
                 _check_stack(X, len(np.atleast_1d(y)))

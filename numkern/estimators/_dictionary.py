@@ -105,10 +105,10 @@ class KernelDictionaryLearner(FunctionLearner):
             X, random = self._check_training(X), check_random_state(self.random_state)
             n = X.shape[0]
             usual = min(max(n // 10, 2), 128)
-            budget, order = self._plan(X, usual, backend), random.permutation(n)
+            plan, order = self._plan(X, usual, backend), random.permutation(n)
             basis, values, count = self._make_basis(X, order, usual, random, backend)
-            features = self._features(X, group_rows(order, None, random), basis, backend, budget)
-            problem = self._problem(features, count, history)
+            features = self._features(X, group_rows(order, None, random), basis, backend, plan)
+            problem = self._problem(features, count, history, backend)
             start = initial_atoms(values, count, problem.penalty.regularizer is not None, random)
             W = problem.fit(start, self.max_iter)
             self._store(basis, W, float(history.arrays()["objective"][-1]), n)
@@ -125,13 +125,13 @@ class KernelDictionaryLearner(FunctionLearner):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
             X, random = self._check_new(X), self._stream_random()
-            budget, order = self._plan(X, len(self.gram_), backend), random.permutation(X.shape[0])
+            plan, order = self._plan(X, len(self.gram_), backend), random.permutation(X.shape[0])
             if self._stream is None:
                 basis, _, W = recover_basis(self._functions, self.gram_, X[:1], backend)
                 self._stream = basis, W, Memory(self.n_samples_seen_)
             basis, W, memory = self._stream
-            features = self._features(X, group_rows(order, None, random), basis, backend, budget)
-            W, memory = self._problem(features, W.shape[1], history).update(W, memory)
+            features = self._features(X, group_rows(order, None, random), basis, backend, plan)
+            W, memory = self._problem(features, W.shape[1], history, backend).update(W, memory)
             self._store(basis, W, float(history.arrays()["objective"][-1]), len(order))
             self._stream = basis, W, memory
         return self
@@ -151,10 +151,11 @@ class KernelDictionaryLearner(FunctionLearner):
         """Return ‖φ(x) − Σ a_j f_j‖² for each row and its code."""
         X = self._check_new(X)
         with self._backend() as backend:
+            gram = backend.put(self.gram_)
 
             def explained(values: Array) -> Array:
                 codes = self._codes(check_finite(values), backend)
-                return np.asarray((codes * (2 * values - codes @ self.gram_)).sum(axis=1))
+                return (codes * (2 * values - codes @ gram)).sum(axis=1)
 
             energies = check_finite(self.kernel_._against(X[:1], backend).diag(X))
             return np.asarray(np.maximum(energies - self._functions.map(explained, X, backend), 0))
@@ -168,11 +169,13 @@ class KernelDictionaryLearner(FunctionLearner):
             self.gram_, values, check_number("alpha", self.alpha, zero=True), backend
         )
 
-    def _problem(self, features: Shards, count: int, history: History) -> SparseCoding:
+    def _problem(
+        self, features: Shards, count: int, history: History, backend: Backend
+    ) -> SparseCoding:
         alpha = check_number("alpha", self.alpha, zero=True)
         ridge = check_number("ridge", self.ridge, zero=True)
         energy = mean_energy(features, self.kernel_)
         # The divergences pull atoms toward unit norm; the Hilbert norm only shrinks them.
         shrinks = isinstance(_as_regularizer(self.regularizer), HilbertNorm)
         penalty = self._penalty(_STRENGTH * energy / count / (10 if shrinks else 1), count)
-        return SparseCoding(features, energy, alpha, ridge, penalty, self.tol, history)
+        return SparseCoding(features, energy, alpha, ridge, penalty, self.tol, history, backend)

@@ -11,13 +11,12 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 
 from .._checks import check_choice, check_integer, check_number, check_semidefinite
 from .._cosines import coherence
-from .._memory import reserve
 from .._typing import Array, Matrix
-from ..backends import Backend, LocalShards, Selection, Shards, get_backend
+from ..backends import Backend, Shards, get_backend, to_host
 from ..kernels import RBF
 from ..kernels._basis import Functions, orthonormal_basis
-from ..kernels._families import as_kernel, check_rows
-from ..kernels._features import BLOCK_ROWS, Layout
+from ..kernels._families import as_kernel
+from ..kernels._features import Layout
 from ..kernels._fourier import FourierFeatures
 from ..kernels._mixture import Mixture
 from ..kernels._sources import row_floats
@@ -26,6 +25,7 @@ from ..solvers._near_orthogonal import Penalty
 from ..solvers._pairs import GROUP_ROWS
 from ._base import KernelEstimator, check_finite
 from ._lazy import is_dask
+from ._plan import Job, Plan, fetch_rows
 
 _FINEST_SINGLE = 1e-5  # a finer tolerance needs float64 features
 
@@ -85,11 +85,11 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         return X, y
 
     def _plan(
-        self, X: Matrix, usual: int, backend: Backend, pairs: int = 0, group: int = GROUP_ROWS
-    ) -> int:
-        """Check the parameters and the size of the job; return the bytes left for features.
+        self, X: Matrix, usual: int, backend: Backend, pairs: int = 0, group: int | None = None
+    ) -> Plan:
+        """Check the parameters and the size of the job.
 
-        `usual` is the default number of functions, and `pairs` are held in groups of `group` rows.
+        `usual` is the default number of functions, and `pairs` may join any of `group` rows.
         """
         self._penalty(1.0, 1)
         check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
@@ -99,26 +99,9 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         m = {"exact": n, "fourier": m}.get(self.basis, min(m, n))
         count = min(m, usual) if self.n_components is None else self.n_components
         count = check_integer("n_components", count)
-        m = max(m, count)
-        budget, machines = backend.budget, 1
-        if is_dask(X):
-            from ..backends._dask import cluster_memory
-
-            limits = cluster_memory()
-            machines = len(limits) or 1
-            if self.memory_limit is None and limits and min(limits):
-                budget = min(limits) // 2
-        # Building the basis, or later holding it with the solver's iterates and the pairs.
-        building = 56 * m * m + 24 * m * (X.shape[1] if self.basis == "fourier" else row_floats(X))
-        running = min(backend.workers * group, n)  # rows whose pairs are being worked on
-        solving = (
-            building // 2
-            + 8 * m * (32 * count + (6 * count + 3 * min(n, BLOCK_ROWS)) * backend.workers)
-            + (64 * n + 10 * pairs) // machines
-            + (running * (64 * pairs // n + 128 * count) if pairs else 0)
-        )
-        job = f"Learning on {n} rows with a basis of {m} functions"
-        return machines * reserve(budget, max(building, solving), job)
+        floats = X.shape[1] if self.basis == "fourier" else row_floats(X)
+        job = Job(max(m, count), floats, count, pairs, group or GROUP_ROWS)
+        return Plan.of(X, job, backend, self.memory_limit is not None)
 
     def _make_basis(
         self, X: Matrix, order: Array, usual: int, random: np.random.RandomState, backend: Backend
@@ -129,19 +112,17 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         """
         kernel = RBF("median", 0.8) if self.kernel is None else as_kernel(self.kernel, "kernel")
         if is_dask(X):  # the kernel's automatic parameters come from a sample too
-            from ..backends._dask import take_rows
-
-            X = check_rows(take_rows(X, order[: max(self.n_basis, 512)]), "X")
+            X = fetch_rows(X, order[: max(self.n_basis, 512)])
             order = np.arange(X.shape[0])
         term = kernel._term(self._sample(X, backend))
         self.kernel_ = Mixture([term], np.ones(1), X.shape[1])
         landmarks = X[order if self.basis == "exact" else order[: self.n_basis]]
         if self.basis == "fourier":
             waves = FourierFeatures.draw(term, X.shape[1], self.n_basis, random)
-            values = waves.on(backend)(landmarks)
+            values = to_host(waves.on(backend)(landmarks))
             basis = Functions(waves, np.eye(values.shape[1]))
         else:
-            K = self.kernel_._against(landmarks, backend)(landmarks)
+            K = to_host(self.kernel_._against(landmarks, backend)(landmarks))
             if not np.abs(K).max() < 1e250:
                 raise ValueError(f"Kernel {kernel._label()} overflows on X. Scale X down.")
             if term.measure.kind == "function":
@@ -161,22 +142,14 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         return basis, values, count
 
     def _features(
-        self, X: Matrix, groups: list[Array], basis: Functions, backend: Backend, budget: int
+        self, X: Matrix, groups: list[Array], basis: Functions, backend: Backend, plan: Plan
     ) -> Shards:
         """Return the basis's `Features` on each group of rows."""
-        if is_dask(X):
-            from ..backends._dask import DaskShards, take_rows
-
-            sample = check_rows(take_rows(X, groups[0][:32]), "X")
-            # Dask runs a task on each core already.
-            make = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
-            rows = DaskShards.split(X, groups, make)
-        else:
-            sample = X[groups[0][:32]]
-            rows = LocalShards([Selection(X, g) for g in groups], list(map(len, groups)), backend)
-        values, precise = basis.expansion.on(backend)(sample), self.tol < _FINEST_SINGLE
-        layout = Layout.choose(basis, values, sum(rows.sizes), precise, self._centered)
-        return layout.features(rows, budget)
+        values = basis.expansion.on(backend)(fetch_rows(X, groups[0][:32]))
+        layout = Layout.choose(basis, values, X.shape[0], self.tol < _FINEST_SINGLE, self._centered)
+        # Dask runs a task on each core already.
+        remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
+        return layout.features(plan.deal(X, groups, backend, remote), plan.budget)
 
     def _stream_random(self) -> np.random.RandomState:
         """Return a generator that differs from batch to batch, even under a fixed seed."""
@@ -196,7 +169,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
 
             def finish(values: Array) -> Array:
                 result = task(check_finite(values), backend)
-                if dtype is np.float32 and np.abs(result).max() > np.finfo(dtype).max:
+                if dtype is np.float32 and float(abs(result).max()) > float(np.finfo(dtype).max):
                     raise ValueError("The output overflows float32. Pass X in float64.")
                 return result.astype(dtype, copy=False)
 

@@ -8,7 +8,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 
 from .._history import History
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ..kernels._basis import Functions, recover_basis
 from ..solvers._metric import PAIRS_PER_ROW, MetricProblem, principal_axes
 from ..solvers._pair_loss import PairLoss
@@ -120,12 +120,12 @@ class KernelMetricLearner(FunctionLearner):
             X, y = self._check_training(X, y)
             labels, random = _labels(y), check_random_state(self.random_state)
             usual = int(np.clip(2 ** np.ceil(np.log2(labels.max() + 1)), 16, 128))
-            budget = self._plan(X, usual, backend, PAIRS_PER_ROW * len(y))
+            plan = self._plan(X, usual, backend, PAIRS_PER_ROW * len(y))
             order = random.permutation(len(y))
             basis, variances, W = self._start(X, order, usual, random, backend)
             groups = group_rows(order, labels, random)
             problem = self._problem(variances, W, history)
-            features = self._features(X, groups, basis, backend, budget)
+            features = self._features(X, groups, basis, backend, plan)
             W = problem.fit_labels(features, W, [labels[group] for group in groups], random)
             self._keep(basis, W, problem, len(y))
         return self
@@ -147,10 +147,10 @@ class KernelMetricLearner(FunctionLearner):
             X, random = self._check_data(X), check_random_state(self.random_state)
             n = X.shape[0]
             pairs, similar = _check_pairs(pairs, similar, n)
-            budget = self._plan(X, 16, backend, len(pairs), n)
+            plan = self._plan(X, 16, backend, len(pairs), n)
             basis, variances, W = self._start(X, random.permutation(n), 16, random, backend)
             problem = self._problem(variances, W, history)
-            features = self._features(X, [np.arange(n)], basis, backend, budget)
+            features = self._features(X, [np.arange(n)], basis, backend, plan)
             self._keep(basis, problem.fit_pairs(features, W, pairs, similar), problem, n)
         return self
 
@@ -169,19 +169,19 @@ class KernelMetricLearner(FunctionLearner):
             (X, y), random = self._check_data(X, y, reset=False), self._stream_random()
             rows = self._reservoir.joined(X, y, random)
             labels = _labels(rows.y)
-            budget = self._plan(rows.X, len(self.gram_), backend, PAIRS_PER_ROW * len(labels))
+            plan = self._plan(rows.X, len(self.gram_), backend, PAIRS_PER_ROW * len(labels))
             order = random.permutation(len(labels))
             if self._stream is None:
                 sample = rows.X[order[: self.n_basis]]
                 basis, values, W = recover_basis(self._functions, self.gram_, sample, backend)
-                axes, variances, first = principal_axes(values, W.shape[1], random)
-                self._stream = basis.combine(axes), variances, first, axes.T @ W
+                axes, variances, first = principal_axes(values, W.shape[1], random, backend)
+                self._stream = basis.combine(backend.put(axes)), variances, first, axes.T @ W
             basis, variances, first, W = self._stream
             groups, problem = (
                 group_rows(order, labels, random),
                 self._problem(variances, W, history),
             )
-            features = self._features(rows.X, groups, basis, backend, budget)
+            features = self._features(rows.X, groups, basis, backend, plan)
             gone = (self.n_samples_seen_ + len(y)) / len(labels) - 1
             W = problem.update(features, W, [labels[g] for g in groups], random, first, gone)
             self._keep(basis, W, problem, len(y))
@@ -195,7 +195,7 @@ class KernelMetricLearner(FunctionLearner):
 
     def score(self, X: Any, y: Any) -> float:
         """Return the share of each row's ten nearest other rows that carry its label."""
-        embedding, y = np.asarray(self.transform(X)), column_or_1d(y)
+        embedding, y = np.asarray(self.transform(X)), column_or_1d(to_host(y))
         check_consistent_length(embedding, y)
         if len(y) < 2:
             raise ValueError("X has 1 sample; the score needs at least two rows.")
@@ -214,11 +214,11 @@ class KernelMetricLearner(FunctionLearner):
         """Return a basis of uncorrelated functions, their variances and a first W."""
         scale = number_or("scale", self.scale, "auto")
         basis, values, count = self._make_basis(X, order, usual, random, backend)
-        axes, variances, W = principal_axes(values, count, random)
+        axes, variances, W = principal_axes(values, count, random, backend)
         self.scale_ = scale or _SCALE / float(variances.sum())
         self._stream = None
         self._reservoir = Reservoir()
-        return basis.combine(axes), variances, W
+        return basis.combine(backend.put(axes)), variances, W
 
     def _problem(self, variances: Array, W: Array, history: History) -> MetricProblem:
         loss = PairLoss(self.scale_, number_or("threshold", self.threshold, "learn", zero=True))
@@ -241,7 +241,7 @@ def _labels(y: Array) -> Array:
 
 
 def _check_pairs(pairs: Any, similar: Any, n: int) -> tuple[Array, Array]:
-    pairs, similar = np.asarray(pairs), np.asarray(similar)
+    pairs, similar = np.asarray(to_host(pairs)), np.asarray(to_host(similar))
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs) or pairs.dtype.kind not in "iu":
         raise ValueError(
             "pairs must be positions of rows in X, as integers of shape (pairs, 2); got "

@@ -1,11 +1,12 @@
 """One-vs-one problems, and their coefficients in the layout of scikit-learn's SVC."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from .._typing import Array
+from ..backends import beside, to_host
 from ..solvers._margin import Task
 from ..solvers._svm import Machine
 
@@ -37,11 +38,12 @@ def decide(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Ar
 
     With several classes, each gets its votes plus a tie-break within ±1/3 from the margins.
     """
-    count, ends = len(n_support), np.cumsum(n_support)
+    count, ends = len(n_support), np.cumsum(n_support).tolist()
+    dual_coef = beside(dual_coef, K)
     if count == 2:
-        return np.asarray(K @ dual_coef[0] + intercept[0])
+        return np.asarray(to_host(K @ dual_coef[0]) + intercept[0])
     shares = np.stack(
-        [K[:, a:b] @ dual_coef[:, a:b].T for a, b in zip(ends - n_support, ends, strict=True)], 1
+        [to_host(K[:, a:b] @ dual_coef[:, a:b].T) for a, b in pairwise([0, *ends])], axis=1
     )
     first, second = np.triu_indices(count, 1)
     margins = np.zeros((len(K), count, count))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, beside, to_host
 from ._mixture import Mixture, map_blocks
 
 _RANK_TOLERANCE = 1e-12
@@ -18,7 +18,7 @@ class Expansion(Protocol):
     """Fixed functions that are cheap to evaluate."""
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
-        """Return the map from rows to the functions' values."""
+        """Return the map from rows to the functions' values on the device."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,17 @@ class Functions:
     coefficients: Array
 
     def combine(self, W: Array) -> "Functions":
-        """Return the linear combinations of these that the columns of W describe."""
-        return replace(self, coefficients=self.coefficients @ W)
+        """Return the linear combinations of these that the columns of W describe.
+
+        The product runs on the device that holds W.
+        """
+        return replace(self, coefficients=to_host(beside(self.coefficients, W) @ W))
 
     def map(self, task: Callable[[Array], Array], X: Matrix, backend: Backend) -> Array:
         """Stack `task` of the functions' values over blocks of the rows of X."""
         expand, width = self.expansion.on(backend), sum(self.coefficients.shape)
-        return map_blocks(lambda block: task(expand(block) @ self.coefficients), X, width, backend)
+        coefficients = backend.put(self.coefficients)
+        return map_blocks(lambda block: task(expand(block) @ coefficients), X, width, backend)
 
     def padded(self, count: int) -> "Functions":
         """Return these and `count` more, which are zero on every row."""
@@ -77,11 +81,12 @@ def recover_basis(
     """
     expansion, W = functions.expansion, functions.coefficients
     if isinstance(expansion, Landmarks):
-        K = expansion.on(backend)(expansion.rows)
+        K = to_host(expansion.on(backend)(expansion.rows))
         basis, values = orthonormal_basis(expansion.kernel, expansion.rows, K)
         W = np.linalg.lstsq(values, K @ W)[0]
     else:
-        basis, values = Functions(expansion, np.eye(len(W))), expansion.on(backend)(rows)
+        basis = Functions(expansion, np.eye(len(W)))
+        values = to_host(expansion.on(backend)(rows))
     # With more functions than the basis has rank, the rest of their Gram matrix lies outside it.
     squares, directions = np.linalg.eigh(gram - W.T @ W)
     extra = max(len(gram) - len(W), 0)

@@ -10,11 +10,8 @@ from scipy import sparse
 
 from .._blocks import blocks
 from .._typing import Array, Matrix
-from ..backends import EXP, POWER, Backend, KernelMap, Side
+from ..backends import EXP, POWER, Backend, KernelMap, Side, beside, namespace, to_host
 from ._sources import TOO_LARGE, InnerProducts, Measure, Source, make_source
-
-# With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
-_TILE_COLUMNS = 512
 
 
 @dataclass(frozen=True)
@@ -87,39 +84,41 @@ class KernelSet:
             for term, js in families.items()
         ]
         groups.sort(key=lambda group: group.source)
-        sources = [make_source(measure, reference) for measure in measures]
+        sources = [make_source(measure, reference, backend) for measure in measures]
         densifies = sparse.issparse(reference) and any(m.kind != "inner" for m in measures)
         return cls(sources, groups, backend, reference.shape[1] if densifies else 0)
 
-    def row_blocks(self, stop: int) -> list[slice]:
-        """Cut rows into the heights of tiles."""
-        return blocks(stop, self.backend.tile_rows(_TILE_COLUMNS + self.densified))
+    def row_blocks(self, stop: int, columns: int | None = None) -> list[slice]:
+        """Cut rows into the heights of tiles, for a matrix of that many `columns` if known."""
+        width = min(columns or self.backend.tile_columns, self.backend.tile_columns)
+        return blocks(stop, self.backend.tile_rows(width + self.densified))
 
     def column_blocks(self, stop: int, start: int = 0) -> list[slice]:
         """Cut columns into the widths of tiles."""
-        return blocks(stop, self.backend.tile_rows(self.densified + 1, _TILE_COLUMNS), start)
+        widest = self.backend.tile_columns
+        return blocks(stop, min(self.backend.tile_rows(self.densified + 1, widest), widest), start)
 
     def tiles(self, rows: int, columns: int) -> list[tuple[slice, slice]]:
         """Cut a matrix into tiles."""
-        return list(product(self.row_blocks(rows), self.column_blocks(columns)))
+        return list(product(self.row_blocks(rows, columns), self.column_blocks(columns)))
 
     def prepare(self, X: Matrix) -> Rows:
         """Return the rows of X in the form that the other methods take."""
         data = [source.prepare(X) for source in self.sources]
         with np.errstate(over="ignore", invalid="ignore"):
             sides = [_side(g.term, self.sources[g.source], data[g.source]) for g in self.groups]
-        if not all(np.isfinite(side.shift).all() for side in sides):
+        if not all(namespace(side.shift).isfinite(side.shift).all() for side in sides):
             raise ValueError(TOO_LARGE)
-        return Rows(data, sides)
+        return Rows(data, [Side(*map(self.backend.put, side)) for side in sides])
 
     def diag(self, rows: Rows) -> Array:
-        """Return k(x, x), one row for each kernel."""
+        """Return k(x, x) on the host, one row for each kernel."""
         out = np.ones((self.count, len(rows)))
         for (source, _, kernels, members), side in zip(self.groups, rows.sides, strict=True):
             if kernels.link == POWER:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    own = kernels.factor * self.sources[source].diag(rows.data[source])
-                    base = (own + 2 * side.shift) * side.scale**2
+                    own = kernels.factor * to_host(self.sources[source].diag(rows.data[source]))
+                    base = (own + 2 * to_host(side.shift)) * to_host(side.scale) ** 2
                     out[members] = base ** kernels.parameters[:, None]
         return out
 
@@ -139,8 +138,8 @@ class KernelSet:
         self.backend.run(task, self.tiles(len(left), len(right)))
 
     def matrix(self, weights: Array, left: Rows, right: Rows) -> Array:
-        """Return Σ_j weights[j]·K_j(left, right)."""
-        out = np.empty((len(left), len(right)))
+        """Return Σ_j weights[j]·K_j(left, right), on the device."""
+        out = self.backend.xp.empty((len(left), len(right)))
         self.fill(weights, left, right, out, np.arange(len(left)))
         return out
 
@@ -157,7 +156,7 @@ class KernelSet:
     def _tiles(self, used: Sequence[int], left: Rows, right: Rows) -> Iterator[tuple[int, Array]]:
         """Yield each group's number with its source's tile, which is computed once."""
         for source, groups in groupby(used, lambda k: self.groups[k].source):
-            tile = self.sources[source].tile(left.data[source], right.data[source], self.backend)
+            tile = self.sources[source].tile(left.data[source], right.data[source])
             for k in groups:
                 yield k, tile
 
@@ -171,16 +170,17 @@ def make_group(source: int, term: Term, parameters: list[float], members: list[i
 
 
 def _side(term: Term, source: Source, A: Matrix) -> Side:
-    ones = np.ones(A.shape[0])
+    xp = namespace(A)
+    ones = xp.ones(A.shape[0])
     if not isinstance(source, InnerProducts):
         return Side(0 * ones, ones)
     if term.link == EXP:
         return Side(source.diag(A), ones)
     offset = source.offset(term.center)
-    shift = term.gamma * (A @ offset + offset @ offset / 2) + term.coef0 / 2
+    shift = term.gamma * (A @ beside(offset, A) + offset @ offset / 2) + term.coef0 / 2
     if not term.normalize:
         return Side(shift, ones)
     lengths = term.gamma * source.diag(A)
     own = lengths + 2 * shift
     # A row at the origin has no direction; its own product is zero but for rounding.
-    return Side(shift, np.where(own > 1e-14 * lengths, own, np.inf) ** -0.5)
+    return Side(shift, xp.where(own > 1e-14 * lengths, own, np.inf) ** -0.5)

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from .._checks import check_choice, check_integer, check_number
 from .._typing import Array, Matrix
-from ..backends import EXP, POWER, Backend, get_backend
+from ..backends import EXP, POWER, Backend, get_backend, to_host
 from ._evaluation import KernelSet, Term
 from ._sample import Sample
 from ._sources import Measure
@@ -244,7 +244,9 @@ def as_kernel(kernel: Any, argument: str) -> Kernel:
 
 def check_rows(X: Any, name: str, width: int | None = None) -> Matrix:
     """Return finite rows, dense or CSR, of the given width."""
-    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
+    X = check_array(
+        to_host(X), accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name
+    )
     if width is not None and X.shape[1] != width:
         raise ValueError(f"{name} has {X.shape[1]} columns, but the kernel expects {width}.")
     return X

@@ -1,16 +1,18 @@
 """Φ, the values of a basis on a shard of the training rows."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
 
 from .._blocks import blocks, total
 from .._typing import Array
-from ..backends import Backend, Selection, Shards
-from ._basis import Functions
+from ..backends import Backend, Selection, Shards, beside, to_host
+from ._basis import Expansion, Functions
+from ._sources import row_floats
 
 R = TypeVar("R")
 
@@ -22,110 +24,138 @@ _SINGLE_PRECISION_FROM = 2**20
 
 @dataclass(frozen=True)
 class Layout:
-    """How Φ is computed and stored. The rows of a shard may share an offset."""
+    """How Φ is computed and stored, on the device. The rows of a shard may share an offset."""
 
-    basis: Functions
-    offset: Array | float  # taken from the expansion's values, so that float32 keeps their spread
+    expansion: Expansion
+    offset: Array  # taken from the expansion's values, so that float32 keeps their spread
     dtype: type
-    coefficients: Array  # the basis's, in float32 where that is accurate enough
+    exact: Array  # the basis's coefficients
+    coefficients: Array  # the same, in float32 where that is accurate enough
 
     @classmethod
     def choose(
         cls, basis: Functions, sample: Array, rows: int, precise: bool, centered: bool
     ) -> "Layout":
-        """Choose from a `sample` of the expansion's values."""
-        size = max(np.abs(sample).max(), 1e-300)
-        single = not precise and rows * basis.coefficients.shape[1] >= _SINGLE_PRECISION_FROM
+        """Choose from a `sample` of the expansion's values on the device."""
+        size, exact = max(float(abs(sample).max()), 1e-300), beside(basis.coefficients, sample)
+        single = not precise and rows * exact.shape[1] >= _SINGLE_PRECISION_FROM
         dtype = np.float32 if single and 1e-15 < size < 1e15 else np.float64
         # The coefficients amplify the rounding of the kernel values by about this much.
-        stable = np.sqrt(size) * np.abs(basis.coefficients).max() < 1e3
-        coefficients = basis.coefficients.astype(dtype if stable else np.float64, copy=False)
-        return cls(basis, sample.mean(axis=0) if centered else 0.0, dtype, coefficients)
+        stable = np.sqrt(size) * float(abs(exact).max()) < 1e3
+        coefficients = exact.astype(dtype if stable else np.float64, copy=False)
+        offset = sample.mean(axis=0) if centered else beside(np.zeros(len(exact)), sample)
+        return cls(basis.expansion, offset, dtype, exact, coefficients)
 
     def features(self, rows: Shards, budget: int) -> Shards:
         """Return the `Features` of each shard, stored for as many as the budget holds."""
         row_bytes = self.coefficients.shape[1] * np.dtype(self.dtype).itemsize
-        return rows.derive(Features, (np.cumsum(rows.sizes) * row_bytes <= budget).tolist(), self)
+        fits = (np.cumsum(rows.sizes) * row_bytes <= budget).tolist()
+        return rows.derive(Features, list(zip(rows.sizes, fits, strict=True)), self)
 
 
 class Features:
-    """Φ in blocks, which are either stored or computed again on each pass.
+    """Φ on a shard's groups of rows, either stored or computed again on each pass.
 
-    A stored block holds Φ itself. The others hold the expansion's values, which costs far less than
+    Stored rows hold Φ itself. The others hold the expansion's values, which costs far less than
     multiplying those by the coefficients: `lift` and `lower` apply the coefficients to W instead.
     """
 
-    def __init__(self, rows: Selection, backend: Backend, store: bool, layout: Layout) -> None:
-        self.parts, self.size = blocks(len(rows.index), BLOCK_ROWS), len(rows.index)
-        self.rows, self._layout = rows, layout
-        self._stored: list[Array] | None = None
-        if store:
+    def __init__(
+        self, rows: Selection, backend: Backend, own: Mapping[int, tuple[int, bool]], layout: Layout
+    ) -> None:
+        sizes, fits = zip(*own.values(), strict=True)
+        self.groups = [slice(a, b) for a, b in pairwise([0, *accumulate(sizes)])]
+        self.size, self.rows, self._layout = sum(sizes), rows, layout
+        self._blocks = [blocks(group.stop, BLOCK_ROWS, group.start) for group in self.groups]
+        self._stored: Array | None = None
+        if all(fits):
             read, P = self.reader(backend), layout.coefficients
+            stored = backend.xp.empty((self.size, P.shape[1]), layout.dtype)
 
-            def project(k: int) -> Array:
-                values = (read(k) - layout.offset).astype(P.dtype, copy=False)
-                return np.asarray(values @ P, layout.dtype)
+            def project(span: slice) -> None:
+                stored[span] = (read(span) - layout.offset).astype(P.dtype, copy=False) @ P
 
-            self._stored = list(backend.map(project, range(len(self.parts))))
+            backend.run(project, self.spans(backend))
+            self._stored = stored
 
-    def reader(self, backend: Backend) -> Callable[[int], Array]:
-        """Return the map from a block's number to its values."""
+    def spans(self, backend: Backend, chosen: Mapping[int, range] | None = None) -> list[slice]:
+        """Join consecutive blocks, `chosen` by group or all, into as much as a task takes."""
+        parts = [
+            self._blocks[group][k]
+            for group, some in (chosen or self._whole(len(self.groups))).items()
+            for k in some
+        ]
+        width = sum(self._layout.exact.shape) + row_floats(self.rows.X)
+        joined = blocks(len(parts), max(backend.tile_rows(width, BLOCK_ROWS) // BLOCK_ROWS, 1))
+        return [slice(parts[run.start].start, parts[run.stop - 1].stop) for run in joined]
+
+    def reader(self, backend: Backend) -> Callable[[slice], Array]:
+        """Return the map from a span of rows to their values."""
         if self._stored is not None:
             return self._stored.__getitem__
-        expand = self._layout.basis.expansion.on(backend)
+        expand = self._layout.expansion.on(backend)
 
-        def read(k: int) -> Array:
-            values = expand(self.rows[self.parts[k]])
-            if not np.isfinite(values.sum()):
+        def read(span: slice) -> Array:
+            values = expand(self.rows[span])
+            if not np.isfinite(float(values.sum())):
                 raise ValueError("The kernel overflows on X. Scale X down, or lower the degree.")
             return values
 
         return read
 
     def lift(self, W: Array) -> Array:
-        """Return the matrix by which to multiply a block to get its rows of ΦW."""
-        if self._stored is None:
-            return np.asarray(self._layout.basis.coefficients @ W)
-        return W.astype(self._layout.dtype)
+        """Return the matrix by which to multiply a span's values to get its rows of ΦW."""
+        W = beside(W, self._layout.exact)
+        return self._layout.exact @ W if self._stored is None else W.astype(self._layout.dtype)
 
     def lower(self, product: Array) -> Array:
-        """Turn a sum of blockᵀ·E into ΦᵀE, in float64."""
+        """Turn a sum of valuesᵀ·E into ΦᵀE, in float64."""
         if self._stored is None:
-            return np.asarray(self._layout.basis.coefficients.T @ product)
+            return self._layout.exact.T @ product
         return product.astype(np.float64, order="C")
 
-    def map(
-        self, task: Callable[[range], R], backend: Backend, chosen: range | None = None
-    ) -> Iterator[R]:
-        """Yield `task` of runs of block numbers that make up `chosen` (by default, all)."""
-        chosen = range(len(self.parts)) if chosen is None else chosen
-        runs = blocks(len(chosen), min(max(len(chosen) // 4, 1), 8))
-        return backend.map(task, [chosen[run] for run in runs])
+    def times(
+        self, W: Array, backend: Backend, groups: int
+    ) -> tuple[Array, Callable[[Array], Array]]:
+        """Return ΦW on the first `groups`, and the map from such an E to ΦᵀE on the host.
 
-    def times(self, W: Array, backend: Backend) -> tuple[Array, Callable[[Array], Array]]:
-        """Return ΦW, and the map E ↦ ΦᵀE, which reuses the blocks if a thread may hold them."""
-        read, W = self.reader(backend), self.lift(W)
-        held, layout = None, self._layout
+        The map reuses the expansion's values if a task may hold them.
+        """
+        read, W, spans = (
+            self.reader(backend),
+            self.lift(W),
+            self.spans(backend, self._whole(groups)),
+        )
+        held, layout, xp, size = None, self._layout, backend.xp, spans[-1].stop
         if self._stored is None:
             dtype = layout.coefficients.dtype
-            if dtype.itemsize * self.size * len(W) <= backend.scratch:
+            if dtype.itemsize * size * len(W) <= backend.scratch:
                 # One allocation, as many small ones would each pay for fresh pages.
-                held, W = np.empty((self.size, len(W)), dtype), W.astype(dtype)
-        out: Array = np.empty((self.size, W.shape[1]), W.dtype)
+                held, W = xp.empty((size, len(W)), dtype), W.astype(dtype)
+        out = xp.empty((size, W.shape[1]), W.dtype)
 
-        def forward(run: range) -> None:
-            for k in run:
-                block, part = read(k), self.parts[k]
+        def forward(run: Sequence[slice]) -> None:
+            for span in run:
+                values = read(span)
                 if held is not None:
-                    block = np.subtract(block, layout.offset, out=held[part])
-                np.matmul(block, W, out=out[part])
-
-        def reread(k: int) -> Array:
-            return read(k) if held is None else held[self.parts[k]]
+                    values = xp.subtract(values, layout.offset, out=held[span])
+                out[span] = values @ W
 
         def backward(E: Array) -> Array:
-            sums = self.map(lambda run: total(reread(k).T @ E[self.parts[k]] for k in run), backend)
-            return self.lower(total(sums))
+            again = read if held is None else held.__getitem__
+            sums = map_runs(lambda run: total(again(s).T @ E[s] for s in run), spans, backend)
+            return to_host(self.lower(total(sums)))
 
-        deque(self.map(forward, backend), maxlen=0)
+        deque(map_runs(forward, spans, backend), maxlen=0)
         return out, backward
+
+    def _whole(self, groups: int) -> dict[int, range]:
+        return {group: range(len(self._blocks[group])) for group in range(groups)}
+
+
+def map_runs(
+    task: Callable[[Sequence[slice]], R], spans: Sequence[slice], backend: Backend
+) -> Iterator[R]:
+    """Yield `task` of short runs of the spans, so that a task can add up its own results."""
+    runs = blocks(len(spans), min(max(len(spans) // 4, 1), 8))
+    return backend.map(task, [spans[run] for run in runs])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array, Matrix
 from ..backends import EXP, Backend
@@ -39,8 +40,11 @@ class FourierFeatures:
         return cls(measure, scales[:, None] * random.standard_normal(shape))
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        xp, frequencies = backend.xp, backend.put(self.frequencies)
+
         def features(X: Matrix) -> Array:
-            angles = self.measure.select(X) @ self.frequencies
-            return np.asarray(np.hstack([np.cos(angles), np.sin(angles)]) / angles.shape[1] ** 0.5)
+            X = self.measure.select(X, backend)
+            angles = backend.put(X @ self.frequencies) if sparse.issparse(X) else X @ frequencies
+            return xp.hstack([xp.cos(angles), xp.sin(angles)]) / angles.shape[1] ** 0.5
 
         return features

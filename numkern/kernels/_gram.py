@@ -9,7 +9,7 @@ from scipy import sparse
 from .._blocks import blocks, spread_rows, total
 from .._checks import check_semidefinite, is_semidefinite
 from .._typing import Array, Matrix
-from ..backends import MAX_WORKING_SET, Backend
+from ..backends import MAX_WORKING_SET, Backend, to_host
 from ._evaluation import KernelSet, Rows, Term, make_group
 from ._sources import InnerProducts, Measure, Source, Stored
 
@@ -43,7 +43,7 @@ class GramStack:
             cheap = isinstance(source, InnerProducts) and _is_narrow(rows.data[j])
             if not cheap and spare - 8 * len(rows) ** 2 >= budget // 2:
                 spare -= 8 * len(rows) ** 2
-                kernels.sources[j] = Stored(_whole(kernels, source, rows.data[j]))
+                kernels.sources[j] = Stored(_whole(kernels, source, rows.data[j]), backend)
                 rows.data[j] = np.arange(len(rows))
         stack = cls(kernels, rows, diag, spare)
         stack._check(names, [term.measure.kind == "function" for term in terms])
@@ -58,11 +58,12 @@ class GramStack:
         # The kernels are interleaved, so reading one from the stack reads them all.
         if 8 * n * n * p <= budget // 2:
             budget -= 8 * n * n * p
-            layers = list(np.ascontiguousarray(np.moveaxis(matrices, 2, 0), dtype=np.float64))
+            layers = np.ascontiguousarray(np.moveaxis(matrices, 2, 0), dtype=np.float64)
+            sources: list[Source] = [Stored(layer, backend) for layer in backend.put(layers)]
         else:
-            layers = [matrices[:, :, j] for j in range(p)]
+            sources = [Stored(matrices[:, :, j], backend, resident=False) for j in range(p)]
         groups = [make_group(j, Term(Measure("function")), [1.0], [j]) for j in range(p)]
-        kernels = KernelSet([Stored(layer) for layer in layers], groups, backend)
+        kernels = KernelSet(sources, groups, backend)
         rows = kernels.prepare(matrices)[index]
         stack = cls(kernels, rows, kernels.diag(rows), budget)
         stack._check(names, [True] * p)
@@ -118,7 +119,7 @@ class GramStack:
                     "the kernel."
                 )
             if foreign[j]:
-                K = self.kernels.matrix(np.eye(1, len(names), j)[0], sample, sample)
+                K = to_host(self.kernels.matrix(np.eye(1, len(names), j)[0], sample, sample))
                 check_semidefinite(f"Kernel {name}", K)
                 if _is_noise(K):
                     self.noise.append(j)
@@ -135,7 +136,7 @@ class RowCache:
         #: The most rows that `curvatures` takes.
         self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
         self.stack, self.backend = stack, stack.backend
-        self._matrix = np.empty((self.capacity, n))
+        self._matrix = self.backend.xp.empty((self.capacity, n))
         self.reweight(weights)
 
     def reweight(self, weights: Array) -> None:
@@ -156,8 +157,11 @@ class RowCache:
         return out
 
     def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
-        """Return Q_ii + Q_jj − 2Q_ij among the rows `index`, for Q = scale·K + diag(ridge)."""
-        out: Array = np.empty((len(index), len(index)), dtype)
+        """Return Q_ii + Q_jj − 2Q_ij among the rows `index`, for Q = scale·K + diag(ridge).
+
+        The result is on the device.
+        """
+        out = self.backend.xp.empty((len(index), len(index)), dtype)
         diag = scale * self.diag[index] + ridge[index]
         self.backend.curvatures(self._matrix, self._load(index), index, scale, diag, out)
         return out
@@ -171,18 +175,22 @@ class RowCache:
             D = self.curvatures(index, scale, ridge, np.float32)
 
             def stored(V: Array) -> Array:
-                columns = np.ascontiguousarray(V.T / -2, dtype=np.float32)
-                return np.vstack(list(backend.map(lambda s: D[s] @ columns, parts)), dtype=float).T
+                columns = backend.put(np.ascontiguousarray(V.T / -2, dtype=np.float32))
+                images = backend.map(lambda s: to_host(D[s] @ columns), parts)
+                return np.vstack(list(images), dtype=float).T
 
             return stored
         kernels, rows = self.stack.kernels, self.stack.rows[index]
 
         def streamed(V: Array) -> Array:
+            near = backend.put(V)
+
             def task(s: slice) -> Array:
-                return total(
-                    V[:, c] @ kernels.matrix(self._weights, rows[c], rows[s])
+                image = total(
+                    near[:, c] @ kernels.matrix(self._weights, rows[c], rows[s])
                     for c in kernels.column_blocks(len(index))
                 )
+                return to_host(image)
 
             return scale * np.hstack(list(backend.map(task, parts))) + ridge[index] * V
 
@@ -236,15 +244,15 @@ def _is_noise(K: Array) -> bool:
 
 
 def _is_narrow(A: Matrix) -> bool:
-    return isinstance(A, np.ndarray) and A.shape[1] < _WORTH_STORING
+    return not sparse.issparse(A) and A.shape[1] < _WORTH_STORING
 
 
 def _whole(kernels: KernelSet, source: Source, A: Matrix) -> Array:
     n = A.shape[0]
-    out = np.empty((n, n))
+    out = kernels.backend.xp.empty((n, n))
 
     def task(parts: tuple[slice, slice]) -> None:
-        out[parts] = source.tile(A[parts[0]], A[parts[1]], kernels.backend)
+        out[parts] = source.tile(A[parts[0]], A[parts[1]])
 
     kernels.backend.run(task, kernels.tiles(n, n))
     return out

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from .._blocks import blocks, stack_rows
 from .._typing import Array, Matrix
-from ..backends import Backend, get_backend
+from ..backends import Backend, get_backend, to_host
 from ._evaluation import KernelSet, Term
 from ._families import check_rows
 from ._sources import row_floats
@@ -50,7 +50,7 @@ class CrossKernel:
         self._reference = kernels.prepare(reference)
 
     def __call__(self, X: Matrix) -> Array:
-        """Return K(X, reference)."""
+        """Return K(X, reference), on the device."""
         return self._kernels.matrix(self._weights, self._kernels.prepare(X), self._reference)
 
     def diag(self, X: Matrix) -> Array:
@@ -69,9 +69,9 @@ class CrossKernel:
 
 
 def map_blocks(task: Callable[[Matrix], Array], X: Matrix, width: int, backend: Backend) -> Array:
-    """Stack `task` over blocks of the rows of X, given that it takes `width` floats a row."""
+    """Stack `task` over blocks of the rows of X, on the host. It takes `width` floats a row."""
     parts = blocks(X.shape[0], backend.tile_rows(width + row_floats(X)))
-    return stack_rows(backend.map(lambda part: task(X[part]), parts), X.shape[0])
+    return stack_rows(backend.map(lambda part: to_host(task(X[part])), parts), X.shape[0])
 
 
 @dataclass

@@ -25,7 +25,7 @@ class Sample:
         weights: Array | None = None,
         names: Sequence[str] | None = None,
     ) -> None:
-        self._X, self._backend = X, backend
+        self._X, self._backend = X, backend.host
         self._weights = np.ones(X.shape[0]) if weights is None else weights / weights.max()
         self._names = None if names is None else list(names)
         self._medians: dict[Measure, float] = {}
@@ -86,10 +86,10 @@ class Sample:
         return blocks(len(self._weights), self._backend.tile_rows(row_floats(self._X), 4096))
 
     def _distances(self, measure: Measure, rows: Array, columns: Array) -> Array:
-        source = make_source(measure, self._X)
+        source = make_source(measure, self._X, self._backend)
         A, B = source.prepare(self._X[rows]), source.prepare(self._X[columns])
         with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
-            tile = source.tile(A, B, self._backend)
+            tile = source.tile(A, B)
             if measure.kind != "inner":
                 return tile
             lengths = source.diag(A)[:, None] + source.diag(B)

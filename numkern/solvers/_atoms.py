@@ -1,12 +1,14 @@
 """The dictionary step: improving the atoms, the columns of W, at fixed codes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._history import History
 from .._typing import Array
-from ._lbfgs import Objective
+from ..backends import beside, namespace, to_host
+from ._lbfgs import Objective, inner
 from ._near_orthogonal import Penalty
 
 
@@ -22,7 +24,11 @@ class CodeLoss:
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         fitted = W @ self.squares
-        return float(np.vdot(W, fitted / 2 - self.products)), fitted - self.products
+        return inner(W, fitted / 2 - self.products), fitted - self.products
+
+    def moved(self, move: Callable[[Array], Array]) -> "CodeLoss":
+        """Return this loss on the device to which `move` takes an array."""
+        return CodeLoss(move(self.squares), move(self.products))
 
 
 def initial_atoms(values: Array, count: int, apart: bool, random: np.random.RandomState) -> Array:
@@ -39,7 +45,9 @@ def initial_atoms(values: Array, count: int, apart: bool, random: np.random.Rand
 def improve_atoms(loss: CodeLoss, W: Array, penalty: Penalty, error: float, full: bool) -> Array:
     """Lower the objective: to well within `error` if the batch was `full`, otherwise roughly."""
     if penalty.regularizer is None:
-        return _unit_atoms(loss, W, np.float32 if error > 1e-6 * abs(loss(W)[0]) else np.float64)
+        dtype = np.float32 if error > 1e-6 * abs(loss(W)[0]) else np.float64
+        # The atoms wait for each other, and each is too little work for a GPU.
+        return beside(_unit_atoms(loss.moved(to_host), to_host(W), dtype), W)
     return _penalised_atoms(loss, W, penalty, error, full)
 
 
@@ -62,7 +70,7 @@ def _penalised_atoms(
 ) -> Array:
     assert penalty.regularizer is not None
     count, unit = W.shape[1], penalty.regularizer._scale_free
-    inverse = np.linalg.inv(codes.squares + penalty.bend(count) * np.eye(count))
+    inverse = beside(np.linalg.inv(to_host(codes.squares) + penalty.bend(count) * np.eye(count)), W)
     loss = _on_unit_atoms(codes) if unit else codes
     # The loss lacks its constant, so the floor turns the tolerance into an absolute one.
     objective = penalty.add_to(loss)
@@ -73,14 +81,14 @@ def _penalised_atoms(
         loss, W, lambda g: g @ inverse, 0.3 * error / floor, steps, History(), floor
     )
     moved = moved if objective(moved)[0] <= before else W  # ADMM is not monotone
-    return moved / np.linalg.norm(moved, axis=0) if unit else moved
+    return moved / namespace(W).linalg.norm(moved, axis=0) if unit else moved
 
 
 def _on_unit_atoms(loss: CodeLoss) -> Objective:
     """Return the loss of the normalised atoms."""
 
     def normalised(W: Array) -> tuple[float, Array]:
-        lengths = np.linalg.norm(W, axis=0)
+        lengths = namespace(W).linalg.norm(W, axis=0)
         atoms = W / lengths
         value, gradient = loss(atoms)
         return value, (gradient - atoms * (atoms * gradient).sum(axis=0)) / lengths

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._typing import Array
+from ..backends import to_host
 from ..kernels._gram import RowCache
 
 _FACTORED_ROWS = 400
@@ -26,7 +27,7 @@ def inverse_form(
     scale, ridge, Z = scale / unit, ridge / unit, Z / np.sqrt(unit)
     if len(rows) <= min(_FACTORED_ROWS, gram.capacity):
         # The differences e_i − e_0 span the zero-sum vectors.
-        D = gram.curvatures(rows, scale, ridge, np.float64)
+        D = to_host(gram.curvatures(rows, scale, ridge, np.float64))
         Q, Z = (D[0, 1:, None] + D[0, 1:] - D[1:, 1:]) / 2, Z[:, 1:] - Z[:, :1]
     else:
         Q, Z = _project(gram.zero_sum_operator(rows, scale, ridge), Z)

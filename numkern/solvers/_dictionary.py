@@ -1,6 +1,6 @@
 """Kernel sparse coding: alternating a lasso over shards of rows with a dictionary step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from .._blocks import blocks
 from .._history import History, warn_unconverged
 from .._typing import Array
-from ..backends import Backend, Shards, add_tuples
-from ..kernels._features import BLOCK_ROWS, Features
+from ..backends import Backend, Shards, add_tuples, beside, to_host
+from ..kernels._features import BLOCK_ROWS, Features, map_runs
 from ..kernels._mixture import Mixture
 from ._atoms import CodeLoss, improve_atoms
 from ._lasso import solve_lasso
@@ -19,7 +19,7 @@ _ROWS_PER_ATOM = 8  # in the first batch
 # Batches grow slowly while the atoms are still on the move, and double after that.
 _GROWTH, _SLOW_STEPS = 1.2, 20
 
-#: For some shards, which of their blocks.
+#: For some groups, which of their blocks.
 Batch = dict[int, range]
 
 
@@ -33,7 +33,10 @@ class Memory:
 
 @dataclass(frozen=True)
 class SparseCoding:
-    """The problem on shards of shuffled `Features`. `energy` is the mean of k(x, x)."""
+    """The problem on shards of shuffled `Features`. `energy` is the mean of k(x, x).
+
+    W and the sums stay on the backend's device; what the methods take and return is on the host.
+    """
 
     features: Shards
     energy: float
@@ -42,6 +45,7 @@ class SparseCoding:
     penalty: Penalty
     tol: float
     history: History
+    backend: Backend
 
     def fit(self, W: Array, max_iter: int) -> Array:
         """Return the atoms, from the start W.
@@ -50,17 +54,17 @@ class SparseCoding:
         objective, and it stops when one does so by at most a share `tol`.
         """
         everything, previous = self._batch(0, self._blocks), np.inf
-        batches = self._growing_batches(W.shape[1])
+        batches, W = self._growing_batches(W.shape[1]), self.backend.put(W)
         while True:
             last = len(self.history) + 1 >= max_iter
             batch = everything if last else next(batches, everything)
             loss, objective, _ = self._encode(batch, W)
             error = self.tol * (objective - self.penalty.least)
             if batch is everything and abs(previous - objective) <= error:
-                return W
+                return to_host(W)
             if last:
                 warn_unconverged("Dictionary learning", f"it still moved at max_iter={max_iter}")
-                return W
+                return to_host(W)
             previous = objective if batch is everything else np.inf
             W = improve_atoms(loss, W, self.penalty, error, batch is everything)
             # Reseeding can raise a penalty, which may then switch the atom off again, without end.
@@ -72,26 +76,26 @@ class SparseCoding:
     def update(self, W: Array, memory: Memory) -> tuple[Array, Memory]:
         """Make one pass in small batches, each joining the past's sums (Mairal et al., 2010)."""
         size = -(-max(_ROWS_PER_ATOM * W.shape[1], 512) // BLOCK_ROWS)
+        W, past, seen = self.backend.put(W), memory.loss, memory.rows
         for part in blocks(self._blocks, size):
             new, objective, rows = self._encode(self._batch(part.start, part.stop), W)
             # Every row counts alike: fading the past gains little, and ruins a sorted stream.
-            share = rows / (memory.rows + rows)
-            past = memory.loss or self._loss_settled_at(W, new.squares)
-            loss = CodeLoss(
+            share, seen = rows / (seen + rows), seen + rows
+            past = past.moved(self.backend.put) if past else self._loss_settled_at(W, new.squares)
+            past = CodeLoss(
                 past.squares + share * (new.squares - past.squares),
                 past.products + share * (new.products - past.products),
             )
             error = self.tol * (objective - self.penalty.least)
-            W = self._reseed(loss, improve_atoms(loss, W, self.penalty, error, False))
-            memory = Memory(memory.rows + rows, loss)
-        return W, memory
+            W = self._reseed(past, improve_atoms(past, W, self.penalty, error, False))
+        return to_host(W), Memory(seen, past and past.moved(to_host))
 
     @property
     def _blocks(self) -> int:
         return sum(-(-size // BLOCK_ROWS) for size in self.features.sizes)
 
     def _batch(self, start: int, stop: int) -> Batch:
-        """Return the blocks from `start` to `stop`, counting through all shards."""
+        """Return the blocks from `start` to `stop`, counting through all groups."""
         batch = {}
         for k, size in enumerate(self.features.sizes):
             count = -(-size // BLOCK_ROWS)
@@ -112,7 +116,8 @@ class SparseCoding:
     def _encode(self, batch: Batch, W: Array) -> tuple[CodeLoss, float, int]:
         """Code a batch, and record it; return its loss, its objective and its number of rows."""
         squares, products, size, rows = self.features.sums(_code_sums, batch, W, self.alpha)
-        loss = CodeLoss(squares / rows + self.ridge * np.eye(len(squares)), products / rows)
+        ridge = self.ridge * self.backend.xp.eye(len(squares))
+        loss = CodeLoss(squares / rows + ridge, products / rows)
         objective = self.energy / 2 + self.alpha * size / rows + self.penalty.add_to(loss)(W)[0]
         self.history.record(objective=objective, rows=rows)
         return loss, objective, rows
@@ -123,17 +128,17 @@ class SparseCoding:
 
     def _reseed(self, loss: CodeLoss, W: Array) -> Array:
         """Point unused atoms at what is left of badly coded rows; return W itself if none move."""
-        dead = np.flatnonzero(loss.squares.diagonal() <= self.ridge)
+        dead = np.flatnonzero(to_host(loss.squares.diagonal()) <= self.ridge)
         if not len(dead):
             return W
         block = len(self.history) % self._blocks
         (seeds,) = self.features.sums(
             _seeds, self._batch(block, block + 1), W, self.alpha, len(dead)
         )
-        seeded = W.copy()
+        seeded = to_host(W).copy()
         seeded[:, dead[: len(seeds)]] = seeds.T
         usable = self.penalty.regularizer is None or np.linalg.eigvalsh(seeded.T @ seeded)[0] > 1e-8
-        return seeded if len(seeds) and usable else W
+        return beside(seeded, W) if len(seeds) and usable else W
 
 
 def mean_energy(features: Shards, kernel: Mixture) -> float:
@@ -142,36 +147,43 @@ def mean_energy(features: Shards, kernel: Mixture) -> float:
     return float(energy / sum(features.sizes))
 
 
-def _energy(features: Features, backend: Backend, _: None, kernel: Mixture) -> tuple[float]:
+def _energy(features: Features, backend: Backend, _: object, kernel: Mixture) -> tuple[float]:
     diag = kernel._against(features.rows[:1], backend).diag
-    return (sum(diag(features.rows[part]).sum() for part in features.parts),)
+    return (sum(diag(features.rows[span]).sum() for span in features.spans(backend)),)
 
 
 def _code_sums(
-    features: Features, backend: Backend, chosen: range, W: Array, alpha: float
+    features: Features, backend: Backend, chosen: Mapping[int, range], W: Array, alpha: float
 ) -> tuple[Array, Array, float, int]:
     """Return AᵀA, ΦᵀA, Σ|A| and the number of rows, for the codes A of the `chosen` blocks."""
     read, gram, atoms = features.reader(backend), W.T @ W, features.lift(W)
 
-    def task(run: range) -> tuple[Array, Array, float]:
-        squares, products, size = np.zeros_like(gram), np.zeros(atoms.shape[::-1], atoms.dtype), 0.0
-        for block in map(read, run):
-            codes = solve_lasso(gram, block @ atoms, alpha, backend)
-            size += backend.code_sums(codes, block, squares, products)
+    def task(run: Sequence[slice]) -> tuple[Array, Array, float]:
+        xp, size = backend.xp, 0.0
+        squares, products = xp.zeros(gram.shape), xp.zeros(atoms.shape[::-1], atoms.dtype)
+        for values in map(read, run):
+            codes = solve_lasso(gram, values @ atoms, alpha, backend)
+            size += backend.code_sums(codes, values, squares, products)
         return squares, products, size
 
-    squares, products, size = add_tuples(features.map(task, backend, chosen))
-    rows = features.parts[chosen[-1]].stop - features.parts[chosen[0]].start
-    return squares, features.lower(products.T), size, rows
+    spans = features.spans(backend, chosen)
+    squares, products, size = add_tuples(map_runs(task, spans, backend))
+    return squares, features.lower(products.T), size, spans[-1].stop - spans[0].start
 
 
 def _seeds(
-    features: Features, backend: Backend, chosen: range, W: Array, alpha: float, most: int
+    features: Features,
+    backend: Backend,
+    chosen: Mapping[int, range],
+    W: Array,
+    alpha: float,
+    most: int,
 ) -> tuple[Array]:
     """Return the directions of a block's largest residuals, where an atom would be used."""
-    rows = features.lower(features.reader(backend)(chosen[0]).T).T
-    residuals = rows - solve_lasso(W.T @ W, rows @ W, alpha, backend) @ W.T
+    (span,) = features.spans(backend, chosen)
+    rows = features.lower(features.reader(backend)(span).T).T
+    residuals = to_host(rows - solve_lasso(W.T @ W, rows @ W, alpha, backend) @ W.T)
     lengths = np.linalg.norm(residuals, axis=1)
     worst = np.argsort(-lengths)[:most]
-    worst = worst[lengths[worst] > 1.01 * alpha + 1e-5 * np.abs(rows).max()]
+    worst = worst[lengths[worst] > 1.01 * alpha + 1e-5 * float(abs(rows).max())]
     return (residuals[worst] / lengths[worst, None],)

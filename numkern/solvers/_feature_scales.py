@@ -15,7 +15,7 @@ import numpy as np
 from .._blocks import blocks, total
 from .._history import History, warn_unconverged
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, beside, to_host
 from ..kernels._evaluation import KernelSet, Term
 from ..kernels._sources import dense
 from ._kernel_learning import Search
@@ -121,14 +121,16 @@ def _log_slopes(term: Term, j: int, search: Search, X: Matrix, backend: Backend)
 
     def spread(index: Array, c: Array) -> Array:
         """Return ½ Σ_ab c_a c_b K_ab (z_a − z_b)² for the scaled rows z."""
-        chosen, c = rows[index[c != 0]], c[c != 0]
+        chosen = rows[index[c != 0]]
+        Z = chosen.data[0]
+        c = beside(c[c != 0], Z)
 
         def task(part: slice) -> Array:
-            M = c[part, None] * kernels.matrix(np.ones(1), chosen[part], chosen) * c
-            own = dense(chosen.data[0][part])
-            return np.asarray(M.sum(axis=1) @ own**2 - (own * (M @ chosen.data[0])).sum(axis=0))
+            M = c[part, None] * beside(kernels.matrix(np.ones(1), chosen[part], chosen), Z) * c
+            own = dense(Z[part])
+            return to_host(M.sum(axis=1) @ own**2 - (own * (M @ Z)).sum(axis=0))
 
-        nothing = np.zeros(chosen.data[0].shape[1])
+        nothing = np.zeros(Z.shape[1])
         return total(
             [nothing, *backend.map(task, blocks(len(c), backend.tile_rows(len(c) + X.shape[1])))]
         )

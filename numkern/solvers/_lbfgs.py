@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._typing import Array
+from ..backends import namespace
 
 #: Returns the value and the gradient.
 Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
@@ -20,34 +21,44 @@ Preconditioner: TypeAlias = Callable[[Array], Array]
 _MEMORY = 8
 
 
+def inner(A: Array, B: Array) -> float:
+    """Return the sum of the entries' products."""
+    return float(namespace(A).vdot(A, B))
+
+
+def norm(A: Array) -> float:
+    """Return the Frobenius norm."""
+    return float(namespace(A).linalg.norm(A))
+
+
 def lbfgs(
     objective: Objective, x: Array, precondition: Preconditioner
 ) -> Iterator[tuple[Array, float]]:
     """Yield the start and then each iterate with its value, until no step descends any more."""
     value, gradient = objective(x)
     pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    scale = None
+    scale, vdot = None, namespace(x).vdot  # whose results stay on the device
     while True:
         yield x, value
         direction, shares = -gradient, []
         for s, y, inverse in reversed(pairs):
-            shares.append(inverse * np.vdot(s, direction))
+            shares.append(inverse * vdot(s, direction))
             direction -= shares[-1] * y
         direction = precondition(direction)
         if scale is None:  # the first step changes x by at most a third
-            scale = min(1, 0.3 * (np.linalg.norm(x) or np.inf) / (np.linalg.norm(direction) or 1))
+            scale = min(1, 0.3 * (norm(x) or np.inf) / (norm(direction) or 1))
         direction = scale * direction
         for (s, y, inverse), share in zip(pairs, reversed(shares), strict=True):
-            direction += (share - inverse * np.vdot(y, direction)) * s
+            direction += (share - inverse * vdot(y, direction)) * s
 
-        found = _line_search(objective, x, value, float(np.vdot(gradient, direction)), direction)
+        found = _line_search(objective, x, value, inner(gradient, direction), direction)
         if found is None:
             return
         s, y = found[0] - x, found[2] - gradient
         x, value, gradient = found
-        if (bend := float(np.vdot(s, y))) > 1e-200:
+        if (bend := inner(s, y)) > 1e-200:
             pairs.append((s, y, 1 / bend))
-            scale = bend / np.vdot(y, precondition(y))
+            scale = bend / vdot(y, precondition(y))
 
 
 def _line_search(
@@ -64,7 +75,7 @@ def _line_search(
             high = step
         else:
             low, found = step, (trial, reached, gradient)
-            if high < np.inf or np.vdot(gradient, direction) >= 0.9 * slope:
+            if high < np.inf or inner(gradient, direction) >= 0.9 * slope:
                 break
         step = 4 * step if high == np.inf else low + (high - low) / 3
     return found

@@ -1,13 +1,13 @@
 """Kernel distance metric learning: rounds of mined pairs around the pair loss."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._history import History, warn_unconverged
 from .._typing import Array
-from ..backends import Backend, Shards
+from ..backends import Backend, Shards, to_host
 from ..kernels._features import Features
 from ._lbfgs import Objective
 from ._near_orthogonal import Penalty
@@ -16,8 +16,8 @@ from ._pairs import neighbour_pairs, random_pairs
 
 _RANDOM_PAIRS, _NEIGHBOURS = 2, 6  # of each kind, for each row
 _MINING_ROUNDS = 3
-# The rounds before the last only have to move the neighbours, which a few shards do roughly.
-_MINING_TOL, _MINING_SHARDS = 0.1, 4
+# The rounds before the last only have to move the neighbours, which a few groups do roughly.
+_MINING_TOL, _MINING_GROUPS = 0.1, 4
 #: The most pairs that are made from labels for each row.
 PAIRS_PER_ROW = 2 * (_RANDOM_PAIRS + _MINING_ROUNDS * _NEIGHBOURS)
 # Separable pairs drive the loss toward zero, where a relative change means nothing.
@@ -46,7 +46,7 @@ class MetricProblem:
         self._bends = 0.3 * loss.scale * variances[:, None]
 
     def fit_pairs(self, features: Shards, W: Array, pairs: Array, similar: Array) -> Array:
-        """Minimise for fixed pairs, within a single shard."""
+        """Minimise for fixed pairs, within a single group."""
         return self._finish(features.derive(_given, [(pairs, similar)]), W)
 
     def fit_labels(
@@ -60,11 +60,11 @@ class MetricProblem:
         # The last round alone uses the chosen solver, so that both solve the same problem.
         rough, steps = replace(self._penalty, solver="lbfgs"), self._max_iter // _MINING_ROUNDS // 2
         for _ in range(_MINING_ROUNDS - 1 if steps else 0):
-            self._loss.use(shards, _MINING_SHARDS)
+            self._loss.use(shards, _MINING_GROUPS)
             W, _ = self._minimize(rough, self._loss, W, _MINING_TOL, steps)
             shards = shards.derive(_mine, labels, W)
-        if steps and len(shards.sizes) > _MINING_SHARDS:  # spares passes over all of them
-            self._loss.use(shards, _MINING_SHARDS)
+        if steps and len(shards.sizes) > _MINING_GROUPS:  # spares passes over all of them
+            self._loss.use(shards, _MINING_GROUPS)
             W, _ = self._minimize(rough, self._loss, W, max(self._tol, _MINING_TOL / 10), steps)
         return self._finish(shards, W)
 
@@ -119,29 +119,39 @@ def _draw(features: Shards, labels: Sequence[Array], random: np.random.RandomSta
     return features.derive(_random, list(zip(labels, seeds, strict=True)))
 
 
-def _given(features: Features, backend: Backend, own: tuple[Array, Array]) -> PairShard:
-    return PairShard.of(features, *own)
+def _given(
+    features: Features, backend: Backend, own: Mapping[int, tuple[Array, Array]]
+) -> PairShard:
+    pairs, similar = own[0]
+    return PairShard.of(features, backend.put(pairs), backend.put(similar), backend)
 
 
-def _random(features: Features, backend: Backend, own: tuple[Array, int]) -> PairShard:
-    labels, seed = own
-    return _labelled(
-        features, random_pairs(labels, _RANDOM_PAIRS, np.random.RandomState(seed)), labels
-    )
+def _random(
+    features: Features, backend: Backend, own: Mapping[int, tuple[Array, int]]
+) -> PairShard:
+    def draw(group: int) -> Array:
+        labels, seed = own[group]
+        pairs = random_pairs(labels, _RANDOM_PAIRS, np.random.RandomState(seed))
+        return (pairs + features.groups[group].start).astype(np.int32)
+
+    pairs = np.vstack(list(backend.host.map(draw, own)))
+    labels = np.concatenate([labels for labels, _ in own.values()])
+    return _labelled(features, backend.put(pairs), backend.put(labels), backend)
 
 
-def _mine(shard: PairShard, backend: Backend, labels: Array, W: Array) -> PairShard:
-    embedding = shard.features.times(W, backend)[0]
-    mined = neighbour_pairs(embedding, labels, _NEIGHBOURS, backend)
-    return _labelled(shard.features, np.vstack([shard.pairs, mined]), labels)
+def _mine(shard: PairShard, backend: Backend, own: Mapping[int, Array], W: Array) -> PairShard:
+    features, labels = shard.features, backend.put(np.concatenate(list(own.values())))
+    embedding = features.times(W, backend, len(own))[0]
+    mined = neighbour_pairs(embedding, labels, features.groups, _NEIGHBOURS, backend)
+    return _labelled(features, backend.xp.vstack([shard.pairs.positions, mined]), labels, backend)
 
 
-def _labelled(features: Features, pairs: Array, labels: Array) -> PairShard:
-    return PairShard.of(features, pairs, labels[pairs[:, 0]] == labels[pairs[:, 1]])
+def _labelled(features: Features, pairs: Array, labels: Array, backend: Backend) -> PairShard:
+    return PairShard.of(features, pairs, labels[pairs[:, 0]] == labels[pairs[:, 1]], backend)
 
 
 def principal_axes(
-    values: Array, count: int, random: np.random.RandomState
+    values: Array, count: int, random: np.random.RandomState, backend: Backend
 ) -> tuple[Array, Array, Array]:
     """Return the principal axes of a basis's `values`, their variances, and a start W on them.
 
@@ -149,7 +159,8 @@ def principal_axes(
     functions whatever signs and pivots rounding has chosen for the basis.
     """
     centered = values - values.mean(axis=0)
-    variances, axes = np.linalg.eigh(centered.T @ centered / len(values))
+    near = backend.put(centered)
+    variances, axes = map(to_host, backend.xp.linalg.eigh(near.T @ near / len(values)))
     variances = variances.clip(0)
     if not variances.sum() > 1e-20 * np.vdot(values, values) / len(values):
         raise ValueError(

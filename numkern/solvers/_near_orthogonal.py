@@ -1,4 +1,7 @@
-"""Minimising loss(W) + strength·D(WᵀW), directly or by the ADMM of Xie et al."""
+"""Minimising loss(W) + strength·D(WᵀW), directly or by the ADMM of Xie et al.
+
+W may be on any device. The regularisers see only K × K matrices, on the host.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,8 +12,9 @@ import numpy as np
 
 from .._history import History
 from .._typing import Array
+from ..backends import beside, namespace, to_host
 from ..regularizers import _Bregman, _Regularizer
-from ._lbfgs import Objective, Preconditioner, lbfgs
+from ._lbfgs import Objective, Preconditioner, inner, lbfgs, norm
 
 _WINDOW = 5  # L-BFGS iterations over which progress is judged
 _INNER_STEPS = 8  # L-BFGS iterations in one W step of ADMM
@@ -42,10 +46,10 @@ class Penalty:
             return loss
 
         def objective(W: Array) -> tuple[float, Array]:
-            penalty, slope = regularizer._evaluate(W.T @ W)
+            penalty, slope = regularizer._evaluate(to_host(W.T @ W))
             if penalty == np.inf:
                 return penalty, W
-            value, gradient = loss(W)
+            (value, gradient), slope = loss(W), beside(slope, W)
             return value + self.strength * penalty, gradient + W @ (2 * self.strength * slope)
 
         return objective
@@ -105,23 +109,24 @@ class Splitting:
         H, apart = W.T @ self.copy, W - self.copy
         first, second = H - self.A, H - self.A.T
         value = (
-            np.vdot(self.g + self.eta / 2 * apart, apart)
-            + np.vdot(self.P + self.rho / 2 * first, first)
-            + np.vdot(self.Q + self.rho / 2 * second, second)
+            inner(self.g + self.eta / 2 * apart, apart)
+            + inner(self.P + self.rho / 2 * first, first)
+            + inner(self.Q + self.rho / 2 * second, second)
         )
         slope = self.P + self.Q + self.rho * (first + second)
-        return float(value), self.g + self.eta * apart + self.copy @ slope.T
+        return value, self.g + self.eta * apart + self.copy @ slope.T
 
     def update_copy(self, W: Array) -> None:
         """Minimise over Ŵ: (ηI + 2ρWWᵀ)Ŵ = right, which Woodbury's identity makes K × K."""
         right = self.g + self.eta * W + W @ (self.rho * (self.A + self.A.T) - self.P - self.Q)
-        small = self.eta / (2 * self.rho) * np.eye(len(self.A)) + W.T @ W
-        self.copy = (right - W @ np.linalg.solve(small, W.T @ right)) / self.eta
+        xp = namespace(W)
+        small = self.eta / (2 * self.rho) * xp.eye(len(self.A)) + W.T @ W
+        self.copy = (right - W @ xp.linalg.solve(small, W.T @ right)) / self.eta
 
     def update_a(self, H: Array, regularizer: _Bregman, strength: float) -> None:
         """Minimise over symmetric A. The paper's Eqs. (5)–(7) divide by ρ where 2ρ belongs."""
-        target = (self.P + self.Q.T + self.rho * (H + H.T)) / (2 * self.rho)
-        self.A = regularizer.prox(target, strength / (2 * self.rho))
+        target = to_host(self.P + self.Q.T + self.rho * (H + H.T)) / (2 * self.rho)
+        self.A = beside(regularizer.prox(target, strength / (2 * self.rho)), H)
 
     def update_multipliers(self, W: Array, H: Array) -> None:
         self.g = self.g + self.eta * (W - self.copy)
@@ -135,7 +140,7 @@ def admm_steps(
     """Yield the start and each iterate, with its objective and relative constraint violation."""
     objective, G = Penalty(regularizer, strength).add_to(loss), W.T @ W
     # These multipliers make a minimiser a fixed point, so that a warm start is not lost.
-    P = strength / 2 * regularizer._evaluate(G)[1]
+    P = beside(strength / 2 * regularizer._evaluate(to_host(G))[1], W)
     state = Splitting(W, G, W @ (2 * P), P, P, strength, 4 * strength)
 
     def lagrangian(W: Array) -> tuple[float, Array]:
@@ -146,8 +151,8 @@ def admm_steps(
     while True:
         yield W, objective(W)[0], violation
         # The term ⟨P + Q, WᵀŴ⟩ is a saddle, which η must outweigh.
-        saddle = float(np.linalg.norm(state.P + state.Q, 2))
-        state.eta = max(4 * strength, state.rho * np.trace(state.A) / len(G), 3 * saddle)
+        saddle = float(np.linalg.norm(to_host(state.P + state.Q), 2))
+        state.eta = max(4 * strength, state.rho * float(state.A.trace()) / len(G), 3 * saddle)
         before = state.A
         *_, (W, _) = islice(lbfgs(lagrangian, W, precondition), _INNER_STEPS + 1)
         state.update_copy(W)
@@ -165,4 +170,4 @@ def admm_steps(
 
 
 def _distance(A: Array, B: Array) -> float:
-    return float(2 * np.linalg.norm(A - B) / (np.linalg.norm(A) + np.linalg.norm(B) + 1e-300))
+    return 2 * norm(A - B) / (norm(A) + norm(B) + 1e-300)

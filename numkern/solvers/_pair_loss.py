@@ -1,11 +1,13 @@
 """The pair loss of metric learning, summed over shards."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from .._typing import Array
-from ..backends import Backend, Shards
+from ..backends import Backend, Pairs, Shards, to_host
 from ..kernels._features import Features
 
 
@@ -14,20 +16,33 @@ class PairShard:
     """The features of some rows, and pairs among them with signs t: 1 if similar, −1 if not."""
 
     features: Features
-    pairs: Array
+    pairs: Pairs
     signs: Array
+    bounds: Array  # where each group's pairs start, and where the last end
+    mixed: Array  # whether each group has pairs of both signs
 
     @classmethod
-    def of(cls, features: Features, pairs: Array, similar: Array) -> "PairShard":
-        positions = np.uint16 if features.size <= 2**16 else np.int64
-        return cls(features, pairs.astype(positions, "C"), np.where(similar, 1, -1).astype(np.int8))
+    def of(
+        cls, features: Features, positions: Array, similar: Array, backend: Backend
+    ) -> "PairShard":
+        """Take pairs on the device, each within one group."""
+        xp, bounds = backend.xp, np.array([0, len(positions)])
+        if len(features.groups) > 1:
+            order = xp.argsort(positions[:, 0], kind="stable")
+            positions, similar = positions[order], similar[order]
+            edges = backend.put(np.array([0, *(g.stop for g in features.groups)]), positions.dtype)
+            bounds = to_host(xp.searchsorted(xp.ascontiguousarray(positions[:, 0]), edges))
+        counts = [similar[a:b].sum() for a, b in pairwise(bounds.tolist())]
+        alike, signs = to_host(xp.stack(counts)), 2 * similar.astype(np.int8) - 1
+        mixed = (alike > 0) & (alike < np.diff(bounds))
+        return cls(features, backend.pairs(positions, features.size), signs, bounds, mixed)
 
 
 class PairLoss:
     """The mean over pairs of log(1 + exp(t·(scale·u − threshold))), as a function of W.
 
     u is a pair's squared distance under ΦW. A threshold of None is learned: each call minimises
-    over it, so that the solvers see W alone. Each shard does so for itself, which takes no second
+    over it, so that the solvers see W alone. Each group does so for itself, which takes no second
     pass over the rows, and `threshold` is their mean.
     """
 
@@ -35,7 +50,7 @@ class PairLoss:
         self.scale, self.threshold, self._learned = scale, threshold or 0.0, threshold is None
 
     def use(self, shards: Shards, most: int | None = None) -> None:
-        """Set the `PairShard`s, of which only the first `most` count."""
+        """Set the `PairShard`s, of which only the first `most` groups count."""
         self._shards, self._chosen = shards, dict.fromkeys(range(len(shards.sizes))[:most])
         self._last: tuple[Array, tuple[float, Array]] | None = None
 
@@ -56,26 +71,45 @@ class PairLoss:
 def _shard_sums(
     shard: PairShard,
     backend: Backend,
-    _: None,
+    groups: Mapping[int, None],
     W: Array,
     scale: float,
     threshold: float,
     learn: bool,
 ) -> tuple[float, Array, float, int]:
     """Return the summed loss, its gradient over 2·scale, threshold·pairs and the pairs."""
-    count = len(shard.signs)
-    if learn and abs(shard.signs.sum()) == count:  # an infinite threshold would satisfy them all
+    bounds = shard.bounds[: len(groups) + 1]
+    sizes, count = np.diff(bounds), int(bounds[-1])
+    # An infinite threshold would satisfy a group of one sign, so such a group is left out.
+    counted = shard.mixed[: len(groups)] if learn else sizes > 0
+    if not counted.any():
         return 0.0, np.zeros(W.shape), 0.0, 0
-    embedding, pull_back = shard.features.times(W, backend)
-    distances, slopes = backend.pair_distances(embedding, shard.pairs), np.empty(count)
-    low, high, reach = -np.inf, np.inf, 4.0
-    for _attempt in range(200):
-        loss, slope, bend = backend.logistic(distances, shard.signs, scale, threshold, slopes)
-        # Newton's method, kept inside a bracket because the loss is nearly linear far out.
-        moved = threshold + float(np.clip(slope / max(bend, 1e-100), -reach, reach))
-        if not (learn and slope**2 > 1e-13 * bend * loss and moved != threshold):
+    embedding, pull_back = shard.features.times(W, backend, len(groups))
+    distances = backend.pair_distances(embedding, shard.pairs.positions[:count])
+    thresholds, slopes = np.full(len(groups), threshold), backend.xp.empty(count)
+    low, high, reach = np.full(len(groups), -np.inf), np.full(len(groups), np.inf), 4.0
+    for _ in range(200):
+        loss, slope, bend = backend.logistic(
+            distances, shard.signs, bounds, scale, thresholds, slopes
+        )
+        if not learn:
             break
-        low, high = (threshold, high) if slope > 0 else (low, threshold)
-        threshold, reach = moved if low < moved < high else (low + high) / 2, 2 * reach
+        # Newton's method, kept inside a bracket because the loss is nearly linear far out.
+        with np.errstate(invalid="ignore", over="ignore"):
+            moved = thresholds + (slope / np.maximum(bend, 1e-100)).clip(-reach, reach)
+            moving = counted & (slope**2 > 1e-13 * bend * loss) & (moved != thresholds)
+            if not moving.any():
+                break
+            low, high = np.where(slope > 0, thresholds, low), np.where(slope > 0, high, thresholds)
+            moved = np.where((low < moved) & (moved < high), moved, (low + high) / 2)
+        thresholds, reach = np.where(moving, moved, thresholds), 2 * reach
+    for group in np.flatnonzero(~counted):
+        slopes[bounds[group] : bounds[group + 1]] = 0
     gradient = pull_back(backend.pair_gradient(embedding, shard.pairs, slopes))
-    return loss, gradient, threshold * count, count
+    sizes = sizes[counted]
+    return (
+        float(loss[counted].sum()),
+        gradient,
+        float(thresholds[counted] @ sizes),
+        int(sizes.sum()),
+    )

@@ -1,10 +1,13 @@
 """Choosing pairs of rows from class labels, within groups of bounded size."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._blocks import blocks
 from .._typing import Array
 from ..backends import Backend
+from ..kernels._sources import squared_lengths
 
 #: The most rows in a group. Searching within groups keeps the cost linear in the rows.
 GROUP_ROWS = 8192
@@ -35,14 +38,22 @@ def random_pairs(labels: Array, each: int, random: np.random.RandomState) -> Arr
     return order[pairs[pairs[:, 0] != pairs[:, 1]]]
 
 
-def neighbour_pairs(embedding: Array, labels: Array, each: int, backend: Backend) -> Array:
-    """Pair every row with its `each` nearest rows of its own class, and of other classes."""
-    E = embedding - embedding.mean(axis=0)
-    norms, columns = np.einsum("ij,ij->i", E, E), np.ascontiguousarray(E.T)
-    nearest = backend.map(
-        lambda part: backend.nearest(E[part] @ columns, norms, part.start, labels, each),
-        blocks(len(E), backend.tile_rows(len(E), 64)),
-    )
-    found = np.concatenate(list(nearest)).reshape(-1, 2 * each)
-    rows, places = np.nonzero(found >= 0)
-    return np.column_stack([rows, found[rows, places]])
+def neighbour_pairs(
+    embedding: Array, labels: Array, groups: Sequence[slice], each: int, backend: Backend
+) -> Array:
+    """Pair every row with the `each` nearest of its own class, and of others, in its group."""
+    xp = backend.xp
+
+    def search(group: slice) -> Array:
+        E, own = embedding[group] - embedding[group].mean(axis=0), labels[group]
+        norms, columns = squared_lengths(E), xp.ascontiguousarray(E.T)
+        nearest = backend.map(
+            lambda part: backend.nearest(E[part] @ columns, norms, part.start, own, each),
+            blocks(len(E), backend.tile_rows(len(E), 64)),
+        )
+        found = xp.concatenate(list(nearest))
+        return xp.where(found >= 0, found + group.start, -1)
+
+    found = xp.concatenate([search(group) for group in groups]).reshape(-1, 2 * each)
+    rows, places = xp.nonzero(found >= 0)
+    return xp.column_stack([rows.astype(found.dtype), found[rows, places]])

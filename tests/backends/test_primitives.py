@@ -1,106 +1,181 @@
+"""Every backend's primitives against the oracles. No size is a multiple of a block."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from numkern.backends import EXP, POWER, KernelMap, Side
+from numkern.backends import EXP, MAX_WORKING_SET, POWER, KernelMap, Side, to_host
 from tests import oracles
+from tests.marks import size
 
 MAPS = [
     KernelMap(EXP, 0.7, np.array([0.1, 0.4, 0.4, 1.6, 2.0])),
+    KernelMap(EXP, 0.7, np.linspace(0.1, 2, 19)),
     KernelMap(POWER, -0.7, np.array([1.0, 2, 2, 5])),
     KernelMap(POWER, 0.7, np.array([3.0])),
 ]
+precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-def tile_case(rng, kernels):
-    tile, left, right = rng.random((13, 37)), Side(*rng.random((2, 13))), Side(*rng.random((2, 37)))
-    return tile, left, right, oracles.kernel_maps(tile, kernels, left, right, kernels.link == EXP)
+@pytest.fixture
+def backend(any_backend):
+    return any_backend
+
+
+def tile_case(backend, rng, kernels, height, width):
+    """Return the arguments that describe a tile's kernels, and those kernels."""
+    tile, sides = rng.random((height, width)), [rng.random((2, n)) for n in (height, width)]
+    stack = oracles.kernel_maps(tile, kernels, *(Side(*s) for s in sides), kernels.link == EXP)
+    return (backend.put(tile), kernels, *(Side(*backend.put(s)) for s in sides)), stack
 
 
 @pytest.mark.parametrize("kernels", MAPS)
 @pytest.mark.parametrize("add", [False, True])
 def test_mix(backend, rng, kernels, add):
-    tile, left, right, stack = tile_case(rng, kernels)
-    weights, slots = rng.random(len(stack)), rng.permutation(20)[:13]
+    height, width = size(3, 301), size(19, 2101)
+    arguments, stack = tile_case(backend, rng, kernels, height, width)
+    weights, slots = rng.random(len(stack)), rng.permutation(height + 7)[:height]
     weights[1:2] = 0
-    out, expected = np.ones((20, 50)), np.ones((20, 50))
-    expected[slots, 5:42] = np.tensordot(weights, stack, 1) + add
-    backend.mix(tile, kernels, left, right, weights, out, slots, 5, add)
-    assert_allclose(out, expected, rtol=1e-13, atol=1e-15)
+    expected = np.ones((height + 7, width + 13))
+    out = backend.put(expected.copy())
+    expected[slots, 5 : 5 + width] = np.tensordot(weights, stack, 1) + add
+    backend.mix(*arguments, weights, out, slots, 5, add)
+    assert_allclose(to_host(out), expected, rtol=1e-13, atol=1e-15)
 
 
 @pytest.mark.parametrize("kernels", MAPS)
 def test_products(backend, rng, kernels):
-    tile, left, right, stack = tile_case(rng, kernels)
-    u, v = rng.normal(size=13), rng.normal(size=37)
-    by_row, by_column = backend.products(tile, kernels, left, right, u, v)
-    assert_allclose(by_row, stack @ v, atol=1e-13)
-    assert_allclose(by_column, u @ stack, atol=1e-13)
+    height, width = size(5, 301), size(67, 1101)
+    arguments, stack = tile_case(backend, rng, kernels, height, width)
+    u, v = rng.normal(size=height), rng.normal(size=width)
+    by_row, by_column = backend.products(*arguments, u, v)
+    assert_allclose(by_row, stack @ v, atol=1e-15 * (np.abs(stack) @ np.abs(v)).max())
+    assert_allclose(by_column, u @ stack, atol=1e-15 * (np.abs(u) @ np.abs(stack)).max())
 
 
 def test_exp_is_exact_over_its_whole_range(backend):
-    x = np.concatenate([[0], np.geomspace(1e-20, 707, 5000), [750, 1e300, np.inf]])[None]
-    out, kernels = np.empty_like(x), KernelMap(EXP, 1.0, np.ones(1))
-    left, right = (Side(np.zeros(n), np.ones(n)) for n in x.shape)
-    backend.mix(x, kernels, left, right, np.ones(1), out, np.arange(1), 0, False)
-    assert_allclose(out, np.exp(-x), rtol=5e-16)
+    x = np.concatenate([[0], np.geomspace(1e-20, 707, size(50, 5000)), [750, 1e300, np.inf]])[None]
+    out, kernels = backend.put(np.empty_like(x)), KernelMap(EXP, 1.0, np.ones(1))
+    left, right = (Side(*backend.put(np.array([np.zeros(n), np.ones(n)]))) for n in x.shape)
+    backend.mix(backend.put(x), kernels, left, right, np.ones(1), out, np.arange(1), 0, False)
+    assert_allclose(to_host(out), np.exp(-x), rtol=5e-16)
 
 
 def test_distances(backend, rng):
-    A, B = rng.poisson(1, (7, 5)) / 2, rng.poisson(1, (19, 5)) / 2
-    assert_allclose(backend.distances("manhattan", A, B), cdist(A, B, "cityblock"))
-    assert_allclose(backend.distances("chi2", A, B), -additive_chi2_kernel(A, B))
+    A, B = rng.poisson(1, (size(3, 301), 5)) / 2, rng.poisson(1, (size(19, 2101), 5)) / 2
+    assert_allclose(to_host(backend.distances("manhattan", A, B)), cdist(A, B, "cityblock"))
+    assert_allclose(to_host(backend.distances("chi2", A, B)), -additive_chi2_kernel(A, B))
+    assert not to_host(backend.distances("chi2", A[:, :0], B[:, :0])).any()
 
 
-def test_row_operations(backend, rng):
-    matrix, rows, columns = rng.normal(size=(9, 30)), rng.permutation(9)[:7], np.arange(3, 10)
-    v, diag, out = rng.normal(size=7), rng.random(7), np.empty((7, 7))
-    block = matrix[np.ix_(rows, columns)]
-    assert_array_equal(backend.take(matrix, rows, columns), block)
-    assert_allclose(backend.combine_rows(matrix, rows, v), v @ matrix[rows])
-    backend.curvatures(matrix, rows, columns, 0.3, diag, out)
-    assert_allclose(out, (diag[:, None] + diag - 0.6 * block) * (1 - np.eye(7)))
+def test_rows_of_a_matrix(backend, rng):
+    n, width = size(67, 1101), size(19, 2101)
+    matrix, v = rng.normal(size=(n + 2, width)), rng.normal(size=n)
+    rows, columns = rng.permutation(n + 2)[:n], rng.permutation(width)[1:]
+    taken = backend.take(backend.put(matrix), rows[:7], columns)
+    assert_array_equal(to_host(taken), matrix[np.ix_(rows[:7], columns)])
+    assert_allclose(
+        backend.combine_rows(backend.put(matrix), rows, v), v @ matrix[rows], atol=1e-12
+    )
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_smo(backend, rng, dtype):
-    X, signs = rng.normal(size=(43, 4)), rng.choice([-1.0, 1.0], 43)
-    K, u = np.exp(-cdist(X, X, "sqeuclidean") / 4), np.zeros(43)
-    low, high = np.minimum(2 * signs, 0), np.maximum(2 * signs, 0)
-    assert backend.smo((2 - 2 * K).astype(dtype), signs, u, low, high, 1e-5) > 0
-    assert abs(u.sum()) < 1e-12
+@precisions
+def test_curvatures(backend, rng, dtype):
+    n = size(7, 1101)
+    matrix, diag = rng.normal(size=(n + 2, n + 9)), rng.random(n)
+    rows, columns, out = rng.permutation(n + 2)[:n], 3 + np.arange(n), np.empty((n, n), dtype)
+    out = backend.put(out)
+    backend.curvatures(backend.put(matrix), rows, columns, 0.3, diag, out)
+    expected = (diag[:, None] + diag - 0.6 * matrix[np.ix_(rows, columns)]) * (1 - np.eye(n))
+    assert_allclose(to_host(out), expected, rtol=np.finfo(dtype).eps, atol=1e-15)
+
+
+@precisions
+@pytest.mark.parametrize("n", [2, size(13, 43), size(5, MAX_WORKING_SET - 1)])
+def test_smo(backend, rng, dtype, n):
+    X, signs = rng.normal(size=(n, 8)), (-1.0) ** np.arange(n)
+    K, u = np.exp(-cdist(X, X, "sqeuclidean") / 4), np.zeros(n)
+    low, high = np.minimum(1.2 * signs, 0), np.maximum(1.2 * signs, 0)
+    assert backend.smo(backend.put(2 - 2 * K, dtype), signs, u, low, high, 1e-3) > 0
+    assert abs(u.sum()) < 1e-11
     assert_array_equal(u, np.clip(u, low, high))
-    assert_allclose(signs @ u - u @ K @ u / 2, oracles.svm_value(K, signs, np.full(43, 2)), 1e-7)
+    assert oracles.steepest_pair(signs - K @ u, u, low, high) <= 1.02e-3
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_smo_takes_no_step_where_none_can_rise(backend):
+    u, D = np.ones(3), backend.put(1 - np.eye(3))
+    assert backend.smo(D, np.arange(3.0), u, np.zeros(3), np.ones(3), 1e-3) == 0
+    assert_array_equal(u, 1)
+
+
+@pytest.mark.parametrize("kind", ["plain", "coherent", "repeated"])
+def test_lasso(backend, rng, kind):
+    dimensions, atoms, rows = size(4, 45), size(7, 131), size(3, 4501 if kind == "plain" else 301)
+    D, X = rng.normal(size=(dimensions, atoms)), rng.normal(size=(rows, dimensions))
+    if kind == "coherent":
+        D = D[:, :1] + 0.1 * D
+    elif kind == "repeated":
+        D = D[:, rng.integers(atoms, size=atoms)] * rng.integers(-1, 2, atoms)
+    X[-1] = 0
+    G, H, alpha = D.T @ D, X @ D, 5 if kind == "plain" and rows > 3 else 0.01
+    codes, failed = backend.lasso(G, backend.put(H), alpha)
+    assert not failed
+    assert oracles.lasso_violation(G, H, alpha, to_host(codes)) <= 1e-9 * np.abs(H).max()
+
+
+def test_lasso_counts_the_rows_that_fail(backend):
+    assert backend.lasso(np.ones((2, 2)), np.array([[1.0, -1], [1, 1], [-1, 1]]), 0.1)[1] == 2
+
+
+@precisions
 def test_code_sums(backend, rng, dtype):
     codes = rng.normal(size=(21, 7)) * (rng.random((21, 7)) < 0.4)
     features = rng.normal(size=(21, 11)).astype(dtype)
-    squares, products = np.ones((7, 7)), np.ones((7, 11), dtype)
-    assert_allclose(backend.code_sums(codes, features, squares, products), np.abs(codes).sum())
-    assert_allclose(squares, 1 + codes.T @ codes)
-    assert_allclose(products, 1 + codes.T @ features, atol=50 * np.finfo(dtype).eps)
+    squares, products = backend.put(np.ones((7, 7))), backend.put(np.ones((7, 11), dtype))
+    total = backend.code_sums(backend.put(codes), backend.put(features), squares, products)
+    assert_allclose(total, np.abs(codes).sum())
+    assert_allclose(to_host(squares), 1 + codes.T @ codes)
+    assert_allclose(to_host(products), 1 + codes.T @ features, atol=50 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize(("count", "scale"), [(5, 0.3), (1300, 500.0), (40_001, 0.3)])
-def test_pair_loss(backend, rng, count, scale):
+@pytest.mark.parametrize(("count", "scale"), [(5, 0.3), (size(70, 140_001), 0.3), (37, 500.0)])
+def test_logistic(backend, rng, count, scale):
     E, pairs = rng.normal(size=(50, 5)), rng.integers(50, size=(count, 2))
-    signs, slopes = rng.choice([-1.0, 1.0], count), np.empty(count)
-    loss, expected, gradient = oracles.pair_loss(E, pairs, signs, scale, 2.0)
-    sums = backend.logistic(backend.pair_distances(E, pairs), signs, scale, 2.0, slopes)
-    assert_allclose(sums, [loss, expected.sum(), np.abs(expected) @ (1 - np.abs(expected))], 1e-9)
-    assert_allclose(slopes, expected, atol=1e-12)
-    assert_allclose(backend.pair_gradient(E, pairs, slopes), gradient, atol=1e-9)
+    signs, distances = rng.choice(np.int8([-1, 1]), count), cdist(E, E, "sqeuclidean")[*pairs.T]
+    bounds, thresholds = np.array([0, 2, 2, count]), np.array([1.0, 2, 3])
+    arrays, slopes = map(backend.put, (distances, signs)), backend.put(np.empty(count))
+    sums = backend.logistic(*arrays, bounds, scale, thresholds, slopes)
+    for group, threshold in enumerate(thresholds):
+        own = slice(*bounds[group : group + 2])
+        loss, expected, _ = oracles.pair_loss(E, pairs[own], signs[own], scale, threshold)
+        bend = np.abs(expected) @ (1 - np.abs(expected))
+        assert_allclose(sums[:, group], [loss, expected.sum(), bend], 1e-9, 1e-15)
+        assert_allclose(to_host(slopes)[own], expected, atol=1e-12)
 
 
-def test_nearest(backend, rng):
-    E, labels = rng.normal(size=(30, 3)), np.append(rng.integers(2, size=27), [2, 2, 3])
-    found = backend.nearest(E[20:] @ E.T, (E**2).sum(axis=1), 20, labels, 4)
-    for i, lists in enumerate(found, 20):
-        order = np.argsort(((E - E[i]) ** 2).sum(axis=1))[1:]
-        for same, actual in zip((True, False), lists, strict=True):
-            expected = [*order[(labels[order] == labels[i]) == same], -1, -1, -1, -1]
-            assert_array_equal(actual, expected[:4])
+@precisions
+def test_pair_distances_and_gradient(backend, rng, dtype):
+    n, count = size(9, 3001), size(19, 40_001)
+    E, signs = rng.normal(size=(n, 3)).astype(dtype), rng.choice([-1, 1], count)
+    positions = rng.integers(1, n, size=(count, 2))  # row 0 is in no pair
+    _, slopes, gradient = oracles.pair_loss(E.astype(float), positions, signs, 0.3, 2.0)
+    # Later rows and their pairs are left out of both.
+    pairs = backend.pairs(backend.put(np.vstack([positions, [[n, n + 1]]])), n + 2)
+    distances = backend.pair_distances(backend.put(E), pairs.positions[:count])
+    expected = (np.diff(E.astype(float)[positions], axis=1) ** 2).sum(axis=(1, 2))
+    assert_allclose(to_host(distances), expected, rtol=5 * np.finfo(dtype).eps)
+    actual = backend.pair_gradient(backend.put(E), pairs, backend.put(slopes))
+    assert_allclose(to_host(actual), gradient, atol=500 * np.finfo(dtype).eps)
+
+
+@precisions
+def test_nearest(backend, rng, dtype):
+    # Small integers keep the distances exact, and make ties, which go to the first row.
+    n, start = size(22, 2101), size(17, 1800)
+    E = rng.integers(4, size=(n, 3)).astype(dtype)
+    labels = np.append(rng.integers(2, size=n - 3), [2, 2, 3])
+    inner, norms = backend.put(E[start:] @ E.T), backend.put((E**2).sum(axis=1))
+    found = to_host(backend.nearest(inner, norms, start, labels, 4))
+    assert_array_equal(found, [oracles.neighbours(E, labels, i, 4) for i in range(start, n)])

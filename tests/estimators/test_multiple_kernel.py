@@ -6,21 +6,21 @@ from sklearn.svm import SVC
 
 from numkern import MultipleKernelClassifier
 from numkern.kernels import RBF, Laplacian, Linear, Polynomial
-from tests import oracles
+from tests import cone_programs
 
 KERNELS = [RBF(0.01), RBF(0.2), Laplacian(0.05), Polynomial(2, 0.01), Linear(columns=[0, 1])]
 
 
 def primal_optimum(matrices, signs, C, p, squared):
     """The block-norm form: min ½(Σ‖w_j‖^s)^(2/s) + loss, with s = 2p / (p + 1)."""
-    roots = [oracles.root(K) for K in matrices]
+    roots = [cone_programs.root(K) for K in matrices]
     ws, b, lengths = [cp.Variable(len(R)) for R in roots], cp.Variable(), cp.Variable(len(roots))
     scores = sum(R.T @ w for R, w in zip(roots, ws, strict=True)) + b
     slacks = cp.pos(1 - cp.multiply(signs, scores))
     loss = cp.sum_squares(slacks) if squared else cp.sum(slacks)
     cost = cp.square(cp.pnorm(lengths, 2 / (1 + 1 / p))) / 2 + C * loss
     cones = [cp.norm(w) <= lengths[j] for j, w in enumerate(ws)]
-    return oracles.solve(cp.Problem(cp.Minimize(cost), cones))
+    return cone_programs.solve(cp.Problem(cp.Minimize(cost), cones))
 
 
 @pytest.mark.filterwarnings("ignore:pnorm with p")  # these fractions are represented exactly

@@ -10,7 +10,7 @@ from benchmarks.classifier import paper_kernels
 from benchmarks.yardsticks import global_optimum, reference_bank
 from numkern import RadiusMarginClassifier
 from numkern.kernels import RBF, Laplacian, Linear, Polynomial, kernel_bank
-from tests import oracles
+from tests import cone_programs
 
 SOLVERS = [("newton", "l1"), *(("projected_gradient", norm) for norm in ("l1", "l2", None))]
 SOME = [RBF(0.01), Laplacian(0.2), Polynomial(2), Linear(columns=slice(0, 5))]
@@ -49,14 +49,14 @@ def test_the_attributes_describe_the_model(wine, rng, loss, norm):
     mixed = sum(weight * kernel(X) for weight, kernel in zip(model.weights_, SOME, strict=True))
     K = model.kernel_(X)
     assert_allclose(K, mixed / model.radius_**2, atol=1e-12)
-    assert_allclose(oracles.ball_value(K), 1, 1e-4)
+    assert_allclose(cone_programs.ball_value(K), 1, 1e-4)
     size = np.linalg.norm(model.weights_, int(norm[1])) if norm else model.radius_
     assert_allclose([size, model.importances_.sum()], 1)
     total = 0
     for a, b in [(0, 1), (0, 2), (1, 2)]:
         i = np.flatnonzero((y == a) | (y == b))
         signs = np.where(y[i] == a, 1, -1)
-        total += oracles.svm_value(K[np.ix_(i, i)], signs, 10 * weights[i], loss != "hinge")
+        total += cone_programs.svm_value(K[np.ix_(i, i)], signs, 10 * weights[i], loss != "hinge")
     assert_allclose(model.objective_, total, 1e-4)
 
 

@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 
 from numkern.kernels import RBF, Linear, Polynomial
 from numkern.solvers import solve_ball, solve_svm
-from tests import oracles
+from tests import cone_programs
 
 KERNELS = [RBF(), RBF(1e-5), Linear(columns=[0, 1]), Polynomial(2)]
 
@@ -20,7 +20,9 @@ def test_svm(cancer, rng, kernel, loss, C):
     u, power = result.dual_coef, 1 + (loss != "hinge")
     slacks = np.maximum(1 - signs * (K @ u + result.intercept), 0)
     assert_allclose(result.objective, u @ K @ u / 2 + C * weights @ slacks**power, 1e-8)
-    assert_allclose(result.objective, oracles.svm_value(K, signs, C * weights, power == 2), 2e-6)
+    assert_allclose(
+        result.objective, cone_programs.svm_value(K, signs, C * weights, power == 2), 2e-6
+    )
     assert result.duality_gap <= 1e-6
 
 
@@ -42,7 +44,7 @@ def test_ball(cancer, kernel, nu):
     K = kernel(cancer[0])
     result = solve_ball(K, nu)
     unit = result.objective
-    assert_allclose(oracles.ball_value(K / unit, 1 / (120 * nu) if nu else 1), 1, 1e-6)
+    assert_allclose(cone_programs.ball_value(K / unit, 1 / (120 * nu) if nu else 1), 1, 1e-6)
     beta = result.dual_coef
     distances = np.diag(K) - 2 * K @ beta + beta @ K @ beta
     assert np.mean(distances > result.radius**2 * (1 + 1e-9)) <= nu

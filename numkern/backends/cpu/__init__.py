@@ -3,12 +3,14 @@
 Work is cut by size, never by the number of threads, so `n_jobs` does not change a result.
 """
 
+from typing import Any, Self
+
 import numpy as np
 
 from ..._blocks import blocks, total
 from ..._memory import scratch_memory
 from ..._typing import Array
-from .._interface import KernelMap, Side
+from .._interface import KernelMap, Pairs, Side
 from . import _lasso, _pairs, _smo, _tiles
 from ._threads import Threads
 
@@ -22,13 +24,25 @@ _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait
 class CPUBackend(Threads):
     """Implements `Backend`."""
 
+    xp: Any = np
+    # With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
+    tile_columns = 512
+    groups_per_shard = 1
+    pair_bytes = 5
+
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
-    logistic = staticmethod(_pairs.logistic)
 
     def __init__(self, n_jobs: int | None, budget: int) -> None:
         super().__init__(n_jobs, scratch_memory(budget) // _THREAD_BYTES)
         self.budget, self.scratch = budget, scratch_memory(budget) // self.workers
+
+    @property
+    def host(self) -> Self:
+        return self
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        return np.asarray(array, dtype)
 
     def tile_rows(self, width: int, most: int = 256) -> int:
         return min(max(self.scratch // (_COPIES * 8 * width), 1), most)
@@ -86,22 +100,38 @@ class CPUBackend(Threads):
         )
         return codes, sum(failed)
 
-    def pair_distances(self, embedding: Array, pairs: Array) -> Array:
-        out = np.empty(len(pairs))
+    def pairs(self, positions: Array, rows: int) -> Pairs:
+        return Pairs(positions.astype(np.uint16 if rows <= 2**16 else np.int64, "C"))
+
+    def pair_distances(self, embedding: Array, positions: Array) -> Array:
+        out = np.empty(len(positions))
         self.run(
-            lambda part: _pairs.pair_distances(embedding, pairs[part], out[part]),
-            blocks(len(pairs), _PAIRS),
+            lambda part: _pairs.pair_distances(embedding, positions[part], out[part]),
+            blocks(len(positions), _PAIRS),
         )
         return out
 
-    def pair_gradient(self, embedding: Array, pairs: Array, slopes: Array) -> Array:
+    def logistic(
+        self,
+        distances: Array,
+        signs: Array,
+        bounds: Array,
+        scale: float,
+        thresholds: Array,
+        slopes: Array,
+    ) -> Array:
+        out = np.zeros((3, len(thresholds)))
+        _pairs.logistic(distances, signs, bounds, scale, thresholds, slopes, out)
+        return out
+
+    def pair_gradient(self, embedding: Array, pairs: Pairs, slopes: Array) -> Array:
         def task(part: slice) -> Array:
             out = np.zeros_like(embedding)
-            _pairs.pair_gradient(embedding, pairs[part], slopes[part], out)
+            _pairs.pair_gradient(embedding, pairs.positions[part], slopes[part], out)
             return out
 
         # Each task has its own copy of the result, so it must hold several pairs for each row.
-        parts = blocks(len(pairs), max(_PAIRS, 4 * len(embedding)))
+        parts = blocks(len(slopes), max(_PAIRS, 4 * len(embedding)))
         return total(self.map(task, parts))
 
     def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:

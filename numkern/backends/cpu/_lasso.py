@@ -9,11 +9,8 @@ out before it enters, so a singular G needs no special care.
 import numpy as np
 
 from ..._typing import Array
+from .._scalars import ACCEPTABLE, OPTIMAL, entry_step, lasso_steps
 from ._jit import TAGS, jit, larger, tag, untag
-
-_OPTIMAL = 1e-11  # violations below this share of the largest correlation are rounding
-_ACCEPTABLE = 1e-6  # and below this one they are no failure, if rounding blocks the step
-_DEPENDENT = 1e-13  # an atom's share of squared length outside the span of the active ones
 
 
 @jit
@@ -70,16 +67,15 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
             c[k] = H[row, k]
         size, j = 0, _largest(c)
         unit, sign, leaving = abs(c[j]), 1.0, -1
-        for _ in range(50 * n + 100):
+        for _ in range(lasso_steps(n)):
             violation = abs(c[j]) - alpha
             if leaving < 0:  # otherwise atom j is still on its way in
-                if violation <= _OPTIMAL * unit:
+                if violation <= OPTIMAL * unit:
                     break
                 sign = np.copysign(1.0, c[j])
             _orthogonalise(G, B, size, j)
             new = B[size]
-            # Subnormal rounding can make an atom look new when all n are active already.
-            step = violation / new[j] if size < n and new[j] > _DEPENDENT * G[j, j] else np.inf
+            step = entry_step(violation, new[j], G[j, j], size < n)
             leaving = -1
             for r in range(size - 1, -1, -1):
                 total = B[r, j]
@@ -108,7 +104,7 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
                 active[size] = j
                 size += 1
                 j = _largest(c)
-        failed += abs(c[j]) - alpha > _ACCEPTABLE * unit
+        failed += abs(c[j]) - alpha > ACCEPTABLE * unit
     return failed
 
 

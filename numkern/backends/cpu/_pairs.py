@@ -37,15 +37,22 @@ def _logistic(
 
 @jit
 def logistic(
-    distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
-) -> tuple[float, float, float]:
-    loss = slope = curvature = 0.0
+    distances: Array,
+    signs: Array,
+    bounds: Array,
+    scale: float,
+    thresholds: Array,
+    slopes: Array,
+    out: Array,
+) -> None:
+    """Add to `out`."""
     # One logarithm serves 512 pairs: their factors lie in (1, 2], so the product cannot overflow.
-    for start in range(0, len(signs), 512):
-        part = slice(start, start + 512)
-        sums = _logistic(distances[part], signs[part], scale, threshold, slopes[part])
-        loss, slope, curvature = loss + sums[0], slope + sums[1], curvature + sums[2]
-    return loss, slope, curvature
+    for g in range(len(thresholds)):
+        for start in range(bounds[g], bounds[g + 1], 512):
+            part = slice(start, min(start + 512, bounds[g + 1]))
+            sums = _logistic(distances[part], signs[part], scale, thresholds[g], slopes[part])
+            for k in range(3):
+                out[k, g] += sums[k]
 
 
 @jit

@@ -7,10 +7,10 @@ these keep their digits in float32 when the kernel is nearly constant.
 import numpy as np
 
 from ..._typing import Array
+from .._scalars import FLAT, move_pair
 from ._jit import jit, larger, tag, untag
 
 _BARRED = 1e30  # takes a variable at its bound out of a scan, without a branch
-_FLAT = 1e-14  # stands in for a curvature of zero
 
 
 @jit
@@ -28,7 +28,7 @@ def curvatures(
 @jit
 def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_steps: int) -> int:
     real, n = D.dtype.type, len(u)
-    zero, flat, barred = real(0), real(_FLAT), real(_BARRED)
+    zero, flat, barred = real(0), real(FLAT), real(_BARRED)
     no_rise, no_fall = np.empty(n, D.dtype), np.empty(n, D.dtype)
     for k in range(n):
         no_rise[k] = zero if u[k] < high[k] else barred
@@ -55,10 +55,7 @@ def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_s
         if steepest <= tol or not top - g[j] - no_fall[j] > 0:
             return steps
 
-        rise, fall = high[i] - u[i], u[j] - low[j]
-        step = min((top - g[j]) / np.float64(larger(Di[j], flat)), rise, fall)
-        u[i] = high[i] if step == rise else u[i] + step
-        u[j] = low[j] if step == fall else u[j] - step
+        step = move_pair(u, low, high, i, j, (top - g[j]) / np.float64(larger(Di[j], flat)))
         no_rise[i], no_fall[i] = (zero if u[i] < high[i] else barred), zero
         no_fall[j], no_rise[j] = (zero if u[j] > low[j] else barred), zero
         half_step, level = real(step / 2), real((top + g[j]) / 2)

@@ -4,10 +4,8 @@ import numpy as np
 
 from ..._typing import Array
 from .._interface import EXP, KernelMap, Side
+from .._scalars import chi2_term, clean_distance, halve_width
 from ._jit import exp_minus, jit
-
-# A squared distance taken from inner products is noise below this share of the squared lengths.
-_CANCELLATION = 16 * np.finfo(np.float64).eps
 
 
 @jit
@@ -17,9 +15,7 @@ def _start_row(
     factor, shifts, scales = kernels.factor, right.shift, right.scale
     if kernels.link == EXP:
         for j in range(len(row)):
-            lengths = shift + shifts[j]
-            distance = factor * row[j] + lengths
-            base[j] = 0.0 if distance < _CANCELLATION * lengths else distance
+            base[j] = clean_distance(factor * row[j], shift + shifts[j])
     else:
         for j in range(len(row)):
             base[j] = (factor * row[j] + shift + shifts[j]) * (scale * scales[j])
@@ -36,10 +32,9 @@ def _next_kernel(link: int, previous: float, parameter: float, base: Array, valu
         for _ in range(int(parameter - previous)):
             for j in range(len(base)):
                 values[j] *= base[j]
-    elif previous > 0 and parameter == 4 * previous:  # half the width
+    elif previous > 0 and parameter == 4 * previous:
         for j in range(len(base)):
-            square = values[j] * values[j]
-            values[j] = square * square if square > 1e-153 else 0.0
+            values[j] = halve_width(values[j])
     else:
         for j in range(len(base)):
             values[j] = exp_minus(parameter * base[j])
@@ -114,8 +109,7 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
             a, b = A[i, d], columns[d]
             if chi2:
                 for j in range(len(b)):
-                    total = a + b[j]
-                    target[j] += (a - b[j]) ** 2 / (total if total > 0 else 1.0)
+                    target[j] += chi2_term(a, b[j])
             else:
                 for j in range(len(b)):
                     target[j] += abs(a - b[j])

@@ -1,0 +1,203 @@
+"""`Backend` on a CUDA device: it allocates results, and launches one kernel after another."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from math import isqrt
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ..._memory import scratch_memory
+from ..._typing import Array
+from .._arrays import to_host
+from .._interface import Backend, KernelMap, Pairs, Side
+from . import _lasso, _pairs, _smo, _tiles
+from ._devices import Device
+from ._jit import BLOCK
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A task holds three copies of a tile at most. As much again is left for gaps in the pool.
+_COPIES = 6
+_LARGEST_TILE = 2**26  # entries; by then a launch costs little beside its work
+_CHUNK = 64  # terms of a long sum that one thread takes, at the least
+_SMO_STEPS = 2**19  # in one launch, which Ctrl-C has to wait for
+_LASSO_WARPS = 4096  # about as many as a large GPU runs at once
+
+
+class CUDABackend:
+    """Implements `Backend`."""
+
+    workers = 1
+    groups_per_shard = 64
+    pair_bytes = 17
+
+    def __init__(self, device: Device, host: Backend, budget: int) -> None:
+        self.host, self.xp, self.budget, self.scratch = (
+            host,
+            device.xp,
+            budget,
+            scratch_memory(budget),
+        )
+        self._device, self._launch = device, device.launch
+        self._entries = min(max(self.scratch // (_COPIES * 8), 1), _LARGEST_TILE)
+        self.tile_columns = isqrt(self._entries)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(self.host)
+            stack.enter_context(self._device.session(self.budget))
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        return self._device.put(array, dtype)
+
+    def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
+        return map(task, items)
+
+    def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
+        for item in items:
+            task(item)
+
+    def tile_rows(self, width: int, most: int = 256) -> int:
+        return max(self._entries // width, 1)
+
+    def distances(self, metric: str, A: Array, B: Array) -> Array:
+        out = self.xp.zeros((len(A), len(B)))
+        blocks = _strips(out) if A.shape[1] else 0
+        self._launch(_tiles.distances, blocks, metric == "chi2", self.put(A), self.put(B.T), out)
+        return out
+
+    def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
+        out = self.xp.empty((len(rows), len(columns)))
+        self._launch(_tiles.take, _strips(out), matrix, *self._positions(rows, columns), out)
+        return out
+
+    def mix(
+        self,
+        tile: Array,
+        kernels: KernelMap,
+        left: Side,
+        right: Side,
+        weights: Array,
+        out: Array,
+        slots: Array,
+        start: int,
+        add: bool,
+    ) -> None:
+        parameters, weights = self.put(np.array([kernels.parameters, weights])[:, weights != 0])
+        mapped = tile, kernels.link, kernels.factor, parameters, *left, *right
+        target = out, *self._positions(slots), start, add
+        self._launch(_tiles.mix, _strips(tile), *mapped, weights, *target)
+
+    def products(
+        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+    ) -> tuple[Array, Array]:
+        mapped = tile, kernels.link, kernels.factor, self.put(kernels.parameters)
+
+        def sums(summed: Side, kept: Side, weights: Array, transposed: bool) -> Array:
+            count, width = len(kernels.parameters), len(kept.shift)
+            out = self.xp.empty((self._chunks(len(weights), count * width), count, width))
+            arguments = *mapped, *summed, *kept, self.put(weights), transposed, out
+            self._launch(_tiles.products, len(out) * _blocks(width), *arguments)
+            return to_host(out.sum(axis=0))
+
+        return sums(right, left, v, True), sums(left, right, u, False)
+
+    def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
+        out = self.xp.empty((self._chunks(len(v), matrix.shape[1]), matrix.shape[1]))
+        arguments = matrix, *self._positions(slots), self.put(v), out
+        self._launch(_tiles.combine_rows, _strips(out), *arguments)
+        return to_host(out.sum(axis=0))
+
+    def curvatures(
+        self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
+    ) -> None:
+        arguments = matrix, *self._positions(slots, columns), scale, self.put(diag), out
+        self._launch(_smo.curvatures, len(slots), *arguments)
+
+    def smo(
+        self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
+    ) -> int:
+        vectors, taken = self.put(np.array([gradient, u, low, high])), self.xp.empty(1, np.int64)
+        self._launch(_smo.smo, 1, curvatures, *vectors, tol, _SMO_STEPS, taken)
+        u[:] = to_host(vectors[1])
+        return int(to_host(taken)[0])
+
+    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
+        xp, (rows, n) = self.xp, correlations.shape
+        warps = min(rows, _LASSO_WARPS, max(2 * self._entries // ((n + 4) * n), 1))
+        problem = self.put(gram, np.float64), self.put(correlations, np.float64), alpha
+        work = xp.empty((warps, n + 4, n)), xp.empty((warps, n), np.int32)
+        codes, failed = xp.zeros((rows, n)), xp.empty(rows, np.int8)
+        self._launch(_lasso.lasso, warps, *problem, codes, *work, failed)
+        return codes, int(failed.sum())
+
+    def code_sums(self, codes: Array, features: Array, squares: Array, products: Array) -> float:
+        squares += codes.T @ codes
+        products += codes.astype(features.dtype, copy=False).T @ features
+        return float(abs(codes).sum())
+
+    def pairs(self, positions: Array, rows: int) -> Pairs:
+        if len(positions) >= 2**30:
+            raise ValueError(
+                f"pairs has {len(positions)} rows; device='cuda' takes fewer than 2³⁰."
+            )
+        xp, positions = self.xp, self.put(positions, np.int32)
+        ends = positions.ravel()
+        places = xp.argsort(ends, kind="stable").astype(np.int32)
+        starts = xp.searchsorted(ends[places], xp.arange(rows + 1, dtype=np.int32))
+        return Pairs(positions, (starts, places))
+
+    def pair_distances(self, embedding: Array, positions: Array) -> Array:
+        out = self.xp.empty(len(positions))
+        self._launch(_pairs.pair_distances, _blocks(len(out)), embedding, positions, out)
+        return out
+
+    def logistic(
+        self,
+        distances: Array,
+        signs: Array,
+        bounds: Array,
+        scale: float,
+        thresholds: Array,
+        slopes: Array,
+    ) -> Array:
+        parts = self._chunks(int(np.diff(bounds).max()), 3 * len(thresholds))
+        out = self.xp.empty((3, len(thresholds), parts))
+        arguments = distances, signs, *self._positions(bounds), scale, self.put(thresholds), slopes
+        self._launch(_pairs.logistic, _blocks(len(thresholds) * parts), *arguments, out)
+        return to_host(out.sum(axis=2))
+
+    def pair_gradient(self, embedding: Array, pairs: Pairs, slopes: Array) -> Array:
+        out = self.xp.empty(embedding.shape, embedding.dtype)
+        arguments = embedding, pairs.positions.ravel(), *pairs.by_row, slopes, out
+        self._launch(_pairs.pair_gradient, _blocks(out.size), *arguments)
+        return out
+
+    def nearest(self, inner: Array, norms: Array, start: int, labels: Array, k: int) -> Array:
+        assert k <= _pairs.MOST_NEIGHBOURS
+        found = self.xp.empty((len(inner), 2, k), np.int32)
+        arguments = inner, norms, start, self.put(labels, np.int32), found
+        self._launch(_pairs.nearest, len(inner), *arguments)
+        return found
+
+    def _positions(self, *arrays: Array) -> list[Array]:
+        return [self.put(array, np.int64) for array in arrays]
+
+    def _chunks(self, terms: int, sums: int) -> int:
+        """Return into how many chunks to cut that many `sums`, each of that many `terms`."""
+        return max(min(-(-terms // _CHUNK), self._entries // sums), 1)
+
+
+def _blocks(threads: int) -> int:
+    return -(-threads // BLOCK)
+
+
+def _strips(matrix: Array) -> int:
+    return int(len(matrix) * _tiles.strips(matrix.shape[1]))

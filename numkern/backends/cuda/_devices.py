@@ -1,0 +1,96 @@
+"""Where CUDA kernels run and their arrays live: on a GPU through CuPy, or in the simulator."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..._memory import available_memory
+from ..._typing import Array
+from .._arrays import to_gpu
+from ._jit import Kernel
+
+# Numba warns of fewer blocks than the first; those without work end at once.
+_FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2**20
+_FIXED_BYTES = 12 * 10**6  # of working space, which memory_limit leaves out on every device
+
+
+class Device(Protocol):
+    """What differs between a GPU and the simulator."""
+
+    xp: Any
+
+    def free_memory(self) -> int:
+        """Return the bytes that could still be allocated."""
+
+    def session(self, budget: int) -> AbstractContextManager[None]:
+        """Return the context in which a job allocates and launches."""
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        """Return a C-ordered array on the device, without a copy if it is one."""
+
+    def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
+        """Run a kernel that has work for that many blocks."""
+
+
+class GPU:
+    """Implements `Device` on CuPy's current device."""
+
+    put = staticmethod(to_gpu)
+
+    def __init__(self) -> None:
+        self.xp = import_module("cupy")
+
+    def free_memory(self) -> int:
+        return int(self.xp.cuda.runtime.memGetInfo()[0])
+
+    @contextmanager
+    def session(self, budget: int) -> Iterator[None]:
+        cuda = self.xp.cuda
+        # Numba launches on the null stream, so CuPy must too, once the caller's input is ready.
+        cuda.get_current_stream().synchronize()
+        # A pool of the job's own enforces its limit, and hands all memory back to the driver.
+        pool = cuda.MemoryPool()
+        pool.set_limit(size=budget + _FIXED_BYTES)
+        try:
+            with cuda.Stream.null, cuda.using_allocator(pool.malloc):
+                yield
+        finally:
+            pool.free_all_blocks()
+
+    def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
+        real, bound = kernel.bind(arguments)
+        if blocks:
+            grid = min(max(blocks, _FEWEST_BLOCKS), _MOST_BLOCKS)
+            kernel.compiled(real)[grid, kernel.threads](*bound)
+
+
+class Simulator:
+    """Implements `Device` under ``NUMBA_ENABLE_CUDASIM=1``, on NumPy arrays."""
+
+    xp: Any = np
+    free_memory = staticmethod(available_memory)
+    _one_launch = threading.Lock()
+
+    def session(self, budget: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        return np.require(array, dtype, ["C", "W", "E"])  # the simulator writes every argument back
+
+    def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
+        real, bound = kernel.bind(arguments)
+        if not blocks:
+            return
+        with self._one_launch:
+            # The simulator spins at each barrier until Python takes the interpreter from it.
+            interval = sys.getswitchinterval()
+            sys.setswitchinterval(1e-5)
+            try:
+                kernel.compiled(real)[min(blocks, 2), kernel.threads](*bound)
+            finally:
+                sys.setswitchinterval(interval)

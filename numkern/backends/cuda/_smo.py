@@ -1,0 +1,106 @@
+"""The SMO of `cpu/_smo.py` in one block, with the working set's slopes in shared memory.
+
+A step costs three barriers and no launch. Each of its two searches is one atomic maximum of keys.
+"""
+
+import math
+
+import numpy as np
+
+from ..._typing import Array
+from .._interface import MAX_WORKING_SET
+from .._scalars import FLAT, move_pair, portable
+from ._jit import BLOCK, WIDE, cuda, kernel
+
+_NOBODY = -(2**31)  # the key of a search that found nothing
+_RISE, _FALL = 1, 2
+
+
+@portable
+def _key(value: float, position: int) -> int:
+    """Return an int32 that sorts like `value`, to 11 bits, and ends in `position`."""
+    if position < 0:
+        return _NOBODY
+    bits = np.int64(np.float32(value).view(np.int32))
+    ordered = bits if bits >= 0 else bits ^ (2**31 - 1)
+    return int((ordered & -MAX_WORKING_SET) | position)
+
+
+@portable
+def _freedom(u: Array, low: Array, high: Array, k: int) -> int:
+    return (_RISE if u[k] < high[k] else 0) | (_FALL if u[k] > low[k] else 0)
+
+
+@kernel(BLOCK, "f8[2] i8[1] i8[1] float f8[1] real[2]")
+def curvatures(
+    matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
+) -> None:
+    for i in range(cuda.blockIdx.x, len(slots), cuda.gridDim.x):
+        slot, own = slots[i], diag[i]
+        for j in range(cuda.threadIdx.x, len(columns), BLOCK):
+            out[i, j] = 0.0 if i == j else own + diag[j] - 2 * scale * matrix[slot, columns[j]]
+
+
+@kernel(WIDE, "real[2] f8[1] f8[1] f8[1] f8[1] float int i8[1]")
+def smo(
+    D: Array,
+    gradient: Array,
+    u: Array,
+    low: Array,
+    high: Array,
+    tol: float,
+    max_steps: int,
+    taken: Array,
+) -> None:
+    # Slopes are in units of tol, which keeps their squares within float32.
+    g = cuda.shared.array(MAX_WORKING_SET, D.dtype)
+    freedom = cuda.shared.array(MAX_WORKING_SET, np.int8)
+    keys = cuda.shared.array(2, np.int32)
+    move = cuda.shared.array(2, D.dtype)
+    if cuda.blockIdx.x > 0:
+        return
+    real, n, own = D.dtype.type, len(u), cuda.threadIdx.x
+    zero, one, flat, lowest = real(0), real(1), real(FLAT), real(-math.inf)
+    for k in range(own, n, WIDE):
+        g[k], freedom[k] = gradient[k] / tol, _freedom(u, low, high, k)
+    if own == 0:
+        keys[0] = _NOBODY
+    cuda.syncthreads()
+
+    i, j, half_step, level, steps = 0, 0, zero, zero, 0
+    while steps < max_steps:
+        best, place = lowest, -1
+        for k in range(own, n, WIDE):
+            slope = g[k] + (half_step * (D[i, k] - D[j, k]) - level)
+            g[k] = slope
+            if freedom[k] & _RISE and slope > best:
+                best, place = slope, k
+        cuda.atomic.max(keys, 0, _key(best, place))
+        if own == 0:
+            keys[1] = _NOBODY
+        cuda.syncthreads()
+        if keys[0] == _NOBODY:
+            break
+
+        i = keys[0] & (MAX_WORKING_SET - 1)
+        top, best, place, steepest = g[i], lowest, -1, zero
+        for k in range(own, n, WIDE):
+            slope = top - g[k] if freedom[k] & _FALL else zero
+            gain = slope * slope / max(D[i, k], flat)
+            steepest = max(steepest, slope)
+            if slope > zero and gain > best:
+                best, place = gain, k
+        cuda.atomic.max(keys, 1, _key(best, place))
+        if not cuda.syncthreads_or(1 if steepest > one else 0) or keys[1] == _NOBODY:
+            break
+
+        j = keys[1] & (MAX_WORKING_SET - 1)
+        if own == 0:
+            wanted = tol * np.float64(top - g[j]) / max(D[i, j], flat)
+            step = move_pair(u, low, high, i, j, wanted)
+            freedom[i], freedom[j] = _freedom(u, low, high, i), _freedom(u, low, high, j)
+            move[0], move[1], keys[0] = step / (2 * tol), (top + g[j]) * real(0.5), _NOBODY
+        cuda.syncthreads()
+        half_step, level, steps = move[0], move[1], steps + 1
+    if own == 0:
+        taken[0] = steps
