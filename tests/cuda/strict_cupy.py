@@ -5,13 +5,13 @@ loop, and a leak. These arrays refuse to mix with NumPy's, and count their memor
 """
 
 import operator
-import threading
 import weakref
 from collections import Counter
-from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
+
+from tests.cuda import strict_memory as cuda
 
 FUNCTIONS = [
     "arange",
@@ -37,50 +37,9 @@ FUNCTIONS = [
 LINALG = ["eigh", "norm", "solve"]
 METHODS = ["all", "astype", "diagonal", "max", "min", "mean", "ravel", "reshape", "sum", "trace"]
 
-#: Bytes that went "up" and "down", and the number of "waits" for a result.
+#: Bytes that went "up" and "down", and the numbers of "launches" and of "waits" for a result.
 traffic = Counter()
-_live = {}  # the pool of each allocation, by id
-_current = threading.local()
-
-
-class MemoryPool:
-    def __init__(self):
-        self._used, self._limit = 0, np.inf
-
-    def set_limit(self, size):
-        self._limit = size
-
-    def malloc(self, size):
-        if self._used + size > self._limit:
-            raise MemoryError(f"Out of memory allocating {size} bytes beside {self._used}")
-        self._used += size
-        traffic["peak"] = max(traffic["peak"], self._used)
-
-    def used_bytes(self):
-        return self._used
-
-    def free_all_blocks(self):
-        pass
-
-    def _free(self, key, size):
-        self._used -= size
-        del _live[key]
-
-
-_default_pool = MemoryPool()
-
-
-@contextmanager
-def _using_allocator(malloc):
-    before, _current.pool = getattr(_current, "pool", _default_pool), malloc.__self__
-    try:
-        yield
-    finally:
-        _current.pool = before
-
-
-def live_arrays():
-    return len(_live)
+_allocations = {}  # by the id of the NumPy array that owns the memory
 
 
 class ndarray:
@@ -91,11 +50,9 @@ class ndarray:
         self.values = root = np.asarray(values)
         while isinstance(root.base, np.ndarray):
             root = root.base
-        if id(root) not in _live:
-            pool = getattr(_current, "pool", _default_pool)
-            pool.malloc(root.nbytes)
-            _live[id(root)] = pool
-            weakref.finalize(root, pool._free, id(root), root.nbytes)
+        if id(root) not in _allocations:
+            _allocations[id(root)] = cuda.alloc(root.nbytes)
+            weakref.finalize(root, _allocations.pop, id(root))
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -192,13 +149,4 @@ def asarray(array):
         return ndarray(np.array(array))
     if isinstance(array, ndarray):
         return array
-    return ndarray(SimpleNamespace(__array_interface__=array.__cuda_array_interface__, base=array))
-
-
-cuda = SimpleNamespace(
-    MemoryPool=MemoryPool,
-    using_allocator=_using_allocator,
-    Stream=SimpleNamespace(null=nullcontext()),
-    get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
-    runtime=SimpleNamespace(memGetInfo=lambda: (2**33, 2**33)),
-)
+    return ndarray(SimpleNamespace(__array_interface__=array.__cuda_array_interface__, of=array))

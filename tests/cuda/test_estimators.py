@@ -141,7 +141,7 @@ def test_learner(learner, options):
 
 @compiled_only
 @stops_short
-@pytest.mark.parametrize("limit", [None, "16MB", "25MB"])
+@pytest.mark.parametrize("limit", [None, "24MB", "40MB"])
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_shards_of_many_groups(learner, limit, monkeypatch):
     """Groups make the result, however the shards join them and whichever are stored."""

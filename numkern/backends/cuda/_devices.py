@@ -13,6 +13,7 @@ from ..._memory import available_memory
 from ..._typing import Array
 from .._arrays import to_gpu
 from ._jit import Kernel
+from ._pool import JobPool
 
 # Numba warns of fewer blocks than the first; those without work end at once.
 _FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2**20
@@ -53,14 +54,12 @@ class GPU:
         cuda = self.xp.cuda
         # Numba launches on the null stream, so CuPy must too, once the caller's input is ready.
         cuda.get_current_stream().synchronize()
-        # A pool of the job's own enforces its limit, and hands all memory back to the driver.
-        pool = cuda.MemoryPool()
-        pool.set_limit(size=budget + _FIXED_BYTES)
+        pool = JobPool(cuda, budget + _FIXED_BYTES)
         try:
             with cuda.Stream.null, cuda.using_allocator(pool.malloc):
                 yield
         finally:
-            pool.free_all_blocks()
+            pool.trim()
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         real, bound = kernel.bind(arguments)

@@ -4,11 +4,14 @@ Every kernel loops over its work with the stride of the grid, so any number of b
 """
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numba import config
+
+from .._scalars import portable
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
@@ -37,6 +40,12 @@ WARP, BLOCK, WIDE = (4, 4, 4) if SIMULATED else (32, 256, 1024)
 KERNELS: list["Kernel"] = []
 
 
+@portable
+def unsigned_range(start: int, stop: int, step: int) -> range:
+    """Return a range whose members index an array without Numba's test for negative indices."""
+    return range(np.uint64(start), np.uint64(stop), np.uint64(step))
+
+
 class Kernel:
     """A kernel, compiled on first use for each precision. No other types ever reach it.
 
@@ -46,6 +55,8 @@ class Kernel:
 
     def __init__(self, function: Callable[..., None], threads: int, signature: str) -> None:
         self.function, self.threads, self._words = function, threads, signature.split()
+        #: A block must fit, and need not share its registers: ptxas would spill them to fit more.
+        self.bounds = threads, 1
         generic = [k for k, word in enumerate(self._words) if word.startswith("real")]
         self._decides = generic[0] if generic else None
         #: For each precision, each argument's dtype and number of dimensions.
@@ -82,11 +93,12 @@ class Kernel:
         return self._compiled[real]
 
     def _compile(self, real: str) -> Any:
-        types = self.numba_types(real)
+        # Without link-time optimisation, what runs is the PTX that the tests assemble.
+        jit = partial(cuda.jit, self.numba_types(real), launch_bounds=self.bounds, lto=False)
         try:
-            return cuda.jit(types, launch_bounds=self.threads, cache=True)(self.function)
+            return jit(cache=True)(self.function)
         except RuntimeError:  # no writable cache folder
-            return cuda.jit(types, launch_bounds=self.threads)(self.function)
+            return jit()(self.function)
 
 
 def kernel(threads: int, signature: str) -> Callable[[Callable[..., None]], Kernel]:

@@ -10,16 +10,16 @@ import numpy as np
 
 from ..._typing import Array
 from .._scalars import ACCEPTABLE, OPTIMAL, entry_step, lasso_steps
-from ._jit import WARP, cuda, helper, kernel
+from ._jit import WARP, cuda, helper, kernel, unsigned_range
 
 
 @helper
 def _largest(c: Array, values: Array, places: Array) -> tuple[int, float]:
     """Return the position and the value of the largest |c|. Each lane reads what it wrote."""
     lane, place, value = cuda.threadIdx.x, 0, 0.0
-    for k in range(lane, len(c), WARP):
+    for k in unsigned_range(lane, len(c), WARP):
         if abs(c[k]) > abs(value):
-            place, value = k, c[k]
+            place, value = np.int64(k), c[k]
     values[lane], places[lane] = value, place
     cuda.syncthreads()
     winner, value = 0, values[0]
@@ -42,7 +42,7 @@ def _remove(B: Array, active: Array, size: int, place: int) -> None:
         cuda.syncthreads()
         if cuda.threadIdx.x == 0:
             active[r] = j
-        for k in range(cuda.threadIdx.x, B.shape[1], WARP):
+        for k in unsigned_range(cuda.threadIdx.x, B.shape[1], WARP):
             upper, lower = B[r, k], B[r + 1, k]
             B[r, k], B[r + 1, k] = cos * upper + sin * lower, cos * lower - sin * upper
         cuda.syncthreads()
@@ -57,7 +57,7 @@ def _first_to_leave(
     for r in range(size - 1, -1, -1):
         atom = active[r]
         rate, value = z[r] / B[r, atom], a[atom]
-        for s in range(cuda.threadIdx.x, r, WARP):
+        for s in unsigned_range(cuda.threadIdx.x, r, WARP):
             z[s] -= B[s, atom] * rate
         if cuda.threadIdx.x == 0:
             rates[r] = rate
@@ -80,7 +80,7 @@ def lasso(
         c, z, rates = B[n + 1], B[n + 2], B[n + 3]
         for row in range(slot, len(H), len(work)):
             a = codes[row]
-            for k in range(lane, n, WARP):
+            for k in unsigned_range(lane, n, WARP):
                 c[k] = H[row, k]
             j, correlation = _largest(c, values, places)
             size, unit, sign, leaving = 0, abs(correlation), 1.0, -1
@@ -90,12 +90,12 @@ def lasso(
                     if violation <= OPTIMAL * unit:
                         break
                     sign = math.copysign(1.0, correlation)
-                for k in range(lane, n, WARP):
+                for k in unsigned_range(lane, n, WARP):
                     total = G[j, k]
-                    for r in range(size):
+                    for r in unsigned_range(0, size, 1):
                         total -= B[r, j] * B[r, k]
                     B[size, k] = total
-                for r in range(lane, size, WARP):
+                for r in unsigned_range(lane, size, WARP):
                     z[r] = B[r, j]
                 cuda.syncthreads()
 
@@ -109,10 +109,10 @@ def lasso(
                     a[j] += step
                 cuda.syncthreads()
 
-                for r in range(lane, size, WARP):
-                    a[active[r]] = 0.0 if r == leaving else a[active[r]] - step * rates[r]
+                for r in unsigned_range(lane, size, WARP):
+                    a[active[r]] = 0.0 if np.int64(r) == leaving else a[active[r]] - step * rates[r]
                 factor = 1 / math.sqrt(new) if leaving < 0 else 1.0
-                for k in range(lane, n, WARP):
+                for k in unsigned_range(lane, n, WARP):
                     c[k] -= step * B[size, k]
                     B[size, k] *= factor
                 if leaving >= 0:

@@ -14,6 +14,9 @@ from ._jit import BLOCK, WIDE, cuda, kernel
 
 _NOBODY = -(2**31)  # the key of a search that found nothing
 _RISE, _FALL = 1, 2
+# A thread takes this many variables in a row without a branch, so that their loads overlap. Those
+# past the end read the last one's curvatures, and are free to go nowhere.
+_EACH = 4
 
 
 @portable
@@ -61,20 +64,26 @@ def smo(
         return
     real, n, own = D.dtype.type, len(u), cuda.threadIdx.x
     zero, one, flat, lowest = real(0), real(1), real(FLAT), real(-math.inf)
-    for k in range(own, n, WIDE):
-        g[k], freedom[k] = gradient[k] / tol, _freedom(u, low, high, k)
+    for k in range(own, min(n + _EACH * WIDE, MAX_WORKING_SET), WIDE):
+        g[k] = gradient[k] / tol if k < n else 0.0
+        freedom[k] = _freedom(u, low, high, k) if k < n else 0
     if own == 0:
         keys[0] = _NOBODY
     cuda.syncthreads()
 
     i, j, half_step, level, steps = 0, 0, zero, zero, 0
     while steps < max_steps:
-        best, place = lowest, -1
-        for k in range(own, n, WIDE):
-            slope = g[k] + (half_step * (D[i, k] - D[j, k]) - level)
-            g[k] = slope
-            if freedom[k] & _RISE and slope > best:
-                best, place = slope, k
+        Di, Dj, best, place = D[i], D[j], lowest, -1
+        for first in range(0, MAX_WORKING_SET, _EACH * WIDE):
+            if first + own >= n:
+                break
+            for s in range(_EACH):
+                k = first + s * WIDE + own
+                c = np.uint32(min(k, n - 1))
+                slope = g[k] + (half_step * (Di[c] - Dj[c]) - level)
+                g[k] = slope
+                if ((freedom[k] & _RISE) != 0) & (slope > best):
+                    best, place = slope, k
         cuda.atomic.max(keys, 0, _key(best, place))
         if own == 0:
             keys[1] = _NOBODY
@@ -83,20 +92,26 @@ def smo(
             break
 
         i = keys[0] & (MAX_WORKING_SET - 1)
-        top, best, place, steepest = g[i], lowest, -1, zero
-        for k in range(own, n, WIDE):
-            slope = top - g[k] if freedom[k] & _FALL else zero
-            gain = slope * slope / max(D[i, k], flat)
-            steepest = max(steepest, slope)
-            if slope > zero and gain > best:
-                best, place = gain, k
-        cuda.atomic.max(keys, 1, _key(best, place))
-        if not cuda.syncthreads_or(1 if steepest > one else 0) or keys[1] == _NOBODY:
+        # The gain is slope² / curvature. Dividing in the loop would hold up the next load.
+        Di, top, best, bend, place, steep = D[i], g[i], zero, one, -1, False
+        for first in range(0, MAX_WORKING_SET, _EACH * WIDE):
+            if first + own >= n:
+                break
+            for s in range(_EACH):
+                k = first + s * WIDE + own
+                c = np.uint32(min(k, n - 1))
+                slope, curvature = top - g[k], Di[c] if Di[c] > flat else flat
+                falls = ((freedom[k] & _FALL) != 0) & (slope > zero)
+                steep |= falls & (slope > one)
+                if falls & (slope * slope * bend > best * curvature):
+                    best, bend, place = slope * slope, curvature, k
+        cuda.atomic.max(keys, 1, _key(best / bend, place))
+        if not cuda.syncthreads_or(1 if steep else 0) or keys[1] == _NOBODY:
             break
 
         j = keys[1] & (MAX_WORKING_SET - 1)
         if own == 0:
-            wanted = tol * np.float64(top - g[j]) / max(D[i, j], flat)
+            wanted = tol * np.float64(top - g[j]) / max(Di[j], flat)
             step = move_pair(u, low, high, i, j, wanted)
             freedom[i], freedom[j] = _freedom(u, low, high, i), _freedom(u, low, high, j)
             move[0], move[1], keys[0] = step / (2 * tol), (top + g[j]) * real(0.5), _NOBODY

@@ -1,0 +1,35 @@
+"""The GPU memory of one job."""
+
+import weakref
+from typing import Any
+
+
+class JobPool:
+    """A CuPy pool with a limit, whose memory goes back to the driver with its last array.
+
+    Arrays outlive a job's ``with`` block, in local variables or a traceback, and CuPy never frees
+    the blocks of a pool that is dropped before they are. So every array keeps this object alive.
+    """
+
+    def __init__(self, cuda: Any, limit: int) -> None:
+        self._cuda, self._pool = cuda, cuda.MemoryPool()
+        self._pool.set_limit(size=limit)
+        weakref.finalize(self, _empty, self._pool, cuda.Device())
+
+    def malloc(self, size: int) -> Any:
+        """Allocate, for ``cupy.cuda.using_allocator``."""
+        pointer = self._pool.malloc(size)
+        if not size:
+            return pointer
+        # A tuple lets go of its last item first, so the block is back before the pool is emptied.
+        memory = self._cuda.UnownedMemory(pointer.ptr, size, (self, pointer), pointer.device_id)
+        return self._cuda.MemoryPointer(memory, 0)
+
+    def trim(self) -> None:
+        """Hand back the blocks that no array uses."""
+        self._pool.free_all_blocks()
+
+
+def _empty(pool: Any, device: Any) -> None:
+    with device:
+        pool.free_all_blocks()

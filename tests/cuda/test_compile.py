@@ -1,0 +1,45 @@
+"""Every kernel compiles for an H100, in each precision. This needs numba-cuda, but no GPU."""
+
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from tests.marks import SIMULATED
+
+pytest.importorskip("numba_cuda")
+if SIMULATED:
+    pytest.skip("the simulator compiles nothing", allow_module_level=True)
+
+from numkern.backends.cuda import _backend, _jit  # noqa: F401  the first declares the kernels
+
+CASES = {f"{k.function.__name__}-{real}": (k, real) for k in _jit.KERNELS for real in k.signatures}
+
+
+@pytest.fixture(scope="module", params=CASES)
+def ptx(request):
+    kernel, real = CASES[request.param]
+    with pytest.MonkeyPatch.context() as patch:
+        hopper = SimpleNamespace(compute_capability=(9, 0))
+        patch.setattr("numba.cuda.dispatcher.get_current_device", lambda: hopper)
+        types = kernel.numba_types(real)
+        return _jit.cuda.compile_ptx(
+            kernel.function, types, cc=(9, 0), launch_bounds=kernel.bounds
+        )[0]
+
+
+def test_it_compiles_to_one_kernel(ptx):
+    assert ".target sm_90" in ptx
+    assert ptx.count(".entry") == 1
+    assert ".extern .func" not in ptx
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+def test_it_assembles_without_spills(ptx, tmp_path):
+    (tmp_path / "kernel.ptx").write_text(ptx)
+    command = ["ptxas", "-v", "-arch=sm_90", "kernel.ptx"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", run.stderr)) == {"0"}, run.stderr
