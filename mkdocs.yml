@@ -7,6 +7,7 @@ nav:
       - metric-learning.md
       - sparse-coding.md
       - scale.md
+      - gpu.md
       - saving.md
       - migrating.md
   - Reference:

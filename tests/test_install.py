@@ -26,7 +26,8 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
 
 
 def test_importing_needs_no_extra():
-    script = "import sys, numkern; print({'dask', 'matplotlib', 'numba.cuda'} & sys.modules.keys())"
+    extras = {"cuda", "cupy", "dask", "matplotlib", "numba.cuda"}
+    script = f"import sys, numkern; print({extras} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

@@ -41,10 +41,12 @@ class RadiusMarginClassifier(KernelClassifier):
         The relative duality gap at which to stop.
     max_iter : int, default=1000
         The most times that the ball and the SVMs are solved.
-    device : {"cpu"}, default="cpu"
+    device : {"cpu", "cuda"}, default="cpu"
+        "cuda" fits and predicts on CuPy's current GPU, and needs the extra cuda12 or cuda13.
+        Without a GPU, `fit` raises an error, and a fitted model warns and runs on the CPU.
     memory_limit : int or str, optional
         Bytes, or text such as "1GB", that a call may use beside X and its result. By default half
-        of the memory available.
+        of the memory available. It applies to the host and to a GPU, each for itself.
     n_jobs : int, optional
         Threads; all cores by default.
     verbose : int, default=0

@@ -20,6 +20,7 @@ FUNCTIONS = [
     "column_stack",
     "concatenate",
     "cos",
+    "exp",
     "eye",
     "hstack",
     "isfinite",

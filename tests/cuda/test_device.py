@@ -90,10 +90,12 @@ def test_bad_rows_on_the_gpu_name_their_column(cupy):
 
 
 @each(MODELS)
-def test_the_limit_holds_and_all_memory_comes_back(cupy, model):
+def test_the_limit_holds_and_all_memory_comes_back(cupy, model, monkeypatch):
     """Without the limit each job would take more, and the pool refuses to exceed it."""
+    if cupy is strict_cupy:  # whose libraries need no working space
+        monkeypatch.setattr("numkern.backends.cuda._devices._FIXED_BYTES", 0)
     learner = hasattr(model, "transform")
-    (X, y), limit = data(20_001 if learner else 4001), 110e6 if model is MODELS[2] else 20e6
+    (X, y), limit = data(20_001 if learner else 1501), 110e6 if model is MODELS[2] else 20e6
     model = clone(model).set_params(memory_limit=limit)
     outputs(model.fit(X, y), X)  # loads the kernels and the libraries, which stay
     free, strict_memory.driver.peak = cupy.cuda.runtime.memGetInfo()[0], 0
@@ -104,7 +106,7 @@ def test_the_limit_holds_and_all_memory_comes_back(cupy, model):
         gc.enable()
     # A real driver keeps pages of its own.
     assert free - cupy.cuda.runtime.memGetInfo()[0] <= (0 if cupy is strict_cupy else 2**22)
-    assert strict_memory.driver.peak <= limit + 12e6
+    assert strict_memory.driver.peak <= limit
 
 
 def test_a_failed_fit_gives_its_memory_back(cupy):

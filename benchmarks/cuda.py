@@ -1,0 +1,126 @@
+"""Test the CUDA path at real sizes, then time it beside the CPU. It needs a GPU, and no data."""
+
+import argparse
+import os
+import subprocess
+import sys
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.preprocessing import scale
+
+from numkern import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
+from numkern.backends import EXP, POWER, KernelMap, NoGPUError, Side, get_backend
+
+from . import yardsticks
+from .classifier import paper_kernels
+from .report import row, table, timed, verdict
+
+TESTS = ["tests/backends/test_primitives.py", "tests/cuda"]
+
+
+def dataset(rows, classes):
+    shape = {"n_informative": 12, "n_classes": classes, "n_clusters_per_class": 3}
+    X, y = make_classification(rows, 20, **shape, flip_y=0.1, random_state=0)
+    return scale(X), y
+
+
+def kernel_map(rows=8192):
+    """The paper's 20 kernels, weighted and added up from one float64 tile of inner products."""
+    xp = import_module("cupy")
+    X = dataset(rows, 2)[0]
+    gammas = np.sort([1 / (2 * sigma**2) for sigma in yardsticks.BANDWIDTHS])
+    degrees, weights = np.array(yardsticks.DEGREES, float), np.full(10, 0.05)
+    with get_backend("cuda") as backend:
+        tile, norms = backend.put(X @ X.T), backend.put((X**2).sum(axis=1))
+        gaussian, polynomial = (
+            Side(norms, xp.ones(rows)),
+            Side(xp.ones(rows) / 2, (norms + 1) ** -0.5),
+        )
+
+        def fused():
+            out, slots = xp.empty(tile.shape), np.arange(rows)
+            for kernels, side, add in [
+                (KernelMap(EXP, -2.0, gammas), gaussian, False),
+                (KernelMap(POWER, 1.0, degrees), polynomial, True),
+            ]:
+                backend.mix(tile, kernels, side, side, weights, out, slots, 0, add)
+            return out
+
+        def plain():
+            out, distances = xp.zeros(tile.shape), norms[:, None] + norms - 2 * tile
+            for weight, gamma in zip(weights, gammas, strict=True):
+                out += weight * xp.exp(-gamma * distances)
+            base = power = (tile + 1) * polynomial.scale[:, None] * polynomial.scale
+            for weight in weights:
+                out += weight * power
+                power = power * base
+            return out
+
+        def finished(function):
+            out = function()
+            xp.cuda.get_current_stream().synchronize()
+            return out
+
+        (ours, fast), (theirs, slow) = (timed(partial(finished, f), 9) for f in (fused, plain))
+        error = float(abs(ours - theirs).max())
+    table("tile", "fused", "plain CuPy", "ratio", "largest difference")
+    times = f"{1e3 * fast:.2f} ms", f"{1e3 * slow:.2f} ms"
+    row(f"{rows} × {rows}", *times, f"{slow / fast:.1f}×", f"{error:.0e}")
+    return verdict("the same values, 2 times as fast", error < 1e-12 and slow >= 2 * fast)
+
+
+def fits(rows=20_000, learner_rows=1_000_000):
+    """Whole fits from NumPy arrays, with all cores for the CPU. Both are warm."""
+    table("estimator", "rows", "GPU", "CPU", "ratio", "iterations", "objective, GPU / CPU − 1")
+    met = True
+    for model, (X, y) in [
+        (RadiusMarginClassifier(paper_kernels(True)), dataset(rows, 2)),
+        (KernelMetricLearner(n_basis=1000, random_state=0), dataset(learner_rows, 10)),
+        (KernelDictionaryLearner(n_basis=1000, random_state=0), dataset(learner_rows, 10)),
+    ]:
+        gpu, fast = timed(partial(clone(model).set_params(device="cuda").fit, X, y))
+        clone(model).fit(X[:3000], y[:3000])
+        cpu, slow = timed(partial(model.fit, X, y), 1, warm=False)
+        apart = gpu.objective_ / cpu.objective_ - 1
+        times = f"{fast:.2f} s", f"{slow:.2f} s", f"{slow / fast:.1f}×"
+        steps = f"{gpu.n_iter_} and {cpu.n_iter_}"
+        row(type(model).__name__, f"{len(X):,}", *times, steps, f"{apart:.1e}")
+        met &= slow >= 10 * fast and apart <= 3 * model.tol
+    return verdict("10 times as fast as the CPU, at an objective within 3·tol of its own", met)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cuda", description=__doc__)
+    parser.add_argument("--no-tests", action="store_true", help="only time")
+    arguments = parser.parse_args()
+    try:
+        simulated = get_backend("cuda").xp is np
+    except NoGPUError as error:
+        sys.exit(str(error))
+    if simulated:
+        sys.exit("The simulator is not a GPU; unset NUMBA_ENABLE_CUDASIM.")
+    cupy = import_module("cupy")
+    name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+    print(
+        f"{name}, {os.cpu_count()} cores, CuPy {cupy.__version__}, NumPy {np.__version__}",
+        flush=True,
+    )
+    if not arguments.no_tests:
+        command = [sys.executable, "-m", "pytest", "-q", "--device=cuda", *TESTS]
+        if subprocess.run(command, cwd=Path(__file__).parent.parent).returncode:
+            sys.exit("The tests failed, so nothing was timed.")
+    missed = []
+    for benchmark in (kernel_map, fits):
+        print(f"\n## {benchmark.__name__}\n\n{benchmark.__doc__}", flush=True)
+        if not benchmark():
+            missed.append(benchmark.__name__)
+    sys.exit(f"Missed: {', '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
