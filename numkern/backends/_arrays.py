@@ -1,11 +1,15 @@
 """Telling arrays on the host from arrays on a GPU, and moving them."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from .._blocks import blocks, stack_rows
 from .._typing import Array, Matrix
+
+_PIECE = 2**22  # bytes
 
 
 def on_gpu(array: Any) -> bool:
@@ -20,7 +24,14 @@ def namespace(array: Matrix) -> Any:
 
 def to_host(array: Any) -> Any:
     """Return a NumPy copy of any library's GPU array, and anything else as it is."""
-    return _cupy().asarray(array).get() if on_gpu(array) else array
+    if not on_gpu(array):
+        return array
+    array = _cupy().asarray(array)
+    if array.flags.c_contiguous:
+        return array.get()
+    # CuPy would first copy all of it on the GPU.
+    parts = blocks(len(array), max(_PIECE * len(array) // array.nbytes, 1))
+    return stack_rows((array[part].get() for part in parts), len(array))
 
 
 def to_gpu(array: Array, dtype: Any = None) -> Array:
@@ -42,7 +53,7 @@ def beside(array: Array, other: Matrix) -> Array:
 
 def _cupy() -> Any:
     try:
-        return import_module("cupy")
+        return sys.modules.get("cupy") or import_module("cupy")
     except ImportError as error:
         raise TypeError(
             "Reading an array on a GPU needs CuPy. Install numkern's extra cuda12 or cuda13, or "

@@ -15,9 +15,9 @@ from .._memory import reserve
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ..kernels import kernel_bank
-from ..kernels._evaluation import Term
+from ..kernels._evaluation import Term, prepared_bytes
 from ..kernels._families import Kernel, as_kernel
-from ..kernels._gram import GramStack, least_cache, prepared_bytes
+from ..kernels._gram import GramStack, least_cache
 from ..kernels._mixture import Mixture, PrecomputedMixture, map_blocks
 from ..kernels._sources import row_floats
 from ..solvers._kernel_learning import Search

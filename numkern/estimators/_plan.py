@@ -61,6 +61,8 @@ class Plan:
             + (64 * n + held) // machines
             + min(backend.workers * job.group, n) * per_row
         )
+        if backend.host is not backend:  # a block of rows is sent whole, however wide
+            solving += 24 * min(n, BLOCK_ROWS) * X.shape[1]
         purpose = f"Learning on {n} rows with a basis of {m} functions"
         left = reserve(budget, max(building, solving), purpose)
         if backend.host is backend:

@@ -161,6 +161,14 @@ class KernelSet:
                 yield k, tile
 
 
+def prepared_bytes(terms: Sequence[Term], X: Matrix, n: int) -> int:
+    """Return the bytes of n rows of X in float64, and again in each source of `terms`."""
+    widths = [len(m.columns or range(X.shape[1])) for m in {term.measure for term in terms}]
+    # Sparse entries take an index too.
+    per_value = 16 * X.nnz / X.shape[0] / X.shape[1] if sparse.issparse(X) else 8
+    return int(n * per_value * (X.shape[1] + sum(widths)))
+
+
 def make_group(source: int, term: Term, parameters: list[float], members: list[int]) -> Group:
     """Return the group of the kernels that equal `term` but for their ascending `parameters`."""
     squared_distance = term.link == EXP and term.measure.kind == "inner"

@@ -218,14 +218,6 @@ def least_cache(n: int) -> int:
     return min(n, _FEWEST_CACHED_ROWS) * _row_bytes(n)
 
 
-def prepared_bytes(terms: Sequence[Term], X: Matrix, n: int) -> int:
-    """Return the bytes of n rows of X in float64, and again in each source of `terms`."""
-    widths = [len(m.columns or range(X.shape[1])) for m in {term.measure for term in terms}]
-    # Sparse entries take an index too.
-    per_value = 16 * X.nnz / X.shape[0] / X.shape[1] if sparse.issparse(X) else 8
-    return int(n * per_value * (X.shape[1] + sum(widths)))
-
-
 def _row_bytes(n: int) -> int:
     """A cached row, and its line of a working set's curvatures."""
     return 8 * (n + min(n, MAX_WORKING_SET))

@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._blocks import blocks, stack_rows
+from .._memory import reserve
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend, to_host
-from ._evaluation import KernelSet, Term
+from ._evaluation import KernelSet, Term, prepared_bytes
 from ._families import check_rows
 from ._sources import row_floats
 
@@ -39,6 +40,10 @@ class Mixture:
             return self._against(X, backend).diag(X)
 
     def _against(self, reference: Matrix, backend: Backend) -> "CrossKernel":
+        if backend.host is not backend:  # the model's own rows are not there yet
+            n = reference.shape[0]
+            needed = 1.5 * prepared_bytes(self._terms, reference, n)
+            reserve(backend.budget, needed, f"A kernel against {n} rows on the GPU")
         return CrossKernel(KernelSet.of(self._terms, reference, backend), self._weights, reference)
 
 

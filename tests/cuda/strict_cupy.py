@@ -40,7 +40,7 @@ METHODS = ["all", "astype", "diagonal", "max", "min", "mean", "ravel", "reshape"
 
 #: Bytes that went "up" and "down", and the numbers of "launches" and of "waits" for a result.
 traffic = Counter()
-_allocations = {}  # by the id of the NumPy array that owns the memory
+_allocations = weakref.WeakValueDictionary()  # by the id of the NumPy array that owns the memory
 
 
 class ndarray:
@@ -51,9 +51,8 @@ class ndarray:
         self.values = root = np.asarray(values)
         while isinstance(root.base, np.ndarray):
             root = root.base
-        if id(root) not in _allocations:
-            _allocations[id(root)] = cuda.alloc(root.nbytes)
-            weakref.finalize(root, _allocations.pop, id(root))
+        self._memory = _allocations.get(id(root)) or cuda.alloc(root.nbytes)
+        _allocations[id(root)] = self._memory
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -85,6 +84,8 @@ class ndarray:
         self.values[_index(index)] = _unwrap(value)
 
     def get(self):
+        if not self.flags.c_contiguous:
+            cuda.alloc(self.nbytes)  # CuPy first makes a contiguous copy on the device
         traffic.update(down=self.nbytes, waits=1)
         return self.values.copy()
 

@@ -34,9 +34,7 @@ class MemoryPool:
         if chunk.size > size:
             block.insert(block.index(chunk) + 1, _Chunk(chunk.size - size))
             chunk.size = size
-        pointer = MemoryPointer(None, 0)
-        weakref.finalize(pointer, _give_back, weakref.ref(self), chunk, block)
-        return pointer
+        return MemoryPointer(_PooledMemory(self, chunk, block), 0)
 
     def free_all_blocks(self):
         whole = [block for block in self._blocks if len(block) == 1 and block[0].free]
@@ -57,12 +55,16 @@ class MemoryPool:
         return self._blocks[-1][0], self._blocks[-1]
 
 
-def _give_back(pool, chunk, block):
-    if pool() is not None:
-        chunk.free = True
-        for k in range(len(block) - 1, 0, -1):
-            if block[k].free and block[k - 1].free:
-                block[k - 1].size += block.pop(k).size
+class _PooledMemory:
+    def __init__(self, pool, chunk, block):
+        self._pool, self._chunk, self._block = weakref.ref(pool), chunk, block
+
+    def __del__(self):
+        if self._pool() is not None:
+            block, self._chunk.free = self._block, True
+            for k in range(len(block) - 1, 0, -1):
+                if block[k].free and block[k - 1].free:
+                    block[k - 1].size += block.pop(k).size
 
 
 class MemoryPointer:
@@ -79,7 +81,7 @@ def UnownedMemory(ptr, size, owner, device_id):
 def alloc(size):
     """Allocate from the current allocator; memory from the default one is not counted."""
     allocator = getattr(_current, "allocator", None)
-    return allocator(size) if allocator and size else None
+    return allocator(size) if allocator and size else MemoryPointer(None, 0)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Arrays that come from a GPU, the memory that a fit takes there, and what it sends."""
 
 import gc
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
+from numkern.backends import get_backend
 from numkern.kernels import RBF
 from tests.cuda import strict_cupy, strict_memory
 from tests.cuda.test_estimators import BANK, compiled_only, data, stops_short
@@ -82,6 +84,13 @@ def test_other_arguments_on_the_gpu(cupy):
     assert_array_equal(RBF()(cupy.asarray(X)), RBF()(X))
 
 
+def test_strided_rows_are_not_copied_whole_on_the_gpu(cupy):
+    X = np.tile(data(30_001)[0], 40)
+    model = clone(MODELS[3]).set_params(n_basis=20, memory_limit="10MB")
+    fitted = clone(model).fit(cupy.asarray(X)[:, 1:])
+    assert_array_equal(fitted.gram_, model.fit(X[:, 1:]).gram_)
+
+
 def test_bad_rows_on_the_gpu_name_their_column(cupy):
     X, y = data(20)
     X[3, 2] = np.nan
@@ -121,8 +130,10 @@ def test_a_failed_fit_gives_its_memory_back(cupy):
     model = RadiusMarginClassifier([RBF(), failing], device="cuda", memory_limit="100MB")
     clone(MODELS[0]).fit(X, y)
     free = cupy.cuda.runtime.memGetInfo()[0]
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as caught:
         model.fit(X, y)
+    caught.value.cycle = caught.value  # as when a caller keeps the error in a variable
+    del caught
     gc.collect()
     assert free - cupy.cuda.runtime.memGetInfo()[0] <= (0 if cupy is strict_cupy else 2**22)
 
@@ -131,6 +142,30 @@ def test_a_failed_fit_gives_its_memory_back(cupy):
 def test_a_job_that_cannot_fit_is_refused(model):
     with pytest.raises(ValueError, match="needs a memory_limit of at least"):
         clone(model).set_params(memory_limit="100kB").fit(*data(4001))
+
+
+def quoted_limit(call):
+    with pytest.raises(ValueError, match="needs a memory_limit of at least") as refusal:
+        call()
+    return re.search(r"at least (\S+ MB)", str(refusal.value))[1]
+
+
+@each(MODELS[1:])
+def test_the_quoted_limit_is_enough_for_wide_rows(model):
+    X, y = data(301)
+    X, model = np.tile(X, 2000), clone(model).set_params(memory_limit=1000)
+    if hasattr(model, "n_basis"):
+        model.set_params(n_basis=20)
+    model.set_params(memory_limit=quoted_limit(lambda: model.fit(X, y))).fit(X, y)
+    expected = outputs(model, X)
+    model.set_params(memory_limit=1000)
+    model.set_params(memory_limit=quoted_limit(lambda: outputs(model, X)))
+    np.testing.assert_allclose(outputs(model, X[:20]), expected[:20], atol=1e-9)
+
+
+def test_running_out_of_memory_names_the_limit():
+    with pytest.raises(MemoryError, match="memory_limit"), get_backend("cuda", 1, 1e6) as backend:
+        backend.xp.empty(10**7)
 
 
 @each(MODELS[2:])

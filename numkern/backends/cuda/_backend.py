@@ -51,8 +51,8 @@ class CUDABackend:
             self._cleanup = stack.pop_all()
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, *error: Any) -> None:
+        self._cleanup.__exit__(*error)
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return self._device.put(array, dtype)

@@ -58,6 +58,9 @@ class GPU:
         try:
             with cuda.Stream.null, cuda.using_allocator(pool.malloc):
                 yield
+        except MemoryError as error:
+            error.add_note(f"The job had a memory_limit of {budget / 1e6:.0f} MB on the GPU.")
+            raise
         finally:
             pool.trim()
 

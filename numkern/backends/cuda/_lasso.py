@@ -14,9 +14,9 @@ from ._jit import WARP, cuda, helper, kernel, unsigned_range
 
 
 @helper
-def _largest(c: Array, values: Array, places: Array) -> tuple[int, float]:
+def _largest(c: Array, values: Array, places: Array) -> tuple[np.int64, float]:
     """Return the position and the value of the largest |c|. Each lane reads what it wrote."""
-    lane, place, value = cuda.threadIdx.x, 0, 0.0
+    lane, place, value = cuda.threadIdx.x, np.int64(0), 0.0
     for k in unsigned_range(lane, len(c), WARP):
         if abs(c[k]) > abs(value):
             place, value = np.int64(k), c[k]

@@ -3,6 +3,14 @@
 import weakref
 from typing import Any
 
+# What each array borrows, until its `_Borrower` dies. Held here, the garbage collector cannot end a
+# pool before its blocks; and the callback is a builtin, which cannot swallow a Ctrl-C.
+_loans: dict[Any, tuple["JobPool", Any]] = {}
+
+
+class _Borrower:
+    pass
+
 
 class JobPool:
     """A CuPy pool with a limit, whose memory goes back to the driver with its last array.
@@ -22,7 +30,8 @@ class JobPool:
         if not size:
             return pointer
         # A tuple lets go of its last item first, so the block is back before the pool is emptied.
-        memory = self._cuda.UnownedMemory(pointer.ptr, size, (self, pointer), pointer.device_id)
+        _loans[weakref.ref(borrower := _Borrower(), _loans.pop)] = self, pointer
+        memory = self._cuda.UnownedMemory(pointer.ptr, size, borrower, pointer.device_id)
         return self._cuda.MemoryPointer(memory, 0)
 
     def trim(self) -> None:
