@@ -203,7 +203,9 @@ class RowCache:
         self._used_at[slots[slots >= 0]] = self._clock
         missing = index[slots < 0]
         if len(missing):
-            free = np.argsort(self._used_at, kind="stable")[: len(missing)]
+            # Of slots used equally long ago the first go first, so that few pages are touched.
+            ages = self._used_at * self.capacity + np.arange(self.capacity)
+            free = np.sort(np.argpartition(ages, len(missing) - 1)[: len(missing)])
             evicted = self._row_in[free]
             self._slot_of[evicted[evicted >= 0]] = -1
             self._slot_of[missing], self._row_in[free] = free, missing

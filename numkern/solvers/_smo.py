@@ -56,8 +56,8 @@ def maximize(
     unit = 2.0 ** round(np.log2(problem.unit))  # a power of two keeps bounds exact
     steps_left = max(2_000_000, 200 * len(u))
     while (excess := shortfall(u, gradient)) > 1:
-        top = gradient.max(where=u < high, initial=-np.inf)
-        bottom = gradient.min(where=u > low, initial=np.inf)
+        top = np.where(u < high, gradient, -np.inf).max()
+        bottom = np.where(u > low, gradient, np.inf).min()
         noise = 4e-16 * (1 + problem.scale * float(np.abs(u) @ gram.diag))
         if not top - bottom > noise or steps_left <= 0 or (max_iter := max_iter - 1) < 0:
             return u, gradient, False
@@ -118,16 +118,20 @@ def free_rows(problem: Quadratic, u: Array) -> Array:
 def _working_set(problem: Quadratic, u: Array, gradient: Array, top: float, bottom: float) -> Array:
     """Return the free variables, and those that most want to leave their bounds."""
     free = free_rows(problem, u)
-    count = int(free.sum())
+    count = int(np.count_nonzero(free))
     size = min(count + max(count // 2, _NEWCOMERS), problem.gram.capacity, MAX_WORKING_SET)
-    rising = np.flatnonzero((u < problem.high) & (gradient > bottom))
-    falling = np.flatnonzero((u > problem.low) & (gradient < top))
+    rising = _least(np.flatnonzero((u < problem.high) & (gradient > bottom)), -gradient, size)
+    falling = _least(np.flatnonzero((u > problem.low) & (gradient < top)), gradient, size)
     # Ranking the two directions apart keeps the steepest pair, and both ways to move, in the set.
-    rank = np.full(len(u), np.inf)
+    rank = np.full(len(u), size)
     rank[rising[np.argsort(-gradient[rising])]] = np.arange(len(rising))
     order = falling[np.argsort(gradient[falling])]
     rank[order] = np.minimum(rank[order], np.arange(len(falling)))
     if count < 0.9 * size:
         rank[free] = -1
-    size = min(size, int(np.count_nonzero(rank < np.inf)))
-    return np.sort(np.argpartition(rank, size - 1)[:size])
+    return np.sort(_least(np.flatnonzero(rank < size), rank, size))
+
+
+def _least(index: Array, values: Array, most: int) -> Array:
+    """Return those of `index` with the `most` least values, in any order."""
+    return index if len(index) <= most else index[np.argpartition(values[index], most - 1)[:most]]

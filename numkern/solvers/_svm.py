@@ -81,6 +81,10 @@ def fit_machine(
 
 def _hinge_intercept(residuals: Array, signs: Array, costs: Array) -> float:
     """Minimise Σ C_i·(y_i·(r_i − b))₊ over b, taking the middle of a flat stretch like LIBSVM."""
+    if costs.min() == costs.max():  # a plain quantile needs no sort
+        positives = np.count_nonzero(signs > 0)
+        parted = np.partition(residuals, positives)
+        return float(parted[:positives].max() + parted[positives]) / 2
     order = np.argsort(residuals)
     # The slope starts at −Σ₊C and rises by C_i at each residual.
     risen, total = np.cumsum(costs[order]), costs[signs > 0].sum()
