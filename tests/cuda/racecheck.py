@@ -130,4 +130,4 @@ def install(patch):
     def launch(device, kernel, blocks, *arguments):
         Launch(min(blocks, 2)).run(kernel.function, kernel.threads, kernel.bind(arguments)[1])
 
-    patch.setattr("numkern.backends.cuda._devices.Simulator.launch", launch)
+    patch.setattr("numkern.backends.cuda._simulator.Simulator.launch", launch)

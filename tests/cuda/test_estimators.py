@@ -62,7 +62,8 @@ def assert_same_optimum(ours, cpu):
         (RadiusMarginClassifier(BANK), 5001, 2),
         (RadiusMarginClassifier(BANK[:2], loss="squared_hinge", C=1), 1501, 3),
         (MultipleKernelClassifier(BANK, p=2, C=1), 1501, 2),
-        pytest.param(RadiusMarginClassifier(), 701, 3, marks=compiled_only),
+        (RadiusMarginClassifier(), 701, 3),
+        (MultipleKernelClassifier(), 701, 2),
         pytest.param(RadiusMarginClassifier(memory_limit="9MB"), 1501, 2, marks=compiled_only),
         pytest.param(RadiusMarginClassifier(OTHERS), 701, 2, marks=compiled_only),
     ],
@@ -137,6 +138,15 @@ def assert_same_functions(ours, cpu, X):
 def test_learner(learner, options):
     X, y = data(size(16, 1001), 3)
     assert_same_functions(*both(learner(size(2, 9), **EXACT | options), X, y), X)
+
+
+@pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
+def test_default_learners_on_few_rows(learner):
+    """The metric's long runs part through rounding, so only the first steps must agree."""
+    X, y = data(16)
+    ours, cpu = both(learner(random_state=0), X, y)
+    assert_allclose(ours.history_["objective"][:15], cpu.history_["objective"][:15], 1e-7)
+    assert_same_outputs(ours, X, "transform")
 
 
 @compiled_only

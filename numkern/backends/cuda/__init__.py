@@ -29,7 +29,8 @@ def cuda_backend(n_jobs: int | None, memory_limit: float | str | None) -> Backen
     if not config.ENABLE_CUDASIM:
         _require_gpu()
     from ._backend import CUDABackend
-    from ._devices import GPU, Device, Simulator
+    from ._devices import GPU, Device
+    from ._simulator import Simulator
 
     device: Device = Simulator() if config.ENABLE_CUDASIM else GPU()
     free = device.free_memory()

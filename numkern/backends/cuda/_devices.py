@@ -1,15 +1,10 @@
-"""Where CUDA kernels run and their arrays live: on a GPU through CuPy, or in the simulator."""
+"""Where CUDA kernels run and their arrays live: what any device offers, and a GPU through CuPy."""
 
-import sys
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import Any, Protocol
 
-import numpy as np
-
-from ..._memory import available_memory
 from ..._typing import Array
 from .._arrays import to_gpu
 from ._jit import Kernel
@@ -69,30 +64,3 @@ class GPU:
         if blocks:
             grid = min(max(blocks, _FEWEST_BLOCKS), _MOST_BLOCKS)
             kernel.compiled(real)[grid, kernel.threads](*bound)
-
-
-class Simulator:
-    """Implements `Device` under ``NUMBA_ENABLE_CUDASIM=1``, on NumPy arrays."""
-
-    xp: Any = np
-    free_memory = staticmethod(available_memory)
-    _one_launch = threading.Lock()
-
-    def session(self, budget: int) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def put(self, array: Array, dtype: Any = None) -> Array:
-        return np.require(array, dtype, ["C", "W", "E"])  # the simulator writes every argument back
-
-    def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
-        real, bound = kernel.bind(arguments)
-        if not blocks:
-            return
-        with self._one_launch:
-            # The simulator spins at each barrier until Python takes the interpreter from it.
-            interval = sys.getswitchinterval()
-            sys.setswitchinterval(1e-5)
-            try:
-                kernel.compiled(real)[min(blocks, 2), kernel.threads](*bound)
-            finally:
-                sys.setswitchinterval(interval)

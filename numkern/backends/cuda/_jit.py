@@ -89,7 +89,7 @@ class Kernel:
     def compiled(self, real: str) -> Any:
         """Return the launchable kernel, from the disk cache where there can be one."""
         if real not in self._compiled:
-            self._compiled[real] = cuda.jit(self.function) if SIMULATED else self._compile(real)
+            self._compiled[real] = self._compile(real)
         return self._compiled[real]
 
     def _compile(self, real: str) -> Any:
