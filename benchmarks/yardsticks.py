@@ -5,6 +5,8 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC, OneClassSVM
 
+from proofs_checks.oracles import solve_cone_program
+
 BANDWIDTHS = (0.5, 1, 2, 5, 7, 10, 12, 15, 17, 20)
 DEGREES = range(1, 11)
 
@@ -126,11 +128,7 @@ def precision_at_10(gallery, y, queries, y_query):
 def _maximum(objective, constraints):
     import cvxpy as cp
 
-    problem = cp.Problem(cp.Maximize(objective), constraints)
-    problem.solve(solver="CLARABEL")
-    if problem.status != "optimal":
-        raise RuntimeError(f"the solver ended with status {problem.status}")
-    return problem.value
+    return solve_cone_program(cp.Problem(cp.Maximize(objective), constraints))
 
 
 def _onto_simplex(x):

@@ -9,7 +9,7 @@ import numpy as np
 EPS = np.finfo(float).eps
 #: The relative accuracy of a cone program: its 1e-8 residuals, times multipliers of up to ΣC_i.
 CONE = 1e-5
-# The optimum is often at a cone's apex, where one setting may stall. All have the same tolerances.
+# Near a cone's apex one setting may stall, by the luck of rounding. All have the same tolerances.
 _ATTEMPTS = [
     {"equilibrate_enable": equilibrate, "max_step_fraction": fraction}
     for fraction in (0.99, 0.8, 0.5)
@@ -68,12 +68,18 @@ def _cone_program(features, y, costs, squared, radius_price):
         rows, (values, norm) = np.flatnonzero(signs), function()
         slacks = cp.pos(1 - cp.multiply(signs[rows], values[rows] + cp.Variable()))
         total += norm / 2 + costs[rows] @ (cp.square(slacks) if squared else slacks)
-    program = cp.Problem(cp.Minimize(total), [enclosed])
+    return solve_cone_program(cp.Problem(cp.Minimize(total), [enclosed]))
+
+
+def solve_cone_program(program):
+    """Return the optimal value of a CVXPY problem, at Clarabel's full accuracy."""
+    import cvxpy as cp
+
     for options in _ATTEMPTS:
         with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
             program.solve(solver="CLARABEL", warm_start=False, **options)
             if program.status == "optimal":
-                return program.solution.opt_val  # `value` would divide by a θ_j of zero
+                return program.solution.opt_val  # `value` could divide by a weight of zero
     raise RuntimeError("The oracle could not solve this case; numkern has not been judged on it.")
 
 

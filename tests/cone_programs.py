@@ -3,6 +3,8 @@
 import cvxpy as cp
 import numpy as np
 
+from proofs_checks.oracles import solve_cone_program
+
 
 def root(K):
     """Return R with RᵀR = K."""
@@ -11,23 +13,17 @@ def root(K):
     return (vectors[:, keep] * np.sqrt(values[keep])).T
 
 
-def solve(problem):
-    problem.solve(solver="CLARABEL")
-    assert problem.status == "optimal"
-    return problem.value
-
-
 def svm_value(K, signs, costs, squared=False):
     """Return the primal optimum."""
     R = root(K)
     w, b = cp.Variable(len(R)), cp.Variable()
     slacks = cp.pos(1 - cp.multiply(signs, R.T @ w + b))
     loss = costs @ (cp.square(slacks) if squared else slacks)
-    return solve(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss)))
+    return solve_cone_program(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss)))
 
 
 def ball_value(K, cap=1.0):
     """Return the dual optimum: for the hard ball, the squared radius."""
     beta = cp.Variable(len(K), nonneg=True)
     spread = np.diag(K) @ beta - cp.sum_squares(root(K) @ beta)
-    return solve(cp.Problem(cp.Maximize(spread), [cp.sum(beta) == 1, beta <= cap]))
+    return solve_cone_program(cp.Problem(cp.Maximize(spread), [cp.sum(beta) == 1, beta <= cap]))

@@ -6,6 +6,7 @@ from sklearn.svm import SVC
 
 from numkern import MultipleKernelClassifier
 from numkern.kernels import RBF, Laplacian, Linear, Polynomial
+from proofs_checks.oracles import solve_cone_program
 from tests import cone_programs
 
 KERNELS = [RBF(0.01), RBF(0.2), Laplacian(0.05), Polynomial(2, 0.01), Linear(columns=[0, 1])]
@@ -20,7 +21,7 @@ def primal_optimum(matrices, signs, C, p, squared):
     loss = cp.sum_squares(slacks) if squared else cp.sum(slacks)
     cost = cp.square(cp.pnorm(lengths, 2 / (1 + 1 / p))) / 2 + C * loss
     cones = [cp.norm(w) <= lengths[j] for j, w in enumerate(ws)]
-    return cone_programs.solve(cp.Problem(cp.Minimize(cost), cones))
+    return solve_cone_program(cp.Problem(cp.Minimize(cost), cones))
 
 
 @pytest.mark.filterwarnings("ignore:pnorm with p")  # these fractions are represented exactly
