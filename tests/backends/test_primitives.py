@@ -51,8 +51,8 @@ def test_products(backend, rng, kernels):
     arguments, stack = tile_case(backend, rng, kernels, height, width)
     u, v = rng.normal(size=height), rng.normal(size=width)
     by_row, by_column = backend.products(*arguments, u, v)
-    assert_allclose(by_row, stack @ v, atol=1e-15 * (np.abs(stack) @ np.abs(v)).max())
-    assert_allclose(by_column, u @ stack, atol=1e-15 * (np.abs(u) @ np.abs(stack)).max())
+    assert_allclose(by_row, stack @ v, atol=1e-13)
+    assert_allclose(by_column, u @ stack, atol=1e-13)
 
 
 def test_exp_is_exact_over_its_whole_range(backend):
@@ -76,9 +76,7 @@ def test_rows_of_a_matrix(backend, rng):
     rows, columns = rng.permutation(n + 2)[:n], rng.permutation(width)[1:]
     taken = backend.take(backend.put(matrix), rows[:7], columns)
     assert_array_equal(to_host(taken), matrix[np.ix_(rows[:7], columns)])
-    assert_allclose(
-        backend.combine_rows(backend.put(matrix), rows, v), v @ matrix[rows], atol=1e-12
-    )
+    assert_allclose(backend.combine_rows(backend.put(matrix), rows, v), v @ matrix[rows])
 
 
 @precisions
@@ -99,9 +97,23 @@ def test_smo(backend, rng, dtype, n):
     K, u = np.exp(-cdist(X, X, "sqeuclidean") / 4), np.zeros(n)
     low, high = np.minimum(1.2 * signs, 0), np.maximum(1.2 * signs, 0)
     assert backend.smo(backend.put(2 - 2 * K, dtype), signs, u, low, high, 1e-3) > 0
-    assert abs(u.sum()) < 1e-11
+    assert abs(u.sum()) < 1e-12
     assert_array_equal(u, np.clip(u, low, high))
     assert oracles.steepest_pair(signs - K @ u, u, low, high) <= 1.02e-3
+
+
+@precisions
+def test_smo_reaches_the_cone_programs_optimum(backend, rng, dtype):
+    pytest.importorskip("cvxpy")  # the CUDA checks must run without it
+    from tests.cone_programs import svm_value
+
+    X, signs = rng.normal(size=(43, 4)), rng.choice([-1.0, 1.0], 43)
+    K, u = np.exp(-cdist(X, X, "sqeuclidean") / 4), np.zeros(43)
+    low, high = np.minimum(2 * signs, 0), np.maximum(2 * signs, 0)
+    assert backend.smo(backend.put(2 - 2 * K, dtype), signs, u, low, high, 1e-5) > 0
+    assert abs(u.sum()) < 1e-12
+    assert_array_equal(u, np.clip(u, low, high))
+    assert_allclose(signs @ u - u @ K @ u / 2, svm_value(K, signs, np.full(43, 2)), 1e-7)
 
 
 def test_smo_takes_no_step_where_none_can_rise(backend):
@@ -140,7 +152,9 @@ def test_code_sums(backend, rng, dtype):
     assert_allclose(to_host(products), 1 + codes.T @ features, atol=50 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize(("count", "scale"), [(5, 0.3), (size(70, 140_001), 0.3), (37, 500.0)])
+@pytest.mark.parametrize(
+    ("count", "scale"), [(5, 0.3), (size(70, 140_001), 0.3), (size(37, 1300), 500.0)]
+)
 def test_logistic(backend, rng, count, scale):
     E, pairs = rng.normal(size=(50, 5)), rng.integers(50, size=(count, 2))
     signs, distances = rng.choice(np.int8([-1, 1]), count), cdist(E, E, "sqeuclidean")[*pairs.T]
@@ -151,7 +165,7 @@ def test_logistic(backend, rng, count, scale):
         own = slice(*bounds[group : group + 2])
         loss, expected, _ = oracles.pair_loss(E, pairs[own], signs[own], scale, threshold)
         bend = np.abs(expected) @ (1 - np.abs(expected))
-        assert_allclose(sums[:, group], [loss, expected.sum(), bend], 1e-9, 1e-15)
+        assert_allclose(sums[:, group], [loss, expected.sum(), bend], 1e-9)
         assert_allclose(to_host(slopes)[own], expected, atol=1e-12)
 
 
