@@ -37,10 +37,11 @@ class Plan:
     def of(cls, X: Matrix, job: Job, backend: Backend, limited: bool) -> "Plan":
         """Return the plan, or refuse a job that does not fit. `limited` is a user's own limit."""
         budget, machines, n, m = backend.budget, 1, X.shape[0], job.basis
+        gpu = backend.host is not backend
         if is_dask(X):
             from ..backends._dask import cluster_memory
 
-            if backend.host is not backend:
+            if gpu:
                 raise ValueError(
                     "device='cuda' fits rows in memory, not a Dask array. Pass X.compute() or a "
                     "memory-mapped array, use partial_fit, or use device='cpu'."
@@ -61,11 +62,11 @@ class Plan:
             + (64 * n + held) // machines
             + min(backend.workers * job.group, n) * per_row
         )
-        if backend.host is not backend:  # a block of rows is sent whole, however wide
+        if gpu:  # a block of rows is sent whole, however wide
             solving += 24 * min(n, BLOCK_ROWS) * X.shape[1]
         purpose = f"Learning on {n} rows with a basis of {m} functions"
         left = reserve(budget, max(building, solving), purpose)
-        if backend.host is backend:
+        if not gpu:
             return cls(machines * left)
         # A shard's features are stored whole or not at all, so it must stay a small part too.
         more = min(left // 4 // (job.group * (per_row + 4 * m)), backend.groups_per_shard - 1)

@@ -76,12 +76,13 @@ class SparseCoding:
     def update(self, W: Array, memory: Memory) -> tuple[Array, Memory]:
         """Make one pass in small batches, each joining the past's sums (Mairal et al., 2010)."""
         size = -(-max(_ROWS_PER_ATOM * W.shape[1], 512) // BLOCK_ROWS)
-        W, past, seen = self.backend.put(W), memory.loss, memory.rows
+        W, seen = self.backend.put(W), memory.rows
+        past = memory.loss and memory.loss.moved(self.backend.put)
         for part in blocks(self._blocks, size):
             new, objective, rows = self._encode(self._batch(part.start, part.stop), W)
             # Every row counts alike: fading the past gains little, and ruins a sorted stream.
             share, seen = rows / (seen + rows), seen + rows
-            past = past.moved(self.backend.put) if past else self._loss_settled_at(W, new.squares)
+            past = past or self._loss_settled_at(W, new.squares)
             past = CodeLoss(
                 past.squares + share * (new.squares - past.squares),
                 past.products + share * (new.products - past.products),

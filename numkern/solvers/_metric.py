@@ -9,7 +9,7 @@ from .._history import History, warn_unconverged
 from .._typing import Array
 from ..backends import Backend, Shards, to_host
 from ..kernels._features import Features
-from ._lbfgs import Objective
+from ._lbfgs import Objective, inner
 from ._near_orthogonal import Penalty
 from ._pair_loss import PairLoss, PairShard
 from ._pairs import neighbour_pairs, random_pairs
@@ -87,7 +87,7 @@ class MetricProblem:
 
         def loss(moved: Array) -> tuple[float, Array]:
             (value, gradient), pull = self._loss(moved), stiffness * (moved - W)
-            return value + float(np.vdot(pull, moved - W)) / 2, gradient + pull
+            return value + inner(pull, moved - W) / 2, gradient + pull
 
         steps = min(_STREAM_STEPS, self._max_iter)
         return self._minimize(self._penalty, loss, W, self._tol, steps)[0]
