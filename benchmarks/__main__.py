@@ -12,6 +12,7 @@ from pathlib import Path
 TARGETS = {
     "optimum": "classifier",
     "accuracy": "classifier",
+    "untuned": "classifier",
     "speed": "classifier",
     "retrieval": "metric",
     "nca": "metric",
