@@ -1,17 +1,34 @@
 """The memory budget of a fit or a prediction."""
 
-import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 from ._checks import check_number
 
-_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-# For cgroups v2 and v1: the folder, the limit, the usage, and the part of that which is disk cache.
+#: Bytes in a float64.
+FLOAT = 8
+
+_UNIT_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_SCRATCH_PARTS = 6  # one part of a budget in this many is for the threads' tiles
+
+
+class _CgroupFiles(NamedTuple):
+    """Where one version of Linux's control groups keeps its figures."""
+
+    folder: str
+    limit: str
+    usage: str
+    disk_cache: str  # the field of memory.stat for the part of the usage that can be reclaimed
+
+
 _CGROUPS = (
-    ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
-    (
+    _CgroupFiles("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    _CgroupFiles(
         "sys/fs/cgroup/memory",
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
@@ -28,21 +45,23 @@ def memory_budget(limit: float | str | None) -> int:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", limit.strip().lower())
         if not match:
             raise ValueError(f"memory_limit must be bytes or text such as '1GB', got {limit!r}.")
-        limit = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2] or ""]
+        number, unit, binary = match.groups("")
+        limit = float(number) * (1024 if binary else 1000) ** _UNIT_POWERS[unit]
     return int(check_number("memory_limit", limit))
 
 
 def scratch_memory(budget: int) -> int:
     """Return the part of a budget that is set aside for the threads' tiles."""
-    return budget // 6
+    return budget // _SCRATCH_PARTS
 
 
 def reserve(budget: int, needed: float, purpose: str) -> int:
     """Return what is left of the budget for caches, or refuse a job that needs more than it."""
     left = budget - scratch_memory(budget) - int(needed)
     if left < 0:
+        enough = needed * _SCRATCH_PARTS / (_SCRATCH_PARTS - 1)
         raise ValueError(
-            f"{purpose} needs a memory_limit of at least {_megabytes(needed * 1.2)} MB, but it "
+            f"{purpose} needs a memory_limit of at least {_megabytes(enough)} MB, but it "
             f"is {budget / 1e6:.3g} MB. Raise memory_limit, or make the job smaller."
         )
     return left
@@ -50,31 +69,29 @@ def reserve(budget: int, needed: float, purpose: str) -> int:
 
 def available_memory(root: Path = Path("/")) -> int:
     """Return the bytes that this process could still take, within any container's limit."""
-    available = 2**32  # where the system does not say
-    with suppress(AttributeError, OSError, ValueError):
-        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    with suppress(OSError, ValueError):
-        available = 1024 * _field(root / "proc/meminfo", "MemAvailable:")
-    own = set()
+    on_machine: int = psutil.virtual_memory().available
+    return max(min([on_machine, *_container_allowances(root)]), 0)
+
+
+def _container_allowances(root: Path) -> Iterator[int]:
+    """Yield what each control group around this process still allows; psutil ignores them."""
+    groups = {Path()}
     with suppress(OSError):
-        own = set(
-            re.findall(r"^\d+:(?:memory)?:/(.*)$", (root / "proc/self/cgroup").read_text(), re.M)
-        )
-    groups = {Path(), *(group for path in map(Path, own) for group in (path, *path.parents))}
-    for base, limit, usage, cache in _CGROUPS:
-        for folder in (root / base / group for group in groups):
+        memberships = (root / "proc/self/cgroup").read_text()
+        for own in map(Path, re.findall(r"^\d+:(?:memory)?:/(.*)$", memberships, re.M)):
+            groups |= {own, *own.parents}
+    for files in _CGROUPS:
+        for group in groups:
+            folder = root / files.folder / group
             with suppress(OSError, ValueError):  # a limit of "max" is no number
-                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                if free < available:
-                    available = min(available, free + _field(folder / "memory.stat", cache))
-    return max(available, 0)
-
-
-def _field(path: Path, name: str) -> int:
-    words = path.read_text().split()
-    return int(words[words.index(name) + 1])
+                limit = int((folder / files.limit).read_text())
+                usage = int((folder / files.usage).read_text())
+                words = (folder / "memory.stat").read_text().split()
+                yield limit - usage + int(words[words.index(files.disk_cache) + 1])
 
 
 def _megabytes(size: float) -> str:
     """Round up, so that the figure quoted is enough."""
-    return f"{(size // 10**4 + 1) / 100:.2f}" if size < 10**7 else f"{size // 10**6 + 1:.0f}"
+    if size < 10**7:
+        return f"{(size // 10**4 + 1) / 100:.2f}"
+    return f"{size // 10**6 + 1:.0f}"

@@ -1,5 +1,6 @@
 import re
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -120,12 +121,10 @@ def test_units(text, size):
         ),
     ],
 )
-def test_available_memory_sees_containers(tmp_path, files, expected):
+def test_available_memory_sees_containers(tmp_path, files, expected, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8_192_000))
     files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    files |= {
-        "proc/meminfo": "MemTotal: 9000 kB\nMemAvailable: 8000 kB",
-        "proc/self/cgroup": "0::/a/b",
-    }
+    files["proc/self/cgroup"] = "0::/a/b"
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
