@@ -30,6 +30,7 @@ class Cuts:
 
     def __init__(self, count: int) -> None:
         self.bound = 0.0
+        self.unsolved = 0
         self._gains, self._q, self._v = np.empty(0), np.empty((0, count)), np.empty((0, count))
 
     def add(self, point: Point, bound: float = 0.0) -> None:
@@ -54,13 +55,15 @@ class Cuts:
         limits = np.concatenate(
             [-self._gains / unit, np.ones(k), np.zeros(p), np.full(p, LARGEST_WEIGHT)]
         )
-        x, dual = solve_qp(
+        x, dual, converged = solve_qp(
             H,
             np.eye(p + 1)[p],
             np.column_stack([slopes, np.where(np.arange(len(slopes)) < k, -1.0, 0.0)]),
             limits - slopes @ origin,
-            np.eye(p + 1)[p],
         )
+        self.unsolved += not converged
+        if not (np.isfinite(x).all() and dual[:k].sum() > 0 and dual[k : 2 * k].sum() > 0):
+            return origin, center.value
         # Any convex combination of cuts is a cut, so the bound does not rest on the QP's accuracy.
         a, b = dual[:k] / dual[:k].sum(), dual[k : 2 * k] / dual[k : 2 * k].sum()
         self.bound = max(self.bound, lower_bound(a @ self._gains, a @ self._q, b @ self._v))

@@ -45,7 +45,10 @@ def learn_weights(
                     "Rounding limits the SVM here: lower C, raise tol or normalise the kernels."
                 )
             detail = f"the duality gap is {search.gap:.2g} after {len(history)} iterations"
-            warn_unconverged("Kernel learning", f"{detail}, above tol={tol:g}", advice)
+            detail += f", above tol={tol:g}"
+            if search.cuts.unsolved:
+                detail += f"; {search.cuts.unsolved} of its quadratic programs were not solved"
+            warn_unconverged("Kernel learning", detail, advice)
             return search
         next(steps)
 

@@ -1,38 +1,32 @@
-"""Small dense quadratic programs, for which SciPy has no solver."""
+"""Small dense quadratic programs, by PIQP's interior-point method."""
+
+from typing import NamedTuple
 
 import numpy as np
+import piqp
 
 from .._typing import Array
 
+# Callers scale their problems to order 1, and certify gaps of down to about 1e-10 with the result.
+_ACCURACY = 1e-11
 
-def solve_qp(H: Array, c: Array, A: Array, b: Array, x: Array) -> tuple[Array, Array]:
-    """Minimise ½xᵀHx + c·x subject to Ax ≤ b, from any x, by Mehrotra's interior-point method.
 
-    H is positive semi-definite, and may be zero. Returns x and the positive multipliers. Callers
-    check what they get, so where rounding ends the method early it returns its last iterate.
-    """
-    lengths = np.abs(A).max(axis=1).clip(1e-300)
-    A, b = A / lengths[:, None], b / lengths
-    slack, dual = np.maximum(b - A @ x, 0.1), np.ones(len(b))
-    for _ in range(60):
-        stationarity, violation = H @ x + c + A.T @ dual, A @ x + slack - b
-        gap = slack @ dual
-        if max(gap, np.abs(violation).max()) < 1e-11:
-            break
-        matrix = H + (A.T * (dual / slack)) @ A
-        target = np.zeros(len(b))
-        for corrector in (False, True):
-            shift = (target + dual * violation) / slack - dual
-            try:
-                dx = -np.linalg.solve(matrix, stationarity + A.T @ shift)
-            except np.linalg.LinAlgError:
-                return x, dual / lengths
-            moved = A @ dx
-            dslack, ddual = -violation - moved, shift + dual / slack * moved
-            fastest = max((-dslack / slack).max(), (-ddual / dual).max())
-            step = 1 / max(fastest / 0.99, 1)
-            if not corrector:
-                reached = (slack + step * dslack) @ (dual + step * ddual)
-                target = (reached / gap) ** 3 * gap / len(b) - step * dslack * ddual
-        x, slack, dual = x + step * dx, slack + step * dslack, dual + step * ddual
-    return x, dual / lengths
+class QPSolution(NamedTuple):
+    """A point and the non-negative multipliers of its constraints."""
+
+    x: Array
+    multipliers: Array
+    #: If not, these are the solver's last iterates, which may be anything.
+    converged: bool
+
+
+def solve_qp(H: Array, c: Array, A: Array, b: Array) -> QPSolution:
+    """Minimise ½xᵀHx + c·x subject to Ax ≤ b. H is positive semi-definite, and may be zero."""
+    solver = piqp.DenseSolver()
+    solver.settings.eps_abs = _ACCURACY
+    solver.settings.eps_rel = _ACCURACY / 10
+    solver.settings.eps_duality_gap_abs = _ACCURACY
+    solver.settings.eps_duality_gap_rel = _ACCURACY / 10
+    solver.setup(np.asfortranarray(H), c, G=np.asfortranarray(A), h_u=b)
+    converged = solver.solve() == piqp.PIQP_SOLVED
+    return QPSolution(solver.result.x.copy(), solver.result.z_u.clip(0), converged)
