@@ -30,9 +30,11 @@ def stack_rows(parts: Iterable[Array], n: int) -> Array:
     """Concatenate at least one array into n rows, without holding them twice."""
     rest = iter(parts)
     first = next(rest)
-    out, start = np.empty((n, *first.shape[1:]), first.dtype), 0
+    out = np.empty((n, *first.shape[1:]), first.dtype)
+    start = 0
     for part in chain([first], rest):
-        out[start : start + len(part)], start = part, start + len(part)
+        out[start : start + len(part)] = part
+        start = start + len(part)
     return out
 
 

@@ -69,7 +69,8 @@ def check_weights(sample_weight: Any, n: int) -> Array:
 
 def check_signs(y: Any, costs: Array) -> tuple[Array, Array]:
     """Return the rows of positive cost and their labels, which must be both −1 and 1."""
-    y, kept = np.asarray(y), np.flatnonzero(costs)
+    y = np.asarray(y)
+    kept = np.flatnonzero(costs)
     if y.shape != costs.shape or set(y[kept].tolist()) != {-1, 1}:
         raise ValueError(f"y must have shape {costs.shape}, and hold both -1 and 1 and no more.")
     return kept, y[kept].astype(np.float64)

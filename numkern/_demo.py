@@ -31,7 +31,8 @@ def _classifier() -> None:
     X, y = load_breast_cancer(return_X_y=True)
     train, test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     scaler = StandardScaler().fit(train)
-    train, test = scaler.transform(train), scaler.transform(test)
+    train = scaler.transform(train)
+    test = scaler.transform(test)
     views = {"means": slice(0, 10), "errors": slice(10, 20), "worst": slice(20, 30)}
     model = RadiusMarginClassifier(kernel_bank(views))
     _fit(model, "breast cancer, 24 kernels on 3 views", train, y_train)
@@ -58,7 +59,8 @@ def _metric(train: Array, test: Array, y_train: Array, y_test: Array) -> None:
 def _dictionary(train: Array, test: Array) -> None:
     model = KernelDictionaryLearner(64, random_state=0)
     _fit(model, "digits, 64 atoms", train)
-    gram, correlations = model.kernel_(train[:64]), model.kernel_(test, train[:64])
+    gram = model.kernel_(train[:64])
+    correlations = model.kernel_(test, train[:64])
     codes = gram_lasso(gram, correlations, model.alpha)
     errors = model.kernel_.diag(test) - (codes * (2 * correlations - codes @ gram)).sum(axis=1)
     plain = "64 training rows as atoms"

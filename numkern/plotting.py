@@ -54,7 +54,8 @@ def plot_importances(
         values = _fitted(model, "feature_importances_")
         names = getattr(model, "feature_names_in_", [f"x{d}" for d in range(len(values))])
     else:
-        values, names = _fitted(model, "importances_"), model.kernel_names_
+        values = _fitted(model, "importances_")
+        names = model.kernel_names_
     if by == "view":
         views = [name.rpartition(": ")[0] or "other kernels" for name in names]
         names, positions = np.unique(views, return_inverse=True)
@@ -78,7 +79,8 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax : matplotlib Axes, optional
     """
     history = _fitted(model, "history_")
-    ax, steps = _axes(ax), np.arange(1, model.n_iter_ + 1)
+    ax = _axes(ax)
+    steps = np.arange(1, model.n_iter_ + 1)
     lines = ax.plot(steps, history["objective"], ".-", color="C0", label="objective")
     if "lower_bound" in history:
         lines += ax.plot(steps, history["lower_bound"], ".--", color="C0", label="lower bound")

@@ -17,7 +17,8 @@ from ._typing import Array
 
 __all__ = ["DPP", "Angle", "Frobenius", "HilbertNorm", "LogDet", "VonNeumann"]
 
-_EPS, _TINY = np.finfo(np.float64).eps, np.finfo(np.float64).tiny
+_EPS = np.finfo(np.float64).eps
+_TINY = np.finfo(np.float64).tiny
 
 
 class _Regularizer(ABC):
@@ -93,7 +94,8 @@ class LogDet(_Bregman):
 
     def _evaluate(self, G: Array) -> tuple[float, Array]:
         try:
-            factor, inverse = np.linalg.cholesky(G), np.linalg.inv(G)
+            factor = np.linalg.cholesky(G)
+            inverse = np.linalg.inv(G)
         except np.linalg.LinAlgError:
             return np.inf, G
         value = np.trace(G) - len(G) - 2 * np.log(np.diag(factor)).sum()
@@ -139,7 +141,8 @@ class _OfCosines(_Regularizer):
     def _evaluate(self, G: Array) -> tuple[float, Array]:
         if not G.diagonal().min() > 0:
             return np.inf, G
-        C, lengths = cosines(G), np.sqrt(G.diagonal())
+        C = cosines(G)
+        lengths = np.sqrt(G.diagonal())
         value, slopes = self._of_cosines(C)
         return value, (slopes - np.diag((slopes * C).sum(axis=1))) / lengths / lengths[:, None]
 
@@ -166,7 +169,8 @@ class Angle(_OfCosines):
     _rounding = 0.0
 
     def _of_cosines(self, C: Array) -> tuple[float, Array]:
-        apart, slopes = ~np.eye(len(C), dtype=bool), np.zeros_like(C)
+        apart = ~np.eye(len(C), dtype=bool)
+        slopes = np.zeros_like(C)
         if not apart.any():
             return self._least, slopes
         hyperbola = np.hypot(C[apart], self._rounding)

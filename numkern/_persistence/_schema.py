@@ -101,7 +101,8 @@ def describe(model: Any) -> Record:
         raise needs_pickle(f"a {type(model).__name__}: it takes only numkern's own five estimators")
     check_is_fitted(model, msg="This %(name)s is not fitted; call fit before numkern.save.")
     state = {name: getattr(model, name, None) for name in ESTIMATORS[tag][1] if name[-1] == "_"}
-    kernel, state["history"] = model.kernel_, model.history_
+    kernel = model.kernel_
+    state["history"] = model.history_
     if isinstance(kernel, PrecomputedMixture):
         state.update(terms=None, term_weights=kernel.weights, support_vectors_=None)
     else:
@@ -117,18 +118,22 @@ def describe(model: Any) -> Record:
 
 def rebuild(saved: Record) -> Any:
     """Undo `describe`, refusing fields that disagree: compiled code checks no bounds."""
-    (cls, fields), state = ESTIMATORS[saved["estimator"]], saved["state"]
-    model, width = cls(**saved["parameters"]), state["n_features_in_"]
+    cls, fields = ESTIMATORS[saved["estimator"]]
+    state = saved["state"]
+    model = cls(**saved["parameters"])
+    width = state["n_features_in_"]
     sizes = {"one": 1, "features": width, "iterations": state["n_iter_"]}
     check_fields(state, fields, sizes)
     require(width > 0, "n_features_in_")
     vars(model).update({k: state[k] for k in fields if k[-1] == "_" and state[k] is not None})
-    model.history_, weights = state["history"], state["term_weights"]
+    model.history_ = state["history"]
+    weights = state["term_weights"]
     check_fields(model.history_, dict.fromkeys(model.history_.keys(), "figure iterations"), sizes)
     if state["terms"] is None:
         require(isinstance(model, KernelClassifier) and len(weights) == sizes["kernels"], "terms")
         require(model.support_.max() < width, "support_")
-        model.kernel_, model.support_vectors_ = PrecomputedMixture(weights), np.empty((0, 0))
+        model.kernel_ = PrecomputedMixture(weights)
+        model.support_vectors_ = np.empty((0, 0))
     else:
         require(len(weights) == len(state["terms"]) and weights.min() > 0, "term_weights")
         model.kernel_ = Mixture([_rebuild_term(t, width) for t in state["terms"]], weights, width)
@@ -165,7 +170,8 @@ def _rebuild_term(saved: Record, width: int) -> Term:
         None if saved[name] is None else tuple(saved[name].tolist())
         for name in ("columns", "scales", "center")
     )
-    link, parameter = _LINKS[saved["link"]], saved["parameter"]
+    link = _LINKS[saved["link"]]
+    parameter = saved["parameter"]
     require(columns is None or max(columns) < width, "columns")
     require(parameter >= 0 if link == EXP else parameter in range(1, _MAX_DEGREE + 1), "parameter")
     measure = Measure(_MEASURES[saved["measure"]], columns, scales)
@@ -206,13 +212,15 @@ def _rebuild_learner(model: Any, state: Record, sizes: dict[str, int]) -> None:
         read = sizes["features"] if measure.columns is None else len(measure.columns)
         require((sizes["read"], 2 * sizes["waves"]) == (read, sizes["expansion"]), "frequencies")
         expansion = FourierFeatures(measure, state["frequencies"])
-    model._functions, model._stream = Functions(expansion, state["coefficients"]), None
+    model._functions = Functions(expansion, state["coefficients"])
+    model._stream = None
     if isinstance(model, KernelMetricLearner):
         kept = state["reservoir"]
         parts = () if kept is None else (kept["rows"], kept["labels"], kept["keys"])
         model._reservoir = Reservoir(*parts)
     if (stream := state["stream"]) is not None:
-        basis, W = Functions(expansion, stream["basis"]), stream["functions"]
+        basis = Functions(expansion, stream["basis"])
+        W = stream["functions"]
         if isinstance(model, KernelMetricLearner):
             model._stream = basis, stream["variances"], stream["start"], W
         else:

@@ -8,7 +8,8 @@ from .._typing import Array
 T = TypeVar("T")
 R = TypeVar("R")
 
-EXP, POWER = 0, 1
+EXP = 0
+POWER = 1
 #: The largest problem that `Backend.smo` takes.
 MAX_WORKING_SET = 4096
 

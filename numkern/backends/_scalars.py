@@ -45,7 +45,8 @@ def chi2_term(a: float, b: float) -> float:
 @portable
 def move_pair(u: Array, low: Array, high: Array, i: int, j: int, wanted: float) -> float:
     """Move up to `wanted` from u[j] to u[i], landing exactly on a bound; return how much."""
-    rise, fall = high[i] - u[i], u[j] - low[j]
+    rise = high[i] - u[i]
+    fall = u[j] - low[j]
     step = min(wanted, rise, fall)
     u[i] = high[i] if step == rise else u[i] + step
     u[j] = low[j] if step == fall else u[j] - step

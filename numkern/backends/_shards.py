@@ -58,7 +58,8 @@ class LocalShards:
         return add_tuples(self._map(task, own, common))
 
     def _map(self, task: ShardTask, own: Mapping[int, Any], common: tuple[Any, ...]) -> Any:
-        backend, by_shard = self.backend, defaultdict[int, dict[int, Any]](dict)
+        backend = self.backend
+        by_shard = defaultdict[int, dict[int, Any]](dict)
         for group, argument in own.items():
             by_shard[group // self.groups_per_shard][group % self.groups_per_shard] = argument
         return backend.map(

@@ -70,8 +70,13 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.kernel, self.nu, self.tol, self.max_iter = kernel, nu, tol, max_iter
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.kernel = kernel
+        self.nu = nu
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -80,14 +85,16 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
         kernel = RBF("median") if self.kernel is None else as_kernel(self.kernel, "kernel")
         with self._fitting() as (backend, history):
             X = self._check_data(X)
-            weights, n = check_weights(to_host(sample_weight), X.shape[0]), X.shape[0]
+            weights = check_weights(to_host(sample_weight), X.shape[0])
+            n = X.shape[0]
             # Sorting takes five copies of the rows, which is more than the kernel keeps of them.
             needed = 8 * n * (5 * row_floats(X) + 32) + least_cache(n)
             budget = reserve(backend.budget, needed, f"A ball around {n} rows")
             rows, weights = distinct_rows(X, np.zeros(len(weights), int), weights)
             terms = [kernel._term(self._sample(X[rows], backend, weights))]
             stack = GramStack.of(terms, [kernel._label()], X[rows], backend, budget)
-            gram, caps = RowCache(stack, np.ones(1), stack.spare), ball_caps(weights, self.nu)
+            gram = RowCache(stack, np.ones(1), stack.spare)
+            caps = ball_caps(weights, self.nu)
             ball = fit_ball(gram, stack.spreads()[0], caps, None, self.tol, self.max_iter, history)
             if not ball.converged:
                 warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
@@ -95,8 +102,10 @@ class EnclosingBall(OutlierMixin, KernelEstimator):
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]
             self.kernel_ = Mixture(terms, np.ones(1), X.shape[1])
-            self.support_, self.support_vectors_ = rows[support], X[rows[support]]
-            self.dual_coef_, self.objective_ = ball.beta[None, support], ball.dual
+            self.support_ = rows[support]
+            self.support_vectors_ = X[rows[support]]
+            self.dual_coef_ = ball.beta[None, support]
+            self.objective_ = ball.dual
             self.radius_ = ball.boundary(caps) ** 0.5
             self._center_norm = float(ball.beta @ gram.diag) - ball.dual
             # Prediction rounds otherwise than the solver. A few rows show by how much.

@@ -57,13 +57,15 @@ class KernelEstimator(BaseEstimator):
         check_integer("max_iter", self.max_iter)
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)
-        before, history = vars(self).copy(), History(type(self).__name__ if self.verbose else None)
+        before = vars(self).copy()
+        history = History(type(self).__name__ if self.verbose else None)
         try:
             if afresh:
                 self.__dict__ = {name: value for name, value in before.items() if name[-1] != "_"}
             with get_backend(self.device, self.n_jobs, self.memory_limit) as backend:
                 yield backend, history
-            self.history_, self.n_iter_ = history.arrays(), len(history)
+            self.history_ = history.arrays()
+            self.n_iter_ = len(history)
         except BaseException:
             self.__dict__ = before
             raise
@@ -88,7 +90,8 @@ class KernelEstimator(BaseEstimator):
         X keeps any numeric type: converting it here would copy it whole.
         """
         options = {"accept_sparse": "csr", "dtype": _KEPT_TYPES, **options}
-        X, y = to_host(X), _plain_labels(to_host(y))
+        X = to_host(X)
+        y = _plain_labels(to_host(y))
         try:
             return validate_data(self, X, y, **options)
         except (TypeError, ValueError) as error:
@@ -128,7 +131,8 @@ def check_finite(values: Array) -> Array:
 def _plain_labels(y: Any) -> Any:
     """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
     if hasattr(y, "isna"):
-        missing, y = np.asarray(y.isna()), np.asarray(y)
+        missing = np.asarray(y.isna())
+        y = np.asarray(y)
     elif isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object):
         labels = np.asarray(y, dtype=object).flat
         missing = np.array([v is None or (isinstance(v, float) and v != v) for v in labels])
@@ -156,7 +160,8 @@ def _fault(X: Any, y: Any) -> Exception | None:
         for j in range(X.shape[1] if X.ndim == 2 and X.dtype.kind in "fOSU" else 0):
             if fault := _column_fault(j, X[:, j]):
                 return fault
-    rows, labels = getattr(X, "shape", ())[:1], np.shape(y)[:1]
+    rows = getattr(X, "shape", ())[:1]
+    labels = np.shape(y)[:1]
     if rows == (0,):
         return ValueError("X has no rows (0 samples); it needs at least one.")
     if rows and labels and rows != labels:

@@ -90,7 +90,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 position, _, name = key.removeprefix("kernels__").partition("__")
                 if f"kernels__{position}" not in valid:
                     raise ValueError(f"Invalid parameter {key!r} for {len(self.kernels)} kernels.")
-                kernels, value = list(self.kernels), params.pop(key)
+                kernels = list(self.kernels)
+                value = params.pop(key)
                 if name:  # on a copy, as the list may be shared with other estimators
                     value = clone(as_kernel(kernels[int(position)], key)).set_params(
                         **{name: value}
@@ -119,7 +120,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 decide(check_finite(K), self.dual_coef_, self.intercept_, self.n_support_)
             )
 
-        X, kernel, work = to_host(X), self.kernel_, len(self.classes_) ** 2
+        X = to_host(X)
+        kernel = self.kernel_
+        work = len(self.classes_) ** 2
         if isinstance(kernel, PrecomputedMixture):
             _check_stack(X, self.n_features_in_, len(kernel.weights))
         X = self._check_new(X, allow_nd=isinstance(kernel, PrecomputedMixture))
@@ -144,7 +147,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         """Check the input, and set ``classes_``."""
         check_number("C", self.C, most=1e100)
         check_choice("loss", self.loss, ("hinge", "squared_hinge"))
-        X, y, sample_weight = to_host(X), to_host(y), to_host(sample_weight)
+        X = to_host(X)
+        y = to_host(y)
+        sample_weight = to_host(sample_weight)
         if self._precomputed:
             if y is not None:  # otherwise the check below asks for it
                 _check_stack(X, len(np.atleast_1d(y)))
@@ -157,7 +162,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         weights = weights * (factors[labels] > 0)
         identities = np.arange(len(y))[:, None] if self._precomputed else X
         kernels = [] if self._precomputed else self._kernel_list()
-        n, count = len(y), len(kernels) or np.atleast_3d(X).shape[2]
+        n = len(y)
+        count = len(kernels) or np.atleast_3d(X).shape[2]
         job = f"Learning {count} kernel(s) on {n} rows"
         # Sorting takes five copies of the rows. A solve keeps some floats for each row, kernel and
         # other class, and three solves are held at a time.
@@ -170,31 +176,39 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
         self.classes_ = classes[present]
-        terms, names = [], [f"precomputed {j}" for j in range(count)]
+        terms = []
+        names = [f"precomputed {j}" for j in range(count)]
         if kernels:
             sample = self._sample(X[rows], backend, weights)
-            terms, names = [k._term(sample) for k in kernels], [k._label() for k in kernels]
+            terms = [k._term(sample) for k in kernels]
+            names = [k._label() for k in kernels]
         # A product, and each running task, copies the rows that it uses.
         copies = (2 + min(backend.workers, len(present) - 2)) * prepared_bytes(terms, identities, n)
         budget = reserve(backend.budget, solves + copies, job)
-        tasks, costs = make_tasks(renumbered, len(present)), weights * factors[labels[rows]]
+        tasks = make_tasks(renumbered, len(present))
+        costs = weights * factors[labels[rows]]
         return TrainingSet(X, rows, renumbered, costs, tasks, terms, names, budget)
 
     def _store(self, data: TrainingSet, terms: Sequence[Term], search: Search) -> Array:
         """Keep the best model of a search, and return the weights of its kernel."""
-        best, count, labels = search.best, len(self.classes_), data.labels
+        best = search.best
+        count = len(self.classes_)
+        labels = data.labels
         weights = search.objective.weights(best.theta / best.r2)
         self.kernel_ = (
             Mixture(terms, weights, self.n_features_in_) if terms else PrecomputedMixture(weights)
         )
-        self.kernel_names_, self.importances_ = data.names, search.objective.importances(best)
-        self.objective_, self.duality_gap_ = best.upper, search.gap
+        self.kernel_names_ = data.names
+        self.importances_ = search.objective.importances(best)
+        self.objective_ = best.upper
+        self.duality_gap_ = search.gap
         coefficients = pack(labels, count, data.tasks, best.machines)
         support = np.flatnonzero(coefficients.any(axis=0))
         if not len(support):
             raise ValueError(ROUNDING)
         support = support[np.lexsort((data.rows[support], labels[support]))]
-        self.support_, self.dual_coef_ = data.rows[support], coefficients[:, support]
+        self.support_ = data.rows[support]
+        self.dual_coef_ = coefficients[:, support]
         self.support_vectors_ = data.X[self.support_] if terms else np.empty((0, 0))
         self.n_support_ = np.bincount(labels[support], minlength=count)
         self.intercept_ = np.array([machine.intercept for machine in best.machines])

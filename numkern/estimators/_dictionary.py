@@ -91,21 +91,32 @@ class KernelDictionaryLearner(FunctionLearner):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_components, self.kernel = n_components, kernel
-        self.regularizer, self.strength = regularizer, strength
-        self.basis, self.n_basis, self.solver = basis, n_basis, solver
-        self.alpha, self.ridge = alpha, ridge
-        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.n_components = n_components
+        self.kernel = kernel
+        self.regularizer = regularizer
+        self.strength = strength
+        self.basis = basis
+        self.n_basis = n_basis
+        self.solver = solver
+        self.alpha = alpha
+        self.ridge = ridge
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the atoms; y is ignored. X may be a Dask array."""
         with self._fitting() as (backend, history):
-            X, random = self._check_training(X), check_random_state(self.random_state)
+            X = self._check_training(X)
+            random = check_random_state(self.random_state)
             n = X.shape[0]
             usual = min(max(n // 10, 2), 128)
-            plan, order = self._plan(X, usual, backend), random.permutation(n)
+            plan = self._plan(X, usual, backend)
+            order = random.permutation(n)
             basis, values, count = self._make_basis(X, order, usual, random, backend)
             features = self._features(X, group_rows(order, None, random), basis, backend, plan)
             problem = self._problem(features, count, history, backend)
@@ -124,8 +135,10 @@ class KernelDictionaryLearner(FunctionLearner):
         if not hasattr(self, "gram_"):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
-            X, random = self._check_new(X), self._stream_random()
-            plan, order = self._plan(X, len(self.gram_), backend), random.permutation(X.shape[0])
+            X = self._check_new(X)
+            random = self._stream_random()
+            plan = self._plan(X, len(self.gram_), backend)
+            order = random.permutation(X.shape[0])
             if self._stream is None:
                 basis, _, W = recover_basis(self._functions, self.gram_, X[:1], backend)
                 self._stream = basis, W, Memory(self.n_samples_seen_)

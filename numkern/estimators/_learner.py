@@ -59,7 +59,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         regularizer = _as_regularizer(self.regularizer)
         strength = number_or("strength", self.strength, "auto", zero=True)
         if regularizer is None or strength == 0:
-            regularizer, strength = None, 0.0
+            regularizer = None
+            strength = 0.0
         if self.solver == "admm" and not isinstance(regularizer, _Bregman):
             raise ValueError(
                 "solver='admm' needs the 'frobenius', 'logdet' or 'von_neumann' regularizer at a "
@@ -93,7 +94,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         """
         self._penalty(1.0, 1)
         check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
-        n, m = X.shape[0], check_integer("n_basis", self.n_basis)
+        n = X.shape[0]
+        m = check_integer("n_basis", self.n_basis)
         if self.basis == "exact" and is_dask(X):
             raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
         m = {"exact": n, "fourier": m}.get(self.basis, min(m, n))
@@ -138,7 +140,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                 "n_components, or raise n_basis if there are more distinct rows.",
                 stacklevel=3,
             )
-            basis, values = basis.padded(count - rank), np.pad(values, ((0, 0), (0, count - rank)))
+            basis = basis.padded(count - rank)
+            values = np.pad(values, ((0, 0), (0, count - rank)))
         return basis, values, count
 
     def _features(
@@ -159,7 +162,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
     def _store(self, basis: Functions, W: Array, objective: float, rows: int) -> None:
         self._functions = basis.combine(W)
         self.gram_: Array = W.T @ W
-        self.coherence_, self.objective_ = coherence(self.gram_), objective
+        self.coherence_ = coherence(self.gram_)
+        self.objective_ = objective
         self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + rows
 
     def _map(self, task: Callable[[Array, Backend], Array], X: Matrix) -> Array:

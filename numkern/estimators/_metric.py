@@ -103,12 +103,21 @@ class KernelMetricLearner(FunctionLearner):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_components, self.kernel = n_components, kernel
-        self.regularizer, self.strength = regularizer, strength
-        self.basis, self.n_basis, self.solver = basis, n_basis, solver
-        self.scale, self.threshold = scale, threshold
-        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.n_components = n_components
+        self.kernel = kernel
+        self.regularizer = regularizer
+        self.strength = strength
+        self.basis = basis
+        self.n_basis = n_basis
+        self.solver = solver
+        self.scale = scale
+        self.threshold = threshold
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -118,7 +127,8 @@ class KernelMetricLearner(FunctionLearner):
         """
         with self._fitting() as (backend, history):
             X, y = self._check_training(X, y)
-            labels, random = _labels(y), check_random_state(self.random_state)
+            labels = _labels(y)
+            random = check_random_state(self.random_state)
             usual = int(np.clip(2 ** np.ceil(np.log2(labels.max() + 1)), 16, 128))
             plan = self._plan(X, usual, backend, PAIRS_PER_ROW * len(y))
             order = random.permutation(len(y))
@@ -144,7 +154,8 @@ class KernelMetricLearner(FunctionLearner):
         if is_dask(X):
             raise TypeError("fit_pairs needs X in memory, as a pair may join any two rows.")
         with self._fitting() as (backend, history):
-            X, random = self._check_data(X), check_random_state(self.random_state)
+            X = self._check_data(X)
+            random = check_random_state(self.random_state)
             n = X.shape[0]
             pairs, similar = _check_pairs(pairs, similar, n)
             plan = self._plan(X, 16, backend, len(pairs), n)
@@ -166,7 +177,8 @@ class KernelMetricLearner(FunctionLearner):
             self._reservoir = Reservoir().joined(X, y, self._stream_random()).cut()
             return self
         with self._fitting(afresh=False) as (backend, history):
-            (X, y), random = self._check_data(X, y, reset=False), self._stream_random()
+            X, y = self._check_data(X, y, reset=False)
+            random = self._stream_random()
             rows = self._reservoir.joined(X, y, random)
             labels = _labels(rows.y)
             plan = self._plan(rows.X, len(self.gram_), backend, PAIRS_PER_ROW * len(labels))
@@ -177,15 +189,14 @@ class KernelMetricLearner(FunctionLearner):
                 axes, variances, first = principal_axes(values, W.shape[1], random, backend)
                 self._stream = basis.combine(backend.put(axes)), variances, first, axes.T @ W
             basis, variances, first, W = self._stream
-            groups, problem = (
-                group_rows(order, labels, random),
-                self._problem(variances, W, history),
-            )
+            groups = group_rows(order, labels, random)
+            problem = self._problem(variances, W, history)
             features = self._features(rows.X, groups, basis, backend, plan)
             gone = (self.n_samples_seen_ + len(y)) / len(labels) - 1
             W = problem.update(features, W, [labels[g] for g in groups], random, first, gone)
             self._keep(basis, W, problem, len(y))
-            self._stream, self._reservoir = (basis, variances, first, W), rows.cut()
+            self._stream = (basis, variances, first, W)
+            self._reservoir = rows.cut()
         return self
 
     @blockwise
@@ -195,7 +206,8 @@ class KernelMetricLearner(FunctionLearner):
 
     def score(self, X: Any, y: Any) -> float:
         """Return the share of each row's ten nearest other rows that carry its label."""
-        embedding, y = np.asarray(self.transform(X)), column_or_1d(to_host(y))
+        embedding = np.asarray(self.transform(X))
+        y = column_or_1d(to_host(y))
         check_consistent_length(embedding, y)
         if len(y) < 2:
             raise ValueError("X has 1 sample; the score needs at least two rows.")
@@ -241,7 +253,8 @@ def _labels(y: Array) -> Array:
 
 
 def _check_pairs(pairs: Any, similar: Any, n: int) -> tuple[Array, Array]:
-    pairs, similar = np.asarray(to_host(pairs)), np.asarray(to_host(similar))
+    pairs = np.asarray(to_host(pairs))
+    similar = np.asarray(to_host(similar))
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs) or pairs.dtype.kind not in "iu":
         raise ValueError(
             "pairs must be positions of rows in X, as integers of shape (pairs, 2); got "

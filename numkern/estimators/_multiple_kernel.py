@@ -53,9 +53,16 @@ class MultipleKernelClassifier(KernelClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.kernels, self.C, self.loss, self.p = kernels, C, loss, p
-        self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.kernels = kernels
+        self.C = C
+        self.loss = loss
+        self.p = p
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -64,7 +71,8 @@ class MultipleKernelClassifier(KernelClassifier):
             raise ValueError(f"p must be a number of at least 1, or inf; got {self.p!r}.")
         with self._fitting() as (backend, history):
             data = self._training_set(X, y, sample_weight, backend)
-            stack, costs = data.stack(data.terms, backend), self.C * data.factors
+            stack = data.stack(data.terms, backend)
+            costs = self.C * data.factors
             objective = MarginOnly(stack, data.tasks, costs, self.loss != "hinge", float(self.p))
             search = learn_weights(objective, "newton", None, self.tol, self.max_iter, history)
             self.weights_ = self._store(data, data.terms, search)

@@ -38,7 +38,8 @@ def decide(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Ar
 
     With several classes, each gets its votes plus a tie-break within ±1/3 from the margins.
     """
-    count, ends = len(n_support), np.cumsum(n_support).tolist()
+    count = len(n_support)
+    ends = np.cumsum(n_support).tolist()
     dual_coef = beside(dual_coef, K)
     if count == 2:
         return np.asarray(to_host(K @ dual_coef[0]) + intercept[0])

@@ -36,7 +36,10 @@ class Plan:
     @classmethod
     def of(cls, X: Matrix, job: Job, backend: Backend, limited: bool) -> "Plan":
         """Return the plan, or refuse a job that does not fit. `limited` is a user's own limit."""
-        budget, machines, n, m = backend.budget, 1, X.shape[0], job.basis
+        budget = backend.budget
+        machines = 1
+        n = X.shape[0]
+        m = job.basis
         gpu = backend.host is not backend
         if is_dask(X):
             from ..backends._dask import cluster_memory
@@ -82,7 +85,8 @@ class Plan:
             from ..backends._dask import DaskShards
 
             return DaskShards.split(X, groups, remote)
-        size, X = self.groups_per_shard, backend.put(X) if self.resident else X
+        size = self.groups_per_shard
+        X = backend.put(X) if self.resident else X
         shards = [np.concatenate(groups[k : k + size]) for k in range(0, len(groups), size)]
         rows = [Selection(X, backend.put(index) if self.resident else index) for index in shards]
         return LocalShards(rows, [len(group) for group in groups], backend, size)

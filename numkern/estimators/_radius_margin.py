@@ -95,9 +95,17 @@ class RadiusMarginClassifier(KernelClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.kernels, self.C, self.loss, self.norm, self.solver = kernels, C, loss, norm, solver
-        self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
-        self.device, self.memory_limit, self.n_jobs = device, memory_limit, n_jobs
+        self.kernels = kernels
+        self.C = C
+        self.loss = loss
+        self.norm = norm
+        self.solver = solver
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -106,10 +114,12 @@ class RadiusMarginClassifier(KernelClassifier):
         check_choice("solver", self.solver, ("newton", "projected_gradient"))
         with self._fitting() as (backend, history):
             data = self._training_set(X, y, sample_weight, backend)
-            terms, learnable = data.terms, any(term.learnable for term in data.terms)
+            terms = data.terms
+            learnable = any(term.learnable for term in data.terms)
 
             def solve(terms: Sequence[Term], C: float, start: Search | None, tol: float) -> Search:
-                stack, costs = data.stack(terms, backend), C * data.factors
+                stack = data.stack(terms, backend)
+                costs = C * data.factors
                 objective = RadiusMargin(stack, data.tasks, costs, self.loss != "hinge")
                 steps, log = (1000, History()) if learnable else (self.max_iter, history)
                 return learn_weights(objective, self.solver, self.norm, tol, steps, log, start)

@@ -31,7 +31,8 @@ def _ranks(X: Matrix) -> Array:
     X.eliminate_zeros()
     # The first difference decides: a positive entry outranks any later column, and the row's end.
     places = np.sign(X.data) * (X.shape[1] - X.indices)
-    entries, end = _sortable(np.column_stack([places, X.data])), _sortable(np.zeros(1)).tobytes()
+    entries = _sortable(np.column_stack([places, X.data]))
+    end = _sortable(np.zeros(1)).tobytes()
     rows = [part.tobytes() + end for part in np.split(entries, X.indptr[1:-1])]
     return np.unique(np.array(rows, dtype=object), return_inverse=True)[1]
 

@@ -48,7 +48,8 @@ class Functions:
 
     def map(self, task: Callable[[Array], Array], X: Matrix, backend: Backend) -> Array:
         """Stack `task` of the functions' values over blocks of the rows of X."""
-        expand, width = self.expansion.on(backend), sum(self.coefficients.shape)
+        expand = self.expansion.on(backend)
+        width = sum(self.coefficients.shape)
         coefficients = backend.put(self.coefficients)
         return map_blocks(lambda block: task(expand(block) @ coefficients), X, width, backend)
 
@@ -79,7 +80,8 @@ def recover_basis(
 
     A model does not keep its basis, which is large. The sample is the landmarks, or else `rows`.
     """
-    expansion, W = functions.expansion, functions.coefficients
+    expansion = functions.expansion
+    W = functions.coefficients
     if isinstance(expansion, Landmarks):
         K = to_host(expansion.on(backend)(expansion.rows))
         basis, values = orthonormal_basis(expansion.kernel, expansion.rows, K)

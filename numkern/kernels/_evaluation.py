@@ -128,9 +128,13 @@ class KernelSet:
         shares = {k: weights[self.groups[k].members] for k in used}
 
         def task(parts: tuple[slice, slice]) -> None:
-            A, B, start = left[parts[0]], right[parts[1]], parts[1].start
+            A = left[parts[0]]
+            B = right[parts[1]]
+            start = parts[1].start
             for place, (k, tile) in enumerate(self._tiles(used, A, B)):
-                kernels, a, b = self.groups[k].kernels, A.sides[k], B.sides[k]
+                kernels = self.groups[k].kernels
+                a = A.sides[k]
+                b = B.sides[k]
                 self.backend.mix(
                     tile, kernels, a, b, shares[k], out, slots[parts[0]], start, place > 0
                 )
@@ -145,7 +149,8 @@ class KernelSet:
 
     def products(self, left: Rows, right: Rows, u: Array, v: Array) -> tuple[Array, Array]:
         """Return K_j v and K_jᵀ u for one tile, one row for each kernel."""
-        by_row, by_column = np.empty((self.count, len(u))), np.empty((self.count, len(v)))
+        by_row = np.empty((self.count, len(u)))
+        by_column = np.empty((self.count, len(v)))
         for k, tile in self._tiles(range(len(self.groups)), left, right):
             _, _, kernels, members = self.groups[k]
             by_row[members], by_column[members] = self.backend.products(

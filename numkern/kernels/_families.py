@@ -47,7 +47,8 @@ class Kernel(BaseEstimator):
         return " ".join(repr(self).split()) if self.name is None else str(self.name)
 
     def _term_for(self, X: Any, backend: Backend) -> tuple[Matrix, Term]:
-        names, X = getattr(X, "columns", None), check_rows(X, "X")
+        names = getattr(X, "columns", None)
+        X = check_rows(X, "X")
         return X, self._term(Sample(X, backend, names=names))
 
 
@@ -59,7 +60,9 @@ class _Exponential(Kernel):
     def __init__(
         self, gamma: float | str = "median", *, columns: Any = None, name: str | None = None
     ) -> None:
-        self.gamma, self.columns, self.name = gamma, columns, name
+        self.gamma = gamma
+        self.columns = columns
+        self.name = name
 
     def _term(self, sample: Sample) -> Term:
         measure = Measure(self._kind, sample.positions(self.columns))
@@ -119,7 +122,8 @@ class AnisotropicRBF(Kernel):
     """
 
     def __init__(self, *, columns: Any = None, name: str | None = None) -> None:
-        self.columns, self.name = columns, name
+        self.columns = columns
+        self.name = name
 
     def _term(self, sample: Sample) -> Term:
         measure, _ = _standardised(sample, self.columns, 2.0)
@@ -164,7 +168,8 @@ class Linear(Kernel):
     """
 
     def __init__(self, *, columns: Any = None, name: str | None = None) -> None:
-        self.columns, self.name = columns, name
+        self.columns = columns
+        self.name = name
 
     def _term(self, sample: Sample) -> Term:
         return Term(Measure("inner", sample.positions(self.columns)))
@@ -196,8 +201,12 @@ class Polynomial(Kernel):
         columns: Any = None,
         name: str | None = None,
     ) -> None:
-        self.degree, self.gamma, self.coef0, self.normalize = degree, gamma, coef0, normalize
-        self.columns, self.name = columns, name
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.normalize = normalize
+        self.columns = columns
+        self.name = name
 
     def _term(self, sample: Sample) -> Term:
         if not isinstance(self.normalize, bool | np.bool_):
@@ -213,7 +222,9 @@ class StandardPolynomial(Kernel):
     """The normalised kernel (z·z′ / d + 1)^degree of the d standardised columns that vary."""
 
     def __init__(self, degree: int = 1, *, columns: Any = None, name: str | None = None) -> None:
-        self.degree, self.columns, self.name = degree, columns, name
+        self.degree = degree
+        self.columns = columns
+        self.name = name
 
     def _term(self, sample: Sample) -> Term:
         measure, mean = _standardised(sample, self.columns, 1.0)

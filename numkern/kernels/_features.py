@@ -37,7 +37,8 @@ class Layout:
         cls, basis: Functions, sample: Array, rows: int, precise: bool, centered: bool
     ) -> "Layout":
         """Choose from a `sample` of the expansion's values on the device."""
-        size, exact = max(float(abs(sample).max()), 1e-300), beside(basis.coefficients, sample)
+        size = max(float(abs(sample).max()), 1e-300)
+        exact = beside(basis.coefficients, sample)
         single = not precise and rows * exact.shape[1] >= _SINGLE_PRECISION_FROM
         dtype = np.float32 if single and 1e-15 < size < 1e15 else np.float64
         # The coefficients amplify the rounding of the kernel values by about this much.
@@ -65,11 +66,14 @@ class Features:
     ) -> None:
         sizes, fits = zip(*own.values(), strict=True)
         self.groups = [slice(a, b) for a, b in pairwise([0, *accumulate(sizes)])]
-        self.size, self.rows, self._layout = sum(sizes), rows, layout
+        self.size = sum(sizes)
+        self.rows = rows
+        self._layout = layout
         self._blocks = [blocks(group.stop, BLOCK_ROWS, group.start) for group in self.groups]
         self._stored: Array | None = None
         if all(fits):
-            read, P = self.reader(backend), layout.coefficients
+            read = self.reader(backend)
+            P = layout.coefficients
             stored = backend.xp.empty((self.size, P.shape[1]), layout.dtype)
 
             def project(span: slice) -> None:
@@ -121,17 +125,19 @@ class Features:
 
         The map reuses the expansion's values if a task may hold them.
         """
-        read, W, spans = (
-            self.reader(backend),
-            self.lift(W),
-            self.spans(backend, self._whole(groups)),
-        )
-        held, layout, xp, size = None, self._layout, backend.xp, spans[-1].stop
+        read = self.reader(backend)
+        W = self.lift(W)
+        spans = self.spans(backend, self._whole(groups))
+        held = None
+        layout = self._layout
+        xp = backend.xp
+        size = spans[-1].stop
         if self._stored is None:
             dtype = layout.coefficients.dtype
             if dtype.itemsize * size * len(W) <= backend.scratch:
                 # One allocation, as many small ones would each pay for fresh pages.
-                held, W = xp.empty((size, len(W)), dtype), W.astype(dtype)
+                held = xp.empty((size, len(W)), dtype)
+                W = W.astype(dtype)
         out = xp.empty((size, W.shape[1]), W.dtype)
 
         def forward(run: Sequence[slice]) -> None:

@@ -40,7 +40,8 @@ class FourierFeatures:
         return cls(measure, scales[:, None] * random.standard_normal(shape))
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
-        xp, frequencies = backend.xp, backend.put(self.frequencies)
+        xp = backend.xp
+        frequencies = backend.put(self.frequencies)
 
         def features(X: Matrix) -> Array:
             X = self.measure.select(X, backend)

@@ -36,7 +36,8 @@ class GramStack:
         cls, terms: Sequence[Term], names: Sequence[str], X: Matrix, backend: Backend, budget: int
     ) -> "GramStack":
         """Return the stack of `terms` on X. Costly sources are stored in up to half the budget."""
-        kernels, spare = KernelSet.of(terms, X, backend), budget
+        kernels = KernelSet.of(terms, X, backend)
+        spare = budget
         rows = kernels.prepare(X)
         diag = kernels.diag(rows)
         for j, source in enumerate(kernels.sources):
@@ -82,7 +83,8 @@ class GramStack:
 
     def products(self, index: Array, v: Array) -> Array:
         """Return K_j[index, index] @ v for every j, evaluating half of each matrix."""
-        rows, m = self.rows[index], len(index)
+        rows = self.rows[index]
+        m = len(index)
         cut = self.kernels
         tiles = [(r, c) for r in cut.row_blocks(m) for c in [r, *cut.column_blocks(m, r.stop)]]
         results = self.backend.map(
@@ -135,14 +137,16 @@ class RowCache:
         n = len(stack)
         #: The most rows that `curvatures` takes.
         self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
-        self.stack, self.backend = stack, stack.backend
+        self.stack = stack
+        self.backend = stack.backend
         self._matrix = self.backend.xp.empty((self.capacity, n))
         self.reweight(weights)
 
     def reweight(self, weights: Array) -> None:
         """Change the sum, keeping the memory."""
         self.diag: Array = weights @ self.stack.diag
-        self._weights, self._clock = weights, 0
+        self._weights = weights
+        self._clock = 0
         self._slot_of = np.full(len(self.diag), -1)
         self._row_in = np.full(self.capacity, -1)
         self._used_at = np.zeros(self.capacity, dtype=np.int64)
@@ -170,7 +174,8 @@ class RowCache:
         self, index: Array, scale: float, ridge: Array
     ) -> Callable[[Array], Array]:
         """Return V ↦ VQ among the rows `index`, up to a constant in each row, for zero-sum V."""
-        parts, backend = self.stack.kernels.row_blocks(len(index)), self.backend
+        parts = self.stack.kernels.row_blocks(len(index))
+        backend = self.backend
         if len(index) <= min(self.capacity, 2 * MAX_WORKING_SET):
             D = self.curvatures(index, scale, ridge, np.float32)
 
@@ -180,7 +185,8 @@ class RowCache:
                 return np.vstack(list(images), dtype=float).T
 
             return stored
-        kernels, rows = self.stack.kernels, self.stack.rows[index]
+        kernels = self.stack.kernels
+        rows = self.stack.rows[index]
 
         def streamed(V: Array) -> Array:
             near = backend.put(V)
@@ -208,7 +214,8 @@ class RowCache:
             free = np.sort(np.argpartition(ages, len(missing) - 1)[: len(missing)])
             evicted = self._row_in[free]
             self._slot_of[evicted[evicted >= 0]] = -1
-            self._slot_of[missing], self._row_in[free] = free, missing
+            self._slot_of[missing] = free
+            self._row_in[free] = missing
             self._used_at[free] = self._clock
             rows = self.stack.rows
             self.stack.kernels.fill(self._weights, rows[missing], rows, self._matrix, free)

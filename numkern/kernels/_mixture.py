@@ -21,7 +21,8 @@ class Mixture:
 
     def __init__(self, terms: Sequence[Term], weights: Array, n_features: int) -> None:
         self._terms = [term for term, weight in zip(terms, weights, strict=True) if weight > 0]
-        self._weights, self._n_features = weights[weights > 0], n_features
+        self._weights = weights[weights > 0]
+        self._n_features = n_features
 
     def __repr__(self) -> str:
         return f"<weighted sum of {len(self._terms)} kernel(s)>"
@@ -51,7 +52,8 @@ class CrossKernel:
     """A mixture between any rows and fixed reference rows, such as support vectors."""
 
     def __init__(self, kernels: KernelSet, weights: Array, reference: Matrix) -> None:
-        self._kernels, self._weights = kernels, weights
+        self._kernels = kernels
+        self._weights = weights
         self._reference = kernels.prepare(reference)
 
     def __call__(self, X: Matrix) -> Array:

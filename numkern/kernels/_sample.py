@@ -25,7 +25,8 @@ class Sample:
         weights: Array | None = None,
         names: Sequence[str] | None = None,
     ) -> None:
-        self._X, self._backend = X, backend.host
+        self._X = X
+        self._backend = backend.host
         self._weights = np.ones(X.shape[0]) if weights is None else weights / weights.max()
         self._names = None if names is None else list(names)
         self._medians: dict[Measure, float] = {}
@@ -87,7 +88,8 @@ class Sample:
 
     def _distances(self, measure: Measure, rows: Array, columns: Array) -> Array:
         source = make_source(measure, self._X, self._backend)
-        A, B = source.prepare(self._X[rows]), source.prepare(self._X[columns])
+        A = source.prepare(self._X[rows])
+        B = source.prepare(self._X[columns])
         with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
             tile = source.tile(A, B)
             if measure.kind != "inner":
@@ -97,7 +99,9 @@ class Sample:
             return np.where(distances > 1e-14 * lengths, distances, 0.0)
 
     def _slice(self, columns: slice) -> list[int]:
-        start, stop, width = columns.start, columns.stop, self._X.shape[1]
+        start = columns.start
+        stop = columns.stop
+        width = self._X.shape[1]
         if isinstance(start, str):
             start = self._position(start)
         if isinstance(stop, str):  # includes its end, as in pandas

@@ -91,14 +91,16 @@ class InnerProducts:
     """
 
     def __init__(self, measure: Measure, reference: Matrix, backend: Backend) -> None:
-        self._measure, self._backend = measure, backend
+        self._measure = measure
+        self._backend = backend
         self._scales = None if measure.scales is None else np.array(measure.scales)
         sample = measure.select(to_host(reference[spread_rows(reference.shape[0], 31)]))
         self._sparse = sparse.issparse(sample)
         self._origin = _far_medians(sample) if self._sparse else _medians(sample)
 
     def prepare(self, X: Matrix) -> Matrix:
-        X, put = self._measure.select(X, self._backend), self._backend.put
+        X = self._measure.select(X, self._backend)
+        put = self._backend.put
         if sparse.issparse(X) and (self._sparse or not self._origin.any()):
             if self._origin.any():
                 ones = sparse.csr_array(np.ones((X.shape[0], 1)))
@@ -171,7 +173,8 @@ class _Distances:
     def tile(self, A: Matrix, B: Matrix) -> Array:
         if sparse.issparse(A) and sparse.issparse(B):
             used = np.union1d(A.indices, B.indices)
-            A, B = A[:, used], B[:, used]
+            A = A[:, used]
+            B = B[:, used]
         return self.backend.distances(self.measure.kind, dense(A), dense(B))
 
     def diag(self, A: Matrix) -> Array:
@@ -193,7 +196,8 @@ class _Function:
         return np.concatenate([np.diag(self._call(A[s], A[s])) for s in blocks(A.shape[0], 64)])
 
     def _call(self, A: Matrix, B: Matrix) -> Array:
-        function, shape = self.measure.function, (A.shape[0], B.shape[0])
+        function = self.measure.function
+        shape = (A.shape[0], B.shape[0])
         assert function is not None
         K = np.array(dense(function(dense(A), dense(B))), dtype=np.float64, order="C")
         if K.shape != shape or not np.isfinite(K).all():

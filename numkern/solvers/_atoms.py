@@ -69,7 +69,8 @@ def _penalised_atoms(
     codes: CodeLoss, W: Array, penalty: Penalty, error: float, full: bool
 ) -> Array:
     assert penalty.regularizer is not None
-    count, unit = W.shape[1], penalty.regularizer._scale_free
+    count = W.shape[1]
+    unit = penalty.regularizer._scale_free
     inverse = beside(np.linalg.inv(to_host(codes.squares) + penalty.bend(count) * np.eye(count)), W)
     loss = _on_unit_atoms(codes) if unit else codes
     # The loss lacks its constant, so the floor turns the tolerance into an absolute one.

@@ -49,7 +49,8 @@ def fit_ball(
     out than one that may lose it by more than `tol` times the objective.
     """
     spread = spread or max(float(gram.diag.max()), 1e-250)
-    zeros, linear = np.zeros(len(caps)), gram.diag / spread
+    zeros = np.zeros(len(caps))
+    linear = gram.diag / spread
     if beta is None:
         order = np.argsort(-gram.diag, kind="stable")
         beta = zeros.copy()

@@ -31,7 +31,9 @@ class Cuts:
     def __init__(self, count: int) -> None:
         self.bound = 0.0
         self.unsolved = 0
-        self._gains, self._q, self._v = np.empty(0), np.empty((0, count)), np.empty((0, count))
+        self._gains = np.empty(0)
+        self._q = np.empty((0, count))
+        self._v = np.empty((0, count))
 
     def add(self, point: Point, bound: float = 0.0) -> None:
         """Add a point's cuts, and a `bound` known in another way."""
@@ -46,9 +48,12 @@ class Cuts:
 
         With no quadratic this is the linear program that gives the best bound.
         """
-        (k, p), unit, origin = self._q.shape, center.upper, center.theta / center.r2
+        k, p = self._q.shape
+        unit = center.upper
+        origin = center.theta / center.r2
         # The variables are θ − origin and the cuts' maximum, in units of the objective.
-        H, eye = np.zeros((p + 1, p + 1)), np.eye(p)
+        H = np.zeros((p + 1, p + 1))
+        eye = np.eye(p)
         if hessian is not None:
             H[:p, :p] = hessian / unit
         slopes = np.vstack([self._q / (-2 * unit), self._v, -eye, eye])
@@ -65,7 +70,8 @@ class Cuts:
         if not (np.isfinite(x).all() and dual[:k].sum() > 0 and dual[k : 2 * k].sum() > 0):
             return origin, center.value
         # Any convex combination of cuts is a cut, so the bound does not rest on the QP's accuracy.
-        a, b = dual[:k] / dual[:k].sum(), dual[k : 2 * k] / dual[k : 2 * k].sum()
+        a = dual[:k] / dual[:k].sum()
+        b = dual[k : 2 * k] / dual[k : 2 * k].sum()
         self.bound = max(self.bound, lower_bound(a @ self._gains, a @ self._q, b @ self._v))
         theta = origin + x[:p]
         theta[theta < 1e-3 * np.minimum(dual[2 * k : 2 * k + p], theta.max())] = 0

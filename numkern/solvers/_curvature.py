@@ -24,11 +24,14 @@ def inverse_form(
     if len(rows) < 2:
         return np.zeros((len(Z), len(Z)))
     unit = scale * spread
-    scale, ridge, Z = scale / unit, ridge / unit, Z / np.sqrt(unit)
+    scale = scale / unit
+    ridge = ridge / unit
+    Z = Z / np.sqrt(unit)
     if len(rows) <= min(_FACTORED_ROWS, gram.capacity):
         # The differences e_i − e_0 span the zero-sum vectors.
         D = to_host(gram.curvatures(rows, scale, ridge, np.float64))
-        Q, Z = (D[0, 1:, None] + D[0, 1:] - D[1:, 1:]) / 2, Z[:, 1:] - Z[:, :1]
+        Q = (D[0, 1:, None] + D[0, 1:] - D[1:, 1:]) / 2
+        Z = Z[:, 1:] - Z[:, :1]
     else:
         Q, Z = _project(gram.zero_sum_operator(rows, scale, ridge), Z)
     # Where Q is singular the value has a kink, not a bend. This form drops such directions, which
@@ -41,7 +44,9 @@ def inverse_form(
 
 def _project(times: Callable[[Array], Array], Z: Array) -> tuple[Array, Array]:
     """Return Q and Z in an orthonormal basis of the block Krylov space of Z's rows."""
-    basis, images, block = np.empty((0, Z.shape[1])), [np.empty((0, Z.shape[1]))], Z
+    basis = np.empty((0, Z.shape[1]))
+    images = [np.empty((0, Z.shape[1]))]
+    block = Z
     for _ in range(_KRYLOV_BLOCKS):
         block = block - block.mean(axis=1, keepdims=True)
         block /= np.linalg.norm(block, axis=1, keepdims=True).clip(1e-150)
@@ -51,6 +56,7 @@ def _project(times: Callable[[Array], Array], Z: Array) -> tuple[Array, Array]:
         if not new.any():
             break
         block = (vectors[:, new] / np.sqrt(values[new])).T @ block
-        basis, block = np.vstack([basis, block]), times(block)
+        basis = np.vstack([basis, block])
+        block = times(block)
         images.append(block)
     return basis @ np.vstack(images).T, Z @ basis.T

@@ -17,7 +17,8 @@ from ._near_orthogonal import Penalty
 
 _ROWS_PER_ATOM = 8  # in the first batch
 # Batches grow slowly while the atoms are still on the move, and double after that.
-_GROWTH, _SLOW_STEPS = 1.2, 20
+_GROWTH = 1.2
+_SLOW_STEPS = 20
 
 #: For some groups, which of their blocks.
 Batch = dict[int, range]
@@ -53,8 +54,10 @@ class SparseCoding:
         Early steps use growing batches. Once a batch holds all rows, every step lowers the
         objective, and it stops when one does so by at most a share `tol`.
         """
-        everything, previous = self._batch(0, self._blocks), np.inf
-        batches, W = self._growing_batches(W.shape[1]), self.backend.put(W)
+        everything = self._batch(0, self._blocks)
+        previous = np.inf
+        batches = self._growing_batches(W.shape[1])
+        W = self.backend.put(W)
         while True:
             last = len(self.history) + 1 >= max_iter
             batch = everything if last else next(batches, everything)
@@ -76,12 +79,14 @@ class SparseCoding:
     def update(self, W: Array, memory: Memory) -> tuple[Array, Memory]:
         """Make one pass in small batches, each joining the past's sums (Mairal et al., 2010)."""
         size = -(-max(_ROWS_PER_ATOM * W.shape[1], 512) // BLOCK_ROWS)
-        W, seen = self.backend.put(W), memory.rows
+        W = self.backend.put(W)
+        seen = memory.rows
         past = memory.loss and memory.loss.moved(self.backend.put)
         for part in blocks(self._blocks, size):
             new, objective, rows = self._encode(self._batch(part.start, part.stop), W)
             # Every row counts alike: fading the past gains little, and ruins a sorted stream.
-            share, seen = rows / (seen + rows), seen + rows
+            share = rows / (seen + rows)
+            seen = seen + rows
             past = past or self._loss_settled_at(W, new.squares)
             past = CodeLoss(
                 past.squares + share * (new.squares - past.squares),
@@ -101,17 +106,21 @@ class SparseCoding:
         for k, size in enumerate(self.features.sizes):
             count = -(-size // BLOCK_ROWS)
             batch[k] = range(max(start, 0), min(stop, count))
-            start, stop = start - count, stop - count
+            start = start - count
+            stop = stop - count
         return {k: chosen for k, chosen in batch.items() if chosen}
 
     def _growing_batches(self, atoms: int) -> Iterator[Batch]:
         """Yield batches for as long as they are well short of all rows."""
-        total, start, steps = self._blocks, 0, 0
+        total = self._blocks
+        start = 0
+        steps = 0
         size = max(_ROWS_PER_ATOM * atoms, 512) * total / sum(self.features.sizes)
         while size < 0.75 * total:
             start = min(start % total, total - round(size))
             yield self._batch(start, start + round(size))
-            start, steps = start + round(size), steps + 1
+            start = start + round(size)
+            steps = steps + 1
             size *= _GROWTH if steps < _SLOW_STEPS else 2
 
     def _encode(self, batch: Batch, W: Array) -> tuple[CodeLoss, float, int]:
@@ -157,11 +166,15 @@ def _code_sums(
     features: Features, backend: Backend, chosen: Mapping[int, range], W: Array, alpha: float
 ) -> tuple[Array, Array, float, int]:
     """Return AᵀA, ΦᵀA, Σ|A| and the number of rows, for the codes A of the `chosen` blocks."""
-    read, gram, atoms = features.reader(backend), W.T @ W, features.lift(W)
+    read = features.reader(backend)
+    gram = W.T @ W
+    atoms = features.lift(W)
 
     def task(run: Sequence[slice]) -> tuple[Array, Array, float]:
-        xp, size = backend.xp, 0.0
-        squares, products = xp.zeros(gram.shape), xp.zeros(atoms.shape[::-1], atoms.dtype)
+        xp = backend.xp
+        size = 0.0
+        squares = xp.zeros(gram.shape)
+        products = xp.zeros(atoms.shape[::-1], atoms.dtype)
         for values in map(read, run):
             codes = solve_lasso(gram, values @ atoms, alpha, backend)
             size += backend.code_sums(codes, values, squares, products)

@@ -65,7 +65,8 @@ def learn_scales(
 
 def feature_shares(start: Term, learned: Term, width: int) -> Array:
     """Return each of `width` features' share of the learned mean squared distance."""
-    before, after = np.array(start.measure.scales), np.array(learned.measure.scales)
+    before = np.array(start.measure.scales)
+    after = np.array(learned.measure.scales)
     shares = np.divide(after, before, out=np.zeros(len(before)), where=before > 0) ** 2
     columns = np.arange(width) if start.measure.columns is None else start.measure.columns
     return np.bincount(columns, shares / (shares.sum() or 1), width)
@@ -78,7 +79,8 @@ class _Family:
     """
 
     def __init__(self, terms: Sequence[Term], ceiling: float) -> None:
-        self._terms, self._ceiling = terms, ceiling
+        self._terms = terms
+        self._ceiling = ceiling
         self.learned = [j for j, term in enumerate(terms) if term.learnable]
         self._scales = [np.array(terms[j].measure.scales) for j in self.learned]
         self._ends = np.cumsum([len(scales) for scales in self._scales])[:-1]
@@ -113,7 +115,8 @@ class _Family:
 
 def _log_slopes(term: Term, j: int, search: Search, X: Matrix, backend: Backend) -> Array:
     """Return the slope of g in the logarithm of each squared scale of kernel j."""
-    point, objective = search.best, search.objective
+    point = search.best
+    objective = search.objective
     weight = objective.weights(point.theta / point.r2)[j]
     assert point.size.ball is not None
     kernels = KernelSet.of([term], X, backend)

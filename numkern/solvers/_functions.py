@@ -73,7 +73,8 @@ def gram_lasso(gram: Any, correlations: Any, alpha: float, *, n_jobs: int | None
     ndarray
         The codes, shaped like `correlations`.
     """
-    gram, alpha = check_square("gram", gram), check_number("alpha", alpha, zero=True)
+    gram = check_square("gram", gram)
+    alpha = check_number("alpha", alpha, zero=True)
     with get_backend(n_jobs=n_jobs) as backend:
         H = check_array(correlations, ensure_2d=False, input_name="correlations")
         if H.shape[-1] != len(gram):
@@ -104,7 +105,8 @@ def solve_svm(
         As for `RadiusMarginClassifier`, but the kernel is used at the scale given.
     """
     check_choice("loss", loss, ("hinge", "squared_hinge"))
-    gram, tol = check_square("gram", gram), check_number("tol", tol)
+    gram = check_square("gram", gram)
+    tol = check_number("tol", tol)
     costs = check_number("C", C) * check_weights(sample_weight, len(gram))
     kept, signs = check_signs(y, costs)
     with get_backend(n_jobs=n_jobs) as backend:
@@ -134,7 +136,8 @@ def solve_ball(
     nu, sample_weight, tol, n_jobs
         As for `EnclosingBall`, but by default the ball is hard.
     """
-    gram, tol = check_square("gram", gram), check_number("tol", tol)
+    gram = check_square("gram", gram)
+    tol = check_number("tol", tol)
     weights = check_weights(sample_weight, len(gram))
     kept = np.flatnonzero(weights)
     caps = ball_caps(weights[kept], check_number("nu", nu, zero=True, most=1))
@@ -180,11 +183,9 @@ def solve_admm(
             "The objective must be finite at W, and its gradient shaped like W. Check loss, and "
             "start from independent columns."
         )
-    tol, max_iter, history = (
-        check_number("tol", tol),
-        check_integer("max_iter", max_iter),
-        History(),
-    )
+    tol = check_number("tol", tol)
+    max_iter = check_integer("max_iter", max_iter)
+    history = History()
     W, converged = penalty.minimize(loss, W, lambda g: g, tol, max_iter, history, 1e-6 * abs(start))
     if not converged:
         warn_unconverged("ADMM", f"it was still moving at max_iter={max_iter}")

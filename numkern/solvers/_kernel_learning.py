@@ -59,12 +59,16 @@ class Search:
     def __init__(
         self, objective: MarginObjective, theta: Array, tol: float, start: Point | None
     ) -> None:
-        self.objective, self.cuts, self._tol = objective, Cuts(len(theta)), tol
+        self.objective = objective
+        self.cuts = Cuts(len(theta))
+        self._tol = tol
         self.best = objective.evaluate(theta, start, tol / 100 if objective.settled else _LOOSEST)
         self.cuts.add(self.best, objective.bound(self.best))
         #: Evaluations in a row that neither converged nor narrowed the gap.
         self.failures = 0
-        self._care, self._reach, self._far = 1.0, 0.05, theta
+        self._care = 1.0
+        self._reach = 0.05
+        self._far = theta
 
     @property
     def gap(self) -> float:
@@ -108,16 +112,19 @@ def length(theta: Array, norm: str | None) -> float:
 
 def _newton(search: Search) -> Iterator[None]:
     """Take damped Newton steps on the cuts, so that a rejected step still teaches the next."""
-    center, damping = search.best, _DAMPING
+    center = search.best
+    damping = _DAMPING
     hessian = search.objective.hessian(center)
     while True:
-        gap, ridge = search.gap, damping * center.value * np.eye(len(hessian))
+        gap = search.gap
+        ridge = damping * center.value * np.eye(len(hessian))
         theta, predicted = search.cuts.minimize(center, hessian + ridge)
         stalled = center.value - predicted < 0.1 * gap * center.value
         trial = search.evaluate(theta, center) if theta.any() else center
         yield
         if trial is not center and _descends(center, trial):
-            center, damping = trial, max(damping / 4, 1e-8)
+            center = trial
+            damping = max(damping / 4, 1e-8)
             hessian = search.objective.hessian(center)
         else:
             damping = min(max(4 * damping, _DAMPING), 1e4)
@@ -128,9 +135,11 @@ def _newton(search: Search) -> Iterator[None]:
 
 def _projected_gradient(search: Search, norm: str | None) -> Iterator[None]:
     """Take the paper's Armijo steps, each first tried at the Barzilai-Borwein length."""
-    center, step = search.best, 0.0
+    center = search.best
+    step = 0.0
     while True:
-        gap, gradient = search.gap, center.gradient
+        gap = search.gap
+        gradient = center.gradient
         longest = center.theta.max() / max(np.abs(gradient).max(), 1e-100)
         step = min(step or longest, 1e4 * longest)
         theta = _project(center.theta - step * gradient, norm)
@@ -140,7 +149,8 @@ def _projected_gradient(search: Search, norm: str | None) -> Iterator[None]:
         yield
         if _descends(center, trial, 1e-4 * expected):
             bend = move @ (trial.gradient - gradient)
-            center, step = trial, move @ move / bend if bend > 0 else 2 * step
+            center = trial
+            step = move @ move / bend if bend > 0 else 2 * step
         else:
             step = max(step / 2, 1e-12 * longest)
         if -expected < 1e-3 * gap * center.value and search.gap > 0.95 * gap:

@@ -37,10 +37,12 @@ def lbfgs(
     """Yield the start and then each iterate with its value, until no step descends any more."""
     value, gradient = objective(x)
     pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    scale, vdot = None, namespace(x).vdot  # whose results stay on the device
+    scale = None
+    vdot = namespace(x).vdot  # whose results stay on the device
     while True:
         yield x, value
-        direction, shares = -gradient, []
+        direction = -gradient
+        shares = []
         for s, y, inverse in reversed(pairs):
             shares.append(inverse * vdot(s, direction))
             direction -= shares[-1] * y
@@ -54,7 +56,8 @@ def lbfgs(
         found = _line_search(objective, x, value, inner(gradient, direction), direction)
         if found is None:
             return
-        s, y = found[0] - x, found[2] - gradient
+        s = found[0] - x
+        y = found[2] - gradient
         x, value, gradient = found
         if (bend := inner(s, y)) > 1e-200:
             pairs.append((s, y, 1 / bend))
@@ -65,7 +68,10 @@ def _line_search(
     objective: Objective, x: Array, value: float, slope: float, direction: Array
 ) -> tuple[Array, float, Array] | None:
     """Look for a step that meets the weak Wolfe conditions, or at least descends."""
-    low, high, step, found = 0.0, np.inf, 1.0, None
+    low = 0.0
+    high = np.inf
+    step = 1.0
+    found = None
     for _ in range(30):
         if not step * slope < -1e-15 * abs(value) - 1e-200:
             break
@@ -74,7 +80,8 @@ def _line_search(
         if not reached <= value + 1e-4 * step * slope:
             high = step
         else:
-            low, found = step, (trial, reached, gradient)
+            low = step
+            found = (trial, reached, gradient)
             if high < np.inf or inner(gradient, direction) >= 0.9 * slope:
                 break
         step = 4 * step if high == np.inf else low + (high - low) / 3

@@ -103,8 +103,12 @@ class MarginObjective(ABC):
                 "Every kernel is constant on X, up to rounding, so no row can be told from "
                 "another. Check that the rows differ in the columns that the kernels use."
             )
-        self.scales, self.settled = np.ones(len(self.varying)), len(self.varying) == 1
-        self.tasks, self._stack, self._costs, self._squared = tasks, stack, costs, squared
+        self.scales = np.ones(len(self.varying))
+        self.settled = len(self.varying) == 1
+        self.tasks = tasks
+        self._stack = stack
+        self._costs = costs
+        self._squared = squared
         # A single task shares the cache of all rows. Several each cache their own, while they run.
         budget = stack.spare
         self._task_budget = budget // 2 // stack.backend.workers
@@ -138,13 +142,15 @@ class MarginObjective(ABC):
     def evaluate(self, theta: Array, start: Point | None, tol: float) -> Point:
         """Solve everything at θ, from the solutions of `start`, to a relative gap of `tol`."""
         self._gram.reweight(self.weights(theta))
-        size, spread = self._size(theta, start, tol), self._spread(theta)
+        size = self._size(theta, start, tol)
+        spread = self._spread(theta)
         _check_positive(size.r2)
 
         def solve(k: int) -> tuple[Machine, Array, Array]:
             rows, signs = self.tasks[k]
             u = np.zeros(len(rows)) if start is None else start.machines[k].u
-            gram, costs = self._gram_of(rows, theta), self._costs[rows]
+            gram = self._gram_of(rows, theta)
+            costs = self._costs[rows]
             machine = fit_machine(gram, spread, 1 / size.r2, signs, costs, self._squared, u, tol)
             _check_positive(machine.primal)
             support = np.flatnonzero(machine.u)
@@ -168,8 +174,10 @@ class MarginObjective(ABC):
         def term(k: int) -> Array:
             if k < 0:
                 return point.theta @ point.q / (2 * point.r2) * self._size_hessian(point)
-            machine, gram = point.machines[k], self._gram_of(self.tasks[k].rows, point.theta)
-            rows, slopes = np.flatnonzero(machine.free), point.margin_slopes[k]
+            machine = point.machines[k]
+            gram = self._gram_of(self.tasks[k].rows, point.theta)
+            rows = np.flatnonzero(machine.free)
+            slopes = point.margin_slopes[k]
             return inverse_form(gram, spread, rows, 1 / point.r2, machine.ridge, slopes)
 
         return total(self._gram.backend.map(term, range(-1, len(self.tasks)), nested=True))

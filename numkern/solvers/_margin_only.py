@@ -38,7 +38,8 @@ class MarginOnly(MarginObjective):
         The true curvature (p − 1)·θ^(p − 2) is infinite or zero at θ_j = 0. The secants are not,
         and they tend to it at the optimum.
         """
-        theta, count = point.theta / point.r2, len(point.q)
+        theta = point.theta / point.r2
+        count = len(point.q)
         if self._p in (1, np.inf) or not point.q.any():
             return np.zeros((count, count))
         move = _slope(point.q, self._conjugate) - theta

@@ -14,10 +14,12 @@ from ._near_orthogonal import Penalty
 from ._pair_loss import PairLoss, PairShard
 from ._pairs import neighbour_pairs, random_pairs
 
-_RANDOM_PAIRS, _NEIGHBOURS = 2, 6  # of each kind, for each row
+_RANDOM_PAIRS = 2
+_NEIGHBOURS = 6  # of each kind, for each row
 _MINING_ROUNDS = 3
 # The rounds before the last only have to move the neighbours, which a few groups do roughly.
-_MINING_TOL, _MINING_GROUPS = 0.1, 4
+_MINING_TOL = 0.1
+_MINING_GROUPS = 4
 #: The most pairs that are made from labels for each row.
 PAIRS_PER_ROW = 2 * (_RANDOM_PAIRS + _MINING_ROUNDS * _NEIGHBOURS)
 # Separable pairs drive the loss toward zero, where a relative change means nothing.
@@ -41,8 +43,11 @@ class MetricProblem:
         max_iter: int,
         history: History,
     ) -> None:
-        self._loss, self._penalty, self._history = loss, penalty, history
-        self._tol, self._max_iter = tol, max_iter
+        self._loss = loss
+        self._penalty = penalty
+        self._history = history
+        self._tol = tol
+        self._max_iter = max_iter
         self._bends = 0.3 * loss.scale * variances[:, None]
 
     def fit_pairs(self, features: Shards, W: Array, pairs: Array, similar: Array) -> Array:
@@ -58,7 +63,8 @@ class MetricProblem:
         """
         shards = _draw(features, labels, random).derive(_mine, labels, W)
         # The last round alone uses the chosen solver, so that both solve the same problem.
-        rough, steps = replace(self._penalty, solver="lbfgs"), self._max_iter // _MINING_ROUNDS // 2
+        rough = replace(self._penalty, solver="lbfgs")
+        steps = self._max_iter // _MINING_ROUNDS // 2
         for _ in range(_MINING_ROUNDS - 1 if steps else 0):
             self._loss.use(shards, _MINING_GROUPS)
             W, _ = self._minimize(rough, self._loss, W, _MINING_TOL, steps)
@@ -86,7 +92,8 @@ class MetricProblem:
         stiffness = _INERTIA * forgotten * self._bends
 
         def loss(moved: Array) -> tuple[float, Array]:
-            (value, gradient), pull = self._loss(moved), stiffness * (moved - W)
+            value, gradient = self._loss(moved)
+            pull = stiffness * (moved - W)
             return value + inner(pull, moved - W) / 2, gradient + pull
 
         steps = min(_STREAM_STEPS, self._max_iter)
@@ -140,7 +147,8 @@ def _random(
 
 
 def _mine(shard: PairShard, backend: Backend, own: Mapping[int, Array], W: Array) -> PairShard:
-    features, labels = shard.features, backend.put(np.concatenate(list(own.values())))
+    features = shard.features
+    labels = backend.put(np.concatenate(list(own.values())))
     embedding = features.times(W, backend, len(own))[0]
     mined = neighbour_pairs(embedding, labels, features.groups, _NEIGHBOURS, backend)
     return _labelled(features, backend.xp.vstack([shard.pairs.positions, mined]), labels, backend)

@@ -49,7 +49,8 @@ class Penalty:
             penalty, slope = regularizer._evaluate(to_host(W.T @ W))
             if penalty == np.inf:
                 return penalty, W
-            (value, gradient), slope = loss(W), beside(slope, W)
+            value, gradient = loss(W)
+            slope = beside(slope, W)
             return value + self.strength * penalty, gradient + W @ (2 * self.strength * slope)
 
         return objective
@@ -106,8 +107,10 @@ class Splitting:
 
     def coupling(self, W: Array) -> tuple[float, Array]:
         """Return the Lagrangian without the loss and the regulariser, and its gradient in W."""
-        H, apart = W.T @ self.copy, W - self.copy
-        first, second = H - self.A, H - self.A.T
+        H = W.T @ self.copy
+        apart = W - self.copy
+        first = H - self.A
+        second = H - self.A.T
         value = (
             inner(self.g + self.eta / 2 * apart, apart)
             + inner(self.P + self.rho / 2 * first, first)
@@ -138,13 +141,15 @@ def admm_steps(
     loss: Objective, W: Array, precondition: Preconditioner, regularizer: _Bregman, strength: float
 ) -> Iterator[tuple[Array, float, float]]:
     """Yield the start and each iterate, with its objective and relative constraint violation."""
-    objective, G = Penalty(regularizer, strength).add_to(loss), W.T @ W
+    objective = Penalty(regularizer, strength).add_to(loss)
+    G = W.T @ W
     # These multipliers make a minimiser a fixed point, so that a warm start is not lost.
     P = beside(strength / 2 * regularizer._evaluate(to_host(G))[1], W)
     state = Splitting(W, G, W @ (2 * P), P, P, strength, 4 * strength)
 
     def lagrangian(W: Array) -> tuple[float, Array]:
-        (value, gradient), (extra, slope) = loss(W), state.coupling(W)
+        value, gradient = loss(W)
+        extra, slope = state.coupling(W)
         return value + extra, gradient + slope
 
     violation = 0.0
@@ -162,7 +167,8 @@ def admm_steps(
         violation = max(_distance(W, state.copy), _distance(H, state.A))
         # Balance the residuals. Their ratio compares ρ with the divergence's curvature: below it
         # the iterates cycle, and far above it they crawl.
-        primal, dual = _distance(H, state.A), _distance(state.A, before)
+        primal = _distance(H, state.A)
+        dual = _distance(state.A, before)
         if primal > 2 * dual:
             state.rho = min(1.5 * state.rho, 1e8 * strength)
         elif primal < dual / 2:

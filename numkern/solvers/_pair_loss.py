@@ -26,14 +26,17 @@ class PairShard:
         cls, features: Features, positions: Array, similar: Array, backend: Backend
     ) -> "PairShard":
         """Take pairs on the device, each within one group."""
-        xp, bounds = backend.xp, np.array([0, len(positions)])
+        xp = backend.xp
+        bounds = np.array([0, len(positions)])
         if len(features.groups) > 1:
             order = xp.argsort(positions[:, 0], kind="stable")
-            positions, similar = positions[order], similar[order]
+            positions = positions[order]
+            similar = similar[order]
             edges = backend.put(np.array([0, *(g.stop for g in features.groups)]), positions.dtype)
             bounds = to_host(xp.searchsorted(xp.ascontiguousarray(positions[:, 0]), edges))
         counts = [similar[a:b].sum() for a, b in pairwise(bounds.tolist())]
-        alike, signs = to_host(xp.stack(counts)), 2 * similar.astype(np.int8) - 1
+        alike = to_host(xp.stack(counts))
+        signs = 2 * similar.astype(np.int8) - 1
         mixed = (alike > 0) & (alike < np.diff(bounds))
         return cls(features, backend.pairs(positions, features.size), signs, bounds, mixed)
 
@@ -47,11 +50,14 @@ class PairLoss:
     """
 
     def __init__(self, scale: float, threshold: float | None) -> None:
-        self.scale, self.threshold, self._learned = scale, threshold or 0.0, threshold is None
+        self.scale = scale
+        self.threshold = threshold or 0.0
+        self._learned = threshold is None
 
     def use(self, shards: Shards, most: int | None = None) -> None:
         """Set the `PairShard`s, of which only the first `most` groups count."""
-        self._shards, self._chosen = shards, dict.fromkeys(range(len(shards.sizes))[:most])
+        self._shards = shards
+        self._chosen = dict.fromkeys(range(len(shards.sizes))[:most])
         self._last: tuple[Array, tuple[float, Array]] | None = None
 
     def __call__(self, W: Array) -> tuple[float, Array]:
@@ -79,15 +85,19 @@ def _shard_sums(
 ) -> tuple[float, Array, float, int]:
     """Return the summed loss, its gradient over 2·scale, threshold·pairs and the pairs."""
     bounds = shard.bounds[: len(groups) + 1]
-    sizes, count = np.diff(bounds), int(bounds[-1])
+    sizes = np.diff(bounds)
+    count = int(bounds[-1])
     # An infinite threshold would satisfy a group of one sign, so such a group is left out.
     counted = shard.mixed[: len(groups)] if learn else sizes > 0
     if not counted.any():
         return 0.0, np.zeros(W.shape), 0.0, 0
     embedding, pull_back = shard.features.times(W, backend, len(groups))
     distances = backend.pair_distances(embedding, shard.pairs.positions[:count])
-    thresholds, slopes = np.full(len(groups), threshold), backend.xp.empty(count)
-    low, high, reach = np.full(len(groups), -np.inf), np.full(len(groups), np.inf), 4.0
+    thresholds = np.full(len(groups), threshold)
+    slopes = backend.xp.empty(count)
+    low = np.full(len(groups), -np.inf)
+    high = np.full(len(groups), np.inf)
+    reach = 4.0
     for _ in range(200):
         loss, slope, bend = backend.logistic(
             distances, shard.signs, bounds, scale, thresholds, slopes
@@ -100,9 +110,11 @@ def _shard_sums(
             moving = counted & (slope**2 > 1e-13 * bend * loss) & (moved != thresholds)
             if not moving.any():
                 break
-            low, high = np.where(slope > 0, thresholds, low), np.where(slope > 0, high, thresholds)
+            low = np.where(slope > 0, thresholds, low)
+            high = np.where(slope > 0, high, thresholds)
             moved = np.where((low < moved) & (moved < high), moved, (low + high) / 2)
-        thresholds, reach = np.where(moving, moved, thresholds), 2 * reach
+        thresholds = np.where(moving, moved, thresholds)
+        reach = 2 * reach
     for group in np.flatnonzero(~counted):
         slopes[bounds[group] : bounds[group + 1]] = 0
     gradient = pull_back(backend.pair_gradient(embedding, shard.pairs, slopes))

@@ -18,7 +18,8 @@ def group_rows(order: Array, labels: Array | None, random: np.random.RandomState
     """Cut shuffled rows into groups. Rows of one label go in bundles, so that rare ones meet."""
     if labels is not None and len(order) > GROUP_ROWS:
         order = order[np.argsort(labels[order], kind="stable")]
-        counts, own = np.bincount(labels), labels[order]
+        counts = np.bincount(labels)
+        own = labels[order]
         place = np.arange(len(order)) - (np.cumsum(counts) - counts)[own]
         bundles = -(-counts // _BUNDLE)
         bundle = (np.cumsum(bundles) - bundles)[own] + place % bundles[own]
@@ -28,10 +29,13 @@ def group_rows(order: Array, labels: Array | None, random: np.random.RandomState
 
 def random_pairs(labels: Array, each: int, random: np.random.RandomState) -> Array:
     """Pair every row with `each` rows of its own class, and as many of other classes."""
-    n, counts = len(labels), np.bincount(labels)
-    order, starts = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
+    n = len(labels)
+    counts = np.bincount(labels)
+    order = np.argsort(labels, kind="stable")
+    starts = np.cumsum(counts) - counts
     place = np.repeat(np.arange(n), each)
-    start, count = starts[labels[order[place]]], counts[labels[order[place]]]
+    start = starts[labels[order[place]]]
+    count = counts[labels[order[place]]]
     same = start + (place - start + random.randint(1, np.maximum(count, 2))) % count
     other = (start + random.randint(np.minimum(count, n - 1), n)) % n
     pairs = np.column_stack([np.tile(place, 2), np.concatenate([same, other])])
@@ -45,8 +49,10 @@ def neighbour_pairs(
     xp = backend.xp
 
     def search(group: slice) -> Array:
-        E, own = embedding[group] - embedding[group].mean(axis=0), labels[group]
-        norms, columns = squared_lengths(E), xp.ascontiguousarray(E.T)
+        E = embedding[group] - embedding[group].mean(axis=0)
+        own = labels[group]
+        norms = squared_lengths(E)
+        columns = xp.ascontiguousarray(E.T)
         nearest = backend.map(
             lambda part: backend.nearest(E[part] @ columns, norms, part.start, own, each),
             blocks(len(E), backend.tile_rows(len(E), 64)),

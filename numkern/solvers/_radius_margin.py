@@ -30,10 +30,12 @@ class RadiusMargin(MarginObjective):
         return Size(ball.dual, ball.distances.max(), v, ball, diag - 2 * centred)
 
     def _size_hessian(self, point: Point) -> Array:
-        ball, slopes = point.size.ball, point.size.ball_slopes
+        ball = point.size.ball
+        slopes = point.size.ball_slopes
         assert ball is not None
         assert slopes is not None
-        rows, ridge = np.flatnonzero(ball.beta), np.zeros(len(ball.beta))
+        rows = np.flatnonzero(ball.beta)
+        ridge = np.zeros(len(ball.beta))
         return inverse_form(self._gram, point.theta.sum(), rows, 1 / point.r2, ridge, slopes) / 2
 
     def _shares(self, point: Point) -> Array:

@@ -48,7 +48,9 @@ def maximize(
     gradient, and whether it converged: rounding, a budget of steps or `max_iter` working sets may
     end it sooner.
     """
-    gram, low, high = problem.gram, problem.low, problem.high
+    gram = problem.gram
+    low = problem.low
+    high = problem.high
     u, support = u.copy(), np.flatnonzero(u)
     gradient = (
         problem.linear - problem.ridge * u - problem.scale * gram.product(support, u[support])
@@ -94,10 +96,12 @@ def _extend(problem: Quadratic, u: Array, gradient: Array, index: Array, change:
     free = free_rows(problem, u)[index]
     if free.sum() < 2:
         return False
-    index, change = index[free], change[free] - change[free].mean()
+    index = index[free]
+    change = change[free] - change[free].mean()
     bend = problem.scale * problem.gram.product(index, change)
     bend[index] += problem.ridge[index] * change
-    slope, curvature = gradient[index] @ change, bend[index] @ change
+    slope = gradient[index] @ change
+    curvature = bend[index] @ change
     if not slope > 0:
         return False
     ends = np.where(change > 0, problem.high[index], problem.low[index])

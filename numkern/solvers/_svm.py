@@ -48,7 +48,8 @@ def fit_machine(
     """
     ridge = 0.5 / costs if squared else np.zeros(len(costs))
     bounds = signs * (np.inf if squared else costs)
-    low, high = np.minimum(bounds, 0), np.maximum(bounds, 0)
+    low = np.minimum(bounds, 0)
+    high = np.maximum(bounds, 0)
     # In the units of a vanishing kernel, the ridge would overflow float32.
     unit = max(scale * spread, 1e-20 * ridge.min())
     problem = Quadratic(gram, scale, ridge, signs, low, high, unit)
@@ -63,7 +64,9 @@ def fit_machine(
             growth = (stretch**2 - 1) * (u @ (signs - residuals)) / 2
             loss = costs @ slacks ** (1 + squared)
             if growth < loss / 2 and (stretch * np.abs(u) < np.abs(bounds)).all():
-                u, intercept, slacks = stretch * u, stretch * intercept, 0 * slacks
+                u = stretch * u
+                intercept = stretch * intercept
+                slacks = 0 * slacks
                 residuals = signs - stretch * (signs - residuals)
         return Machine(
             u,
@@ -87,7 +90,8 @@ def _hinge_intercept(residuals: Array, signs: Array, costs: Array) -> float:
         return float(parted[:positives].max() + parted[positives]) / 2
     order = np.argsort(residuals)
     # The slope starts at −Σ₊C and rises by C_i at each residual.
-    risen, total = np.cumsum(costs[order]), costs[signs > 0].sum()
+    risen = np.cumsum(costs[order])
+    total = costs[signs > 0].sum()
     ends = np.searchsorted(risen, total * np.array([1 - 1e-12, 1 + 1e-12]))
     return float(residuals[order[np.minimum(ends, len(order) - 1)]].mean())
 
@@ -95,7 +99,8 @@ def _hinge_intercept(residuals: Array, signs: Array, costs: Array) -> float:
 def _squared_intercept(residuals: Array, signs: Array, costs: Array) -> float:
     """Minimise Σ C_i·(y_i·(r_i − b))₊² over b, whose slope is linear between the residuals."""
     order = np.argsort(residuals)
-    r, signed = residuals[order], (signs * costs)[order]
+    r = residuals[order]
+    signed = (signs * costs)[order]
     positive = signed > 0
     # Passing a residual switches a positive row off, or a negative row on.
     mass = signed[positive].sum() - np.cumsum(signed)

@@ -124,7 +124,8 @@ def safe_logdet_step(gram: Any) -> float:
         In (0, ½]. It is ½ for orthogonal functions, which every such step leaves orthogonal.
     """
     G = _check_gram(gram)
-    C, lengths = _cosines.cosines(G), np.sqrt(G.diagonal().clip(0))
+    C = _cosines.cosines(G)
+    lengths = np.sqrt(G.diagonal().clip(0))
     if not lengths.all() or np.linalg.eigvalsh(C)[0] <= 4 * len(G) * np.finfo(np.float64).eps:
         raise ValueError(
             "gram must be positive definite: the log-det divergence has no gradient at functions "

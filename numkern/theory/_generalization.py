@@ -30,7 +30,8 @@ def rademacher_bound(
     -------
     float
     """
-    n, count = check_integer("n_pairs", n_pairs), check_integer("n_functions", n_functions)
+    n = check_integer("n_pairs", n_pairs)
+    count = check_integer("n_functions", n_functions)
     size = check_number("function_norm", function_norm) * check_number("kernel_norm", kernel_norm)
     return 8 * count * size * size / math.sqrt(n)
 
@@ -80,9 +81,11 @@ def metric_generalization_bound(
     kernel of fixed `gamma`, and check the result against the s and B that you chose.
     """
     complexity = rademacher_bound(n_pairs, n_functions, function_norm, kernel_norm)
-    s, reach = _check_coherence(coherence), 2.0 * float(function_norm) * float(kernel_norm)
+    s = _check_coherence(coherence)
+    reach = 2.0 * float(function_norm) * float(kernel_norm)
     J = reach * reach * eigenvalue_bound(int(n_functions), s)
-    slope, largest_loss = 1 / (1 + math.exp(-J)), J + math.log1p(math.exp(-J))
+    slope = 1 / (1 + math.exp(-J))
+    largest_loss = J + math.log1p(math.exp(-J))
     confidence = math.sqrt(2 * (math.log(2) + _surprise(delta)) / n_pairs)
     return 4 * slope * complexity + largest_loss * confidence
 
@@ -140,9 +143,12 @@ def dictionary_generalization_bound(
     `KernelDictionaryLearner` does not meet them**: its atoms are free functions, and its codes
     come from a lasso.
     """
-    n, count = check_integer("n_rows", n_rows), check_integer("n_functions", n_functions)
-    m, gamma = check_integer("sparsity", sparsity), check_number("kernel_norm", kernel_norm)
-    d, c = check_number("dimension", dimension), check_number("cover_constant", cover_constant)
+    n = check_integer("n_rows", n_rows)
+    count = check_integer("n_functions", n_functions)
+    m = check_integer("sparsity", sparsity)
+    gamma = check_number("kernel_norm", kernel_norm)
+    d = check_number("dimension", dimension)
+    c = check_number("cover_constant", cover_constant)
     L = check_number("holder_constant", holder_constant)
     a = check_number("holder_order", holder_order, most=1)
     if m > count:

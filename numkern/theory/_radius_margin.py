@@ -118,8 +118,10 @@ def radius_margin_lower_bound(
     float
     """
     problem = _Problem.checked(grams, y, C, loss, sample_weight)
-    alpha, beta = problem.dual("alpha", alpha), problem.dual("beta", beta)
-    u, costs = alpha * problem.signs, problem.costs
+    alpha = problem.dual("alpha", alpha)
+    beta = problem.dual("beta", beta)
+    u = alpha * problem.signs
+    costs = problem.costs
     if abs(u.sum()) > _FEASIBLE * alpha.sum():
         raise ValueError(f"alpha must sum to the same in both classes; they differ by {u.sum():g}.")
     if not problem.squared and (alpha > costs * (1 + _FEASIBLE)).any():
@@ -128,7 +130,8 @@ def radius_margin_lower_bound(
         raise ValueError(f"beta must sum to 1, got {beta.sum():.12g}.")
     with get_backend() as backend:
         stack, objective = problem.on(backend)
-        everyone, beta = np.arange(len(u)), beta / beta.sum()
+        everyone = np.arange(len(u))
+        beta = beta / beta.sum()
         q = stack.products(everyone, u) @ u
         v = (stack.diag - stack.products(everyone, beta)) @ beta
     gain = alpha.sum() - (alpha @ (alpha / (4 * costs)) if problem.squared else 0)

@@ -35,7 +35,8 @@ class CPUBackend(Threads):
 
     def __init__(self, n_jobs: int | None, budget: int) -> None:
         super().__init__(n_jobs, scratch_memory(budget) // _THREAD_BYTES)
-        self.budget, self.scratch = budget, scratch_memory(budget) // self.workers
+        self.budget = budget
+        self.scratch = scratch_memory(budget) // self.workers
 
     @property
     def host(self) -> Self:
@@ -61,7 +62,8 @@ class CPUBackend(Threads):
         self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
     ) -> tuple[Array, Array]:
         count = len(kernels.parameters)
-        by_row, by_column = np.empty((count, len(u))), np.zeros((count, len(v)))
+        by_row = np.empty((count, len(u)))
+        by_column = np.zeros((count, len(v)))
         _tiles.products(tile, kernels, left, right, u, v, by_row, by_column)
         return by_row, by_column
 

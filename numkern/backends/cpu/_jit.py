@@ -73,7 +73,8 @@ def untag(_: Any, value: Any) -> Any:
 
 
 _TAYLOR = [1 / math.factorial(k) for k in range(14)]
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves the biased exponent in the last bits
 
 
@@ -86,7 +87,9 @@ def exp_minus(_: Any, x: Any) -> Any:
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        real, integer, x = ir.DoubleType(), ir.IntType(64), args[0]
+        real = ir.DoubleType()
+        integer = ir.IntType(64)
+        x = args[0]
         fused = builder.module.declare_intrinsic(
             "llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3)
         )
@@ -100,9 +103,11 @@ def exp_minus(_: Any, x: Any) -> Any:
         r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, builder.fneg(x)))
         # Even and odd terms form two short dependency chains in place of one long one.
         square = fma(r, r, -0.0)
-        even, odd = _TAYLOR[-2], _TAYLOR[-1]
+        even = _TAYLOR[-2]
+        odd = _TAYLOR[-1]
         for degree in range(len(_TAYLOR) - 4, -1, -2):
-            even, odd = fma(even, square, _TAYLOR[degree]), fma(odd, square, _TAYLOR[degree + 1])
+            even = fma(even, square, _TAYLOR[degree])
+            odd = fma(odd, square, _TAYLOR[degree + 1])
         value = fma(fma(odd, r, even), power, -0.0)
         return builder.select(builder.fcmp_ordered(">", x, real(708.0)), real(0.0), value)
 

@@ -17,7 +17,8 @@ from ._jit import TAGS, jit, larger, tag, untag
 def _largest(c: Array) -> int:
     found = 0
     for start in range(0, len(c), TAGS):
-        part, best = c[start : start + TAGS], 0.0
+        part = c[start : start + TAGS]
+        best = 0.0
         for k in range(len(part)):
             best = larger(best, tag(abs(part[k]), k))
         if abs(part[untag(best)]) > abs(c[found]):
@@ -28,17 +29,26 @@ def _largest(c: Array) -> int:
 @jit
 def _orthogonalise(G: Array, B: Array, size: int, j: int) -> None:
     """Set B[size] to the inner products of all atoms with the part of atom j that is new."""
-    n, whole = len(G), size // 4 * 4
-    row, own = B[size], G[j]
+    n = len(G)
+    whole = size // 4 * 4
+    row = B[size]
+    own = G[j]
     for k in range(n):
         row[k] = own[k]
     for r in range(0, whole, 4):
-        a, b, c, d = B[r], B[r + 1], B[r + 2], B[r + 3]
-        wa, wb, wc, wd = a[j], b[j], c[j], d[j]
+        a = B[r]
+        b = B[r + 1]
+        c = B[r + 2]
+        d = B[r + 3]
+        wa = a[j]
+        wb = b[j]
+        wc = c[j]
+        wd = d[j]
         for k in range(n):
             row[k] -= wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k]
     for r in range(whole, size):
-        a, wa = B[r], B[r, j]
+        a = B[r]
+        wa = B[r, j]
         for k in range(n):
             row[k] -= wa * a[k]
 
@@ -49,9 +59,11 @@ def _remove(B: Array, active: Array, size: int, place: int) -> None:
     for r in range(place, size - 1):
         j = active[r + 1]
         active[r] = j
-        upper, lower = B[r], B[r + 1]
+        upper = B[r]
+        lower = B[r + 1]
         length = np.sqrt(upper[j] ** 2 + lower[j] ** 2)
-        cos, sin = upper[j] / length, lower[j] / length
+        cos = upper[j] / length
+        sin = lower[j] / length
         for k in range(len(upper)):
             upper[k], lower[k] = cos * upper[k] + sin * lower[k], cos * lower[k] - sin * upper[k]
 
@@ -59,14 +71,21 @@ def _remove(B: Array, active: Array, size: int, place: int) -> None:
 @jit
 def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
     """Fill `codes`, which start at zero; return the number of rows that did not converge."""
-    n, failed = len(G), 0
-    B, c, z, active = np.empty((n + 1, n)), np.empty(n), np.empty(n), np.empty(n, np.uint64)
+    n = len(G)
+    failed = 0
+    B = np.empty((n + 1, n))
+    c = np.empty(n)
+    z = np.empty(n)
+    active = np.empty(n, np.uint64)
     for row in range(len(H)):
         a = codes[row]
         for k in range(n):
             c[k] = H[row, k]
-        size, j = 0, _largest(c)
-        unit, sign, leaving = abs(c[j]), 1.0, -1
+        size = 0
+        j = _largest(c)
+        unit = abs(c[j])
+        sign = 1.0
+        leaving = -1
         for _ in range(lasso_steps(n)):
             violation = abs(c[j]) - alpha
             if leaving < 0:  # otherwise atom j is still on its way in
@@ -82,9 +101,11 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
                 for s in range(r + 1, size):
                     total -= B[r, active[s]] * z[s]
                 z[r] = total / B[r, active[r]]
-                speed, value = sign * z[r], a[active[r]]
+                speed = sign * z[r]
+                value = a[active[r]]
                 if speed * value > 0 and abs(value) < step * abs(speed):
-                    step, leaving = value / speed, r
+                    step = value / speed
+                    leaving = r
             if step == np.inf:
                 break
             step *= sign
@@ -110,10 +131,13 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
 
 @jit
 def code_sums(codes: Array, features: Array, squares: Array, products: Array) -> float:
-    n, total = codes.shape[1], 0.0
+    n = codes.shape[1]
+    total = 0.0
     used = np.empty(n + 1, np.uint64)
     for row in range(len(codes)):
-        a, source, size = codes[row], features[row], 0
+        a = codes[row]
+        source = features[row]
+        size = 0
         for k in range(n):
             used[size] = k
             size += a[k] != 0
@@ -122,7 +146,8 @@ def code_sums(codes: Array, features: Array, squares: Array, products: Array) ->
             total += abs(a[k])
             for s in range(size):
                 squares[k, used[s]] += a[k] * a[used[s]]
-            target, weight = products[k], products.dtype.type(a[k])
+            target = products[k]
+            weight = products.dtype.type(a[k])
             for d in range(len(source)):
                 target[d] += weight * source[d]
     return total

@@ -9,7 +9,9 @@ from ._jit import exp_minus, jit
 @jit
 def pair_distances(E: Array, pairs: Array, out: Array) -> None:
     for k in range(len(pairs)):
-        a, b, total = np.uint64(pairs[k, 0]), np.uint64(pairs[k, 1]), E.dtype.type(0)
+        a = np.uint64(pairs[k, 0])
+        b = np.uint64(pairs[k, 1])
+        total = E.dtype.type(0)
         for d in range(E.shape[1]):
             difference = E[a, d] - E[b, d]
             total += difference * difference
@@ -20,7 +22,10 @@ def pair_distances(E: Array, pairs: Array, out: Array) -> None:
 def _logistic(
     distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
 ) -> tuple[float, float, float]:
-    linear, product, slope, curvature = 0.0, 1.0, 0.0, 0.0
+    linear = 0.0
+    product = 1.0
+    slope = 0.0
+    curvature = 0.0
     for k in range(len(signs)):
         sign = signs[k]
         z = sign * (scale * distances[k] - threshold)
@@ -61,8 +66,13 @@ def pair_gradient(E: Array, pairs: Array, slopes: Array, out: Array) -> None:
     for k in range(len(pairs)):
         if abs(slopes[k]) < 1e-20:  # would only add slow subnormal floats
             continue
-        a, b, slope = np.uint64(pairs[k, 0]), np.uint64(pairs[k, 1]), E.dtype.type(slopes[k])
-        first, second, to_first, to_second = E[a], E[b], out[a], out[b]
+        a = np.uint64(pairs[k, 0])
+        b = np.uint64(pairs[k, 1])
+        slope = E.dtype.type(slopes[k])
+        first = E[a]
+        second = E[b]
+        to_first = out[a]
+        to_second = out[b]
         for d in range(len(first)):
             pull = slope * (first[d] - second[d])
             to_first[d] += pull
@@ -76,13 +86,16 @@ def nearest(inner: Array, norms: Array, start: int, labels: Array, found: Array)
     best = np.empty((2, k))
     for i in range(len(inner)):
         best[:] = np.inf
-        own, row = labels[start + i], inner[i]
+        own = labels[start + i]
+        row = inner[i]
         for j in range(len(row)):
-            distance, side = norms[j] - row[j] - row[j], np.uint64(labels[j] != own)
+            distance = norms[j] - row[j] - row[j]
+            side = np.uint64(labels[j] != own)
             if distance < best[side, k - 1] and j != start + i:
                 place = k - 1
                 while place > 0 and best[side, place - 1] > distance:
                     best[side, place] = best[side, place - 1]
                     found[i, side, place] = found[i, side, place - 1]
                     place -= 1
-                best[side, place], found[i, side, place] = distance, j
+                best[side, place] = distance
+                found[i, side, place] = j

@@ -19,7 +19,9 @@ def curvatures(
 ) -> None:
     """Fill the rows of `out` from `start` on, one for each slot."""
     for i in range(len(slots)):
-        source, target, own = matrix[slots[i]], out[start + i], diag[start + i]
+        source = matrix[slots[i]]
+        target = out[start + i]
+        own = diag[start + i]
         for j in range(len(columns)):
             target[j] = own + diag[j] - 2 * scale * source[np.uint64(columns[j])]
         target[start + i] = 0
@@ -27,18 +29,27 @@ def curvatures(
 
 @jit
 def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_steps: int) -> int:
-    real, n = D.dtype.type, len(u)
-    zero, flat, barred = real(0), real(FLAT), real(_BARRED)
-    no_rise, no_fall = np.empty(n, D.dtype), np.empty(n, D.dtype)
+    real = D.dtype.type
+    n = len(u)
+    zero = real(0)
+    flat = real(FLAT)
+    barred = real(_BARRED)
+    no_rise = np.empty(n, D.dtype)
+    no_fall = np.empty(n, D.dtype)
     for k in range(n):
         no_rise[k] = zero if u[k] < high[k] else barred
         no_fall[k] = zero if u[k] > low[k] else barred
 
-    i, j, half_step, level = 0, 0, zero, zero
+    i = 0
+    j = 0
+    half_step = zero
+    level = zero
     for steps in range(max_steps):
         # Apply the last step. Removing the common `level` keeps the slopes near zero, where
         # floats are dense; it changes no difference between them.
-        Di, Dj, best = D[i], D[j], -barred
+        Di = D[i]
+        Dj = D[j]
+        best = -barred
         for k in range(n):
             g[k] += half_step * (Di[k] - Dj[k]) - level
             best = larger(best, tag(g[k] - no_rise[k], k))
@@ -46,7 +57,10 @@ def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_s
         if best < -barred / 2:
             return steps
 
-        Di, top, best, steepest = D[i], g[i], zero, zero
+        Di = D[i]
+        top = g[i]
+        best = zero
+        steepest = zero
         for k in range(n):
             slope = larger(top - g[k] - no_fall[k], zero)
             steepest = larger(steepest, slope)
@@ -56,7 +70,10 @@ def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_s
             return steps
 
         step = move_pair(u, low, high, i, j, (top - g[j]) / np.float64(larger(Di[j], flat)))
-        no_rise[i], no_fall[i] = (zero if u[i] < high[i] else barred), zero
-        no_fall[j], no_rise[j] = (zero if u[j] > low[j] else barred), zero
-        half_step, level = real(step / 2), real((top + g[j]) / 2)
+        no_rise[i] = zero if u[i] < high[i] else barred
+        no_fall[i] = zero
+        no_fall[j] = zero if u[j] > low[j] else barred
+        no_rise[j] = zero
+        half_step = real(step / 2)
+        level = real((top + g[j]) / 2)
     return max_steps

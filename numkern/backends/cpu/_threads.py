@@ -47,7 +47,9 @@ class _SerialBlas:
         self.reset()
 
     def reset(self) -> None:
-        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
         self._keeper = ThreadPoolExecutor(1)
 
     @contextmanager

@@ -12,7 +12,9 @@ from ._jit import exp_minus, jit
 def _start_row(
     row: Array, kernels: KernelMap, shift: float, scale: float, right: Side, base: Array
 ) -> None:
-    factor, shifts, scales = kernels.factor, right.shift, right.scale
+    factor = kernels.factor
+    shifts = right.shift
+    scales = right.scale
     if kernels.link == EXP:
         for j in range(len(row)):
             base[j] = clean_distance(factor * row[j], shift + shifts[j])
@@ -53,11 +55,13 @@ def mix(
     add: bool,
 ) -> None:
     width = tile.shape[1]
-    base, values = np.empty(width), np.empty(width)
+    base = np.empty(width)
+    values = np.empty(width)
     for i in range(len(tile)):
         _start_row(tile[i], kernels, left.shift[i], left.scale[i], right, base)
         target = out[slots[i]][start : start + width]
-        previous, started = 0.0, add
+        previous = 0.0
+        started = add
         for t in range(len(weights)):
             weight = weights[t]
             if weight == 0:
@@ -69,7 +73,8 @@ def mix(
             else:
                 for j in range(width):
                     target[j] = weight * values[j]
-            previous, started = kernels.parameters[t], True
+            previous = kernels.parameters[t]
+            started = True
 
 
 @jit
@@ -86,14 +91,17 @@ def products(
     """Fill `by_row`, and add to `by_column`."""
     height, width = tile.shape
     count = len(kernels.parameters)
-    base, values = np.empty(width), np.empty(width)
+    base = np.empty(width)
+    values = np.empty(width)
     for i in range(height):
         _start_row(tile[i], kernels, left.shift[i], left.scale[i], right, base)
-        previous, weight = 0.0, u[i]
+        previous = 0.0
+        weight = u[i]
         for t in range(count):
             _next_kernel(kernels.link, previous, kernels.parameters[t], base, values)
             previous = kernels.parameters[t]
-            total, column = 0.0, by_column[t]
+            total = 0.0
+            column = by_column[t]
             for j in range(width):
                 total += values[j] * v[j]
                 column[j] += values[j] * weight
@@ -106,7 +114,8 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
     for i in range(len(A)):
         target = out[i]
         for d in range(len(columns)):
-            a, b = A[i, d], columns[d]
+            a = A[i, d]
+            b = columns[d]
             if chi2:
                 for j in range(len(b)):
                     target[j] += chi2_term(a, b[j])
@@ -118,7 +127,8 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
 @jit
 def take(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     for i in range(len(rows)):
-        source, target = matrix[rows[i]], out[i]
+        source = matrix[rows[i]]
+        target = out[i]
         for j in range(len(columns)):
             target[j] = source[np.uint64(columns[j])]
 
@@ -128,12 +138,18 @@ def combine_rows(matrix: Array, slots: Array, v: Array, out: Array) -> None:
     """Add to `out`, four rows at a time to keep several memory streams busy."""
     whole = len(slots) // 4 * 4
     for k in range(0, whole, 4):
-        a, b = matrix[slots[k]], matrix[slots[k + 1]]
-        c, d = matrix[slots[k + 2]], matrix[slots[k + 3]]
-        va, vb, vc, vd = v[k], v[k + 1], v[k + 2], v[k + 3]
+        a = matrix[slots[k]]
+        b = matrix[slots[k + 1]]
+        c = matrix[slots[k + 2]]
+        d = matrix[slots[k + 3]]
+        va = v[k]
+        vb = v[k + 1]
+        vc = v[k + 2]
+        vd = v[k + 3]
         for j in range(len(out)):
             out[j] += va * a[j] + vb * b[j] + vc * c[j] + vd * d[j]
     for k in range(whole, len(slots)):
-        a, va = matrix[slots[k]], v[k]
+        a = matrix[slots[k]]
+        va = v[k]
         for j in range(len(out)):
             out[j] += va * a[j]

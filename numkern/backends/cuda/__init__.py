@@ -17,7 +17,8 @@ class NoGPUError(ValueError):
 
     def __init__(self, reason: str, advice: str) -> None:
         super().__init__(reason, advice)
-        self.reason, self._advice = reason, advice
+        self.reason = reason
+        self._advice = advice
 
     def __str__(self) -> str:
         return f"device='cuda' cannot be used: {self.reason}. {self._advice}, or use device='cpu'."
@@ -50,7 +51,8 @@ def _require_gpu() -> None:
     except ImportError as error:
         raise NoGPUError(f"CuPy cannot load ({str(error).strip()})", _INSTALL) from error
     except RuntimeError as error:
-        count, reason = 0, str(error)
+        count = 0
+        reason = str(error)
     if not count:
         raise NoGPUError(
             f"CUDA finds no GPU with a recent enough driver ({reason})",

@@ -34,13 +34,12 @@ class CUDABackend:
     pair_bytes = 17
 
     def __init__(self, device: Device, host: Backend, budget: int) -> None:
-        self.host, self.xp, self.budget, self.scratch = (
-            host,
-            device.xp,
-            budget,
-            scratch_memory(budget),
-        )
-        self._device, self._launch = device, device.launch
+        self.host = host
+        self.xp = device.xp
+        self.budget = budget
+        self.scratch = scratch_memory(budget)
+        self._device = device
+        self._launch = device.launch
         self._entries = min(max(self.scratch // (_COPIES * 8), 1), _LARGEST_TILE)
         self.tile_columns = isqrt(self._entries)
 
@@ -101,7 +100,8 @@ class CUDABackend:
         mapped = tile, kernels.link, kernels.factor, self.put(kernels.parameters)
 
         def sums(summed: Side, kept: Side, weights: Array, transposed: bool) -> Array:
-            count, width = len(kernels.parameters), len(kept.shift)
+            count = len(kernels.parameters)
+            width = len(kept.shift)
             out = self.xp.empty((self._chunks(len(weights), count * width), count, width))
             arguments = *mapped, *summed, *kept, self.put(weights), transposed, out
             self._launch(_tiles.products, len(out) * _blocks(width), *arguments)
@@ -124,17 +124,20 @@ class CUDABackend:
     def smo(
         self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
     ) -> int:
-        vectors, taken = self.put(np.array([gradient, u, low, high])), self.xp.empty(1, np.int64)
+        vectors = self.put(np.array([gradient, u, low, high]))
+        taken = self.xp.empty(1, np.int64)
         self._launch(_smo.smo, 1, curvatures, *vectors, tol, _SMO_STEPS, taken)
         u[:] = to_host(vectors[1])
         return int(to_host(taken)[0])
 
     def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
-        xp, (rows, n) = self.xp, correlations.shape
+        xp = self.xp
+        rows, n = correlations.shape
         warps = min(rows, _LASSO_WARPS, max(2 * self._entries // ((n + 4) * n), 1))
         problem = self.put(gram, np.float64), self.put(correlations, np.float64), alpha
         work = xp.empty((warps, n + 4, n)), xp.empty((warps, n), np.int32)
-        codes, failed = xp.zeros((rows, n)), xp.empty(rows, np.int8)
+        codes = xp.zeros((rows, n))
+        failed = xp.empty(rows, np.int8)
         self._launch(_lasso.lasso, warps, *problem, codes, *work, failed)
         return codes, int(failed.sum())
 
@@ -148,7 +151,8 @@ class CUDABackend:
             raise ValueError(
                 f"pairs has {len(positions)} rows; device='cuda' takes fewer than 2³⁰."
             )
-        xp, positions = self.xp, self.put(positions, np.int32)
+        xp = self.xp
+        positions = self.put(positions, np.int32)
         ends = positions.ravel()
         places = xp.argsort(ends, kind="stable").astype(np.int32)
         starts = xp.searchsorted(ends[places], xp.arange(rows + 1, dtype=np.int32))

@@ -11,7 +11,8 @@ from ._jit import Kernel
 from ._pool import JobPool
 
 # Numba warns of fewer blocks than the first; those without work end at once.
-_FEWEST_BLOCKS, _MOST_BLOCKS = 128, 2**20
+_FEWEST_BLOCKS = 128
+_MOST_BLOCKS = 2**20
 _FIXED_BYTES = 12 * 10**6  # of working space, which memory_limit leaves out on every device
 
 

@@ -54,7 +54,9 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., None], threads: int, signature: str) -> None:
-        self.function, self.threads, self._words = function, threads, signature.split()
+        self.function = function
+        self.threads = threads
+        self._words = signature.split()
         #: A block must fit, and need not share its registers: ptxas would spill them to fit more.
         self.bounds = threads, 1
         generic = [k for k, word in enumerate(self._words) if word.startswith("real")]

@@ -16,16 +16,22 @@ from ._jit import WARP, cuda, helper, kernel, unsigned_range
 @helper
 def _largest(c: Array, values: Array, places: Array) -> tuple[np.int64, float]:
     """Return the position and the value of the largest |c|. Each lane reads what it wrote."""
-    lane, place, value = cuda.threadIdx.x, np.int64(0), 0.0
+    lane = cuda.threadIdx.x
+    place = np.int64(0)
+    value = 0.0
     for k in unsigned_range(lane, len(c), WARP):
         if abs(c[k]) > abs(value):
-            place, value = np.int64(k), c[k]
-    values[lane], places[lane] = value, place
+            place = np.int64(k)
+            value = c[k]
+    values[lane] = value
+    places[lane] = place
     cuda.syncthreads()
-    winner, value = 0, values[0]
+    winner = 0
+    value = values[0]
     for other in range(1, WARP):
         if abs(values[other]) > abs(value):
-            winner, value = other, values[other]
+            winner = other
+            value = values[other]
     place = places[winner]
     cuda.syncthreads()
     return place, value
@@ -38,13 +44,16 @@ def _remove(B: Array, active: Array, size: int, place: int) -> None:
     for r in range(place, size - 1):
         j = active[r + 1]
         length = math.sqrt(B[r, j] * B[r, j] + B[r + 1, j] * B[r + 1, j])
-        cos, sin = B[r, j] / length, B[r + 1, j] / length
+        cos = B[r, j] / length
+        sin = B[r + 1, j] / length
         cuda.syncthreads()
         if cuda.threadIdx.x == 0:
             active[r] = j
         for k in unsigned_range(cuda.threadIdx.x, B.shape[1], WARP):
-            upper, lower = B[r, k], B[r + 1, k]
-            B[r, k], B[r + 1, k] = cos * upper + sin * lower, cos * lower - sin * upper
+            upper = B[r, k]
+            lower = B[r + 1, k]
+            B[r, k] = cos * upper + sin * lower
+            B[r + 1, k] = cos * lower - sin * upper
         cuda.syncthreads()
 
 
@@ -56,13 +65,15 @@ def _first_to_leave(
     leaving = -1
     for r in range(size - 1, -1, -1):
         atom = active[r]
-        rate, value = z[r] / B[r, atom], a[atom]
+        rate = z[r] / B[r, atom]
+        value = a[atom]
         for s in unsigned_range(cuda.threadIdx.x, r, WARP):
             z[s] -= B[s, atom] * rate
         if cuda.threadIdx.x == 0:
             rates[r] = rate
         if sign * rate * value > 0 and abs(value) < step * abs(rate):
-            leaving, step = r, abs(value / rate)
+            leaving = r
+            step = abs(value / rate)
         cuda.syncthreads()
     return leaving, step
 
@@ -74,16 +85,23 @@ def lasso(
     """Fill `codes`, which start at zero. A warp has n + 4 rows of `work`, and one of `actives`."""
     values = cuda.shared.array(WARP, np.float64)
     places = cuda.shared.array(WARP, np.int32)
-    n, lane = len(G), cuda.threadIdx.x
+    n = len(G)
+    lane = cuda.threadIdx.x
     for slot in range(cuda.blockIdx.x, len(work), cuda.gridDim.x):
-        B, active = work[slot], actives[slot]
-        c, z, rates = B[n + 1], B[n + 2], B[n + 3]
+        B = work[slot]
+        active = actives[slot]
+        c = B[n + 1]
+        z = B[n + 2]
+        rates = B[n + 3]
         for row in range(slot, len(H), len(work)):
             a = codes[row]
             for k in unsigned_range(lane, n, WARP):
                 c[k] = H[row, k]
             j, correlation = _largest(c, values, places)
-            size, unit, sign, leaving = 0, abs(correlation), 1.0, -1
+            size = 0
+            unit = abs(correlation)
+            sign = 1.0
+            leaving = -1
             for _ in range(lasso_steps(n)):
                 violation = abs(correlation) - alpha
                 if leaving < 0:  # otherwise atom j is still on its way in
@@ -117,7 +135,8 @@ def lasso(
                     B[size, k] *= factor
                 if leaving >= 0:
                     _remove(B, active, size, leaving)
-                    size, correlation = size - 1, correlation - step * new
+                    size = size - 1
+                    correlation = correlation - step * new
                 else:
                     if lane == 0:
                         active[size] = j

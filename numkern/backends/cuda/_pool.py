@@ -20,7 +20,8 @@ class JobPool:
     """
 
     def __init__(self, cuda: Any, limit: int) -> None:
-        self._cuda, self._pool = cuda, cuda.MemoryPool()
+        self._cuda = cuda
+        self._pool = cuda.MemoryPool()
         self._pool.set_limit(size=limit)
         weakref.finalize(self, _empty, self._pool, cuda.Device())
 

@@ -46,7 +46,8 @@ class _Thread:
 
     def __init__(self, function: Callable[..., None], arguments: list[Any]) -> None:
         self.__globals__ = function.__globals__  # where the simulator puts its own `cuda`
-        self._function, self._arguments = function, arguments
+        self._function = function
+        self._arguments = arguments
         self._shared: dict[int, Array] = {}
 
     def __call__(self) -> None:

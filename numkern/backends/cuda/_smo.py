@@ -13,7 +13,8 @@ from .._scalars import FLAT, move_pair, portable
 from ._jit import BLOCK, WIDE, cuda, kernel
 
 _NOBODY = -(2**31)  # the key of a search that found nothing
-_RISE, _FALL = 1, 2
+_RISE = 1
+_FALL = 2
 # A thread takes this many variables in a row without a branch, so that their loads overlap. Those
 # past the end read the last one's curvatures, and are free to go nowhere.
 _EACH = 4
@@ -39,7 +40,8 @@ def curvatures(
     matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
 ) -> None:
     for i in range(cuda.blockIdx.x, len(slots), cuda.gridDim.x):
-        slot, own = slots[i], diag[i]
+        slot = slots[i]
+        own = diag[i]
         for j in range(cuda.threadIdx.x, len(columns), BLOCK):
             out[i, j] = 0.0 if i == j else own + diag[j] - 2 * scale * matrix[slot, columns[j]]
 
@@ -62,8 +64,13 @@ def smo(
     move = cuda.shared.array(2, D.dtype)
     if cuda.blockIdx.x > 0:
         return
-    real, n, own = D.dtype.type, len(u), cuda.threadIdx.x
-    zero, one, flat, lowest = real(0), real(1), real(FLAT), real(-math.inf)
+    real = D.dtype.type
+    n = len(u)
+    own = cuda.threadIdx.x
+    zero = real(0)
+    one = real(1)
+    flat = real(FLAT)
+    lowest = real(-math.inf)
     for k in range(own, min(n + _EACH * WIDE, MAX_WORKING_SET), WIDE):
         g[k] = gradient[k] / tol if k < n else 0.0
         freedom[k] = _freedom(u, low, high, k) if k < n else 0
@@ -71,9 +78,16 @@ def smo(
         keys[0] = _NOBODY
     cuda.syncthreads()
 
-    i, j, half_step, level, steps = 0, 0, zero, zero, 0
+    i = 0
+    j = 0
+    half_step = zero
+    level = zero
+    steps = 0
     while steps < max_steps:
-        Di, Dj, best, place = D[i], D[j], lowest, -1
+        Di = D[i]
+        Dj = D[j]
+        best = lowest
+        place = -1
         for first in range(0, MAX_WORKING_SET, _EACH * WIDE):
             if first + own >= n:
                 break
@@ -83,7 +97,8 @@ def smo(
                 slope = g[k] + (half_step * (Di[c] - Dj[c]) - level)
                 g[k] = slope
                 if ((freedom[k] & _RISE) != 0) & (slope > best):
-                    best, place = slope, k
+                    best = slope
+                    place = k
         cuda.atomic.max(keys, 0, _key(best, place))
         if own == 0:
             keys[1] = _NOBODY
@@ -93,18 +108,26 @@ def smo(
 
         i = keys[0] & (MAX_WORKING_SET - 1)
         # The gain is slope² / curvature. Dividing in the loop would hold up the next load.
-        Di, top, best, bend, place, steep = D[i], g[i], zero, one, -1, False
+        Di = D[i]
+        top = g[i]
+        best = zero
+        bend = one
+        place = -1
+        steep = False
         for first in range(0, MAX_WORKING_SET, _EACH * WIDE):
             if first + own >= n:
                 break
             for s in range(_EACH):
                 k = first + s * WIDE + own
                 c = np.uint32(min(k, n - 1))
-                slope, curvature = top - g[k], Di[c] if Di[c] > flat else flat
+                slope = top - g[k]
+                curvature = Di[c] if Di[c] > flat else flat
                 falls = ((freedom[k] & _FALL) != 0) & (slope > zero)
                 steep |= falls & (slope > one)
                 if falls & (slope * slope * bend > best * curvature):
-                    best, bend, place = slope * slope, curvature, k
+                    best = slope * slope
+                    bend = curvature
+                    place = k
         cuda.atomic.max(keys, 1, _key(best / bend, place))
         if not cuda.syncthreads_or(1 if steep else 0) or keys[1] == _NOBODY:
             break
@@ -113,9 +136,14 @@ def smo(
         if own == 0:
             wanted = tol * np.float64(top - g[j]) / max(Di[j], flat)
             step = move_pair(u, low, high, i, j, wanted)
-            freedom[i], freedom[j] = _freedom(u, low, high, i), _freedom(u, low, high, j)
-            move[0], move[1], keys[0] = step / (2 * tol), (top + g[j]) * real(0.5), _NOBODY
+            freedom[i] = _freedom(u, low, high, i)
+            freedom[j] = _freedom(u, low, high, j)
+            move[0] = step / (2 * tol)
+            move[1] = (top + g[j]) * real(0.5)
+            keys[0] = _NOBODY
         cuda.syncthreads()
-        half_step, level, steps = move[0], move[1], steps + 1
+        half_step = move[0]
+        level = move[1]
+        steps = steps + 1
     if own == 0:
         taken[0] = steps

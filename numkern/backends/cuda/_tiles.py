@@ -41,7 +41,8 @@ def _next_value(link: int, previous: float, parameter: float, base: float, value
     """Turn the `value` at the `previous` parameter, at first 1 at 0, into that at the next."""
     if link != EXP:
         while previous < parameter:
-            value, previous = value * base, previous + 1
+            value = value * base
+            previous = previous + 1
         return value
     if previous > 0 and parameter == 4 * previous:
         return halve_width(value)
@@ -67,13 +68,18 @@ def mix(
     height, width = tile.shape
     for item in range(cuda.blockIdx.x, height * strips(width), cuda.gridDim.x):
         i, first, stop = _strip(item, width)
-        slot, shift, scale = slots[i], left_shift[i], left_scale[i]
+        slot = slots[i]
+        shift = left_shift[i]
+        scale = left_scale[i]
         for j in range(first + cuda.threadIdx.x, stop, BLOCK):
             base = _base(link, factor * tile[i, j], shift + right_shift[j], scale * right_scale[j])
-            previous, value, total = 0.0, 1.0, out[slot, start + j] if add else 0.0
+            previous = 0.0
+            value = 1.0
+            total = out[slot, start + j] if add else 0.0
             for t in range(len(weights)):
                 value = _next_value(link, previous, parameters[t], base, value)
-                previous, total = parameters[t], total + weights[t] * value
+                previous = parameters[t]
+                total = total + weights[t] * value
             out[slot, start + j] = total
 
 
@@ -93,12 +99,15 @@ def products(
 ) -> None:
     """Set out[c, t] to vᵀK_t over the rows of chunk c, for the tile or for its transpose."""
     sums = cuda.shared.array((_KERNELS_AT_ONCE, BLOCK), tile.dtype)
-    (chunks, count, width), own = out.shape, cuda.threadIdx.x
+    chunks, count, width = out.shape
+    own = cuda.threadIdx.x
     for item in range(cuda.blockIdx.x, chunks * ((width + BLOCK - 1) // BLOCK), cuda.gridDim.x):
-        chunk, j = item % chunks, item // chunks * BLOCK + own
+        chunk = item % chunks
+        j = item // chunks * BLOCK + own
         if j >= width:
             continue
-        shift, scale = kept_shift[j], kept_scale[j]
+        shift = kept_shift[j]
+        scale = kept_scale[j]
         for first in range(0, count, _KERNELS_AT_ONCE):
             some = min(count - first, _KERNELS_AT_ONCE)
             for t in range(some):
@@ -106,7 +115,9 @@ def products(
             for i in range(chunk * len(v) // chunks, (chunk + 1) * len(v) // chunks):
                 product = factor * (tile[j, i] if transposed else tile[i, j])
                 base = _base(link, product, summed_shift[i] + shift, summed_scale[i] * scale)
-                previous, value, weight = 0.0, 1.0, v[i]
+                previous = 0.0
+                value = 1.0
+                weight = v[i]
                 for t in range(some):
                     value = _next_value(link, previous, parameters[first + t], base, value)
                     previous = parameters[first + t]
@@ -124,7 +135,8 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
         for j in range(first + cuda.threadIdx.x, stop, BLOCK):
             total = 0.0
             for d in range(len(columns)):
-                a, b = A[i, d], columns[d, j]
+                a = A[i, d]
+                b = columns[d, j]
                 total += chi2_term(a, b) if chi2 else abs(a - b)
             out[i, j] = total
 
