@@ -4,11 +4,11 @@ import numpy as np
 from sklearn.kernel_approximation import Nystroem
 
 from numkern import KernelMetricLearner
+from numkern._dictionary._atoms import CodeLoss
 from numkern._history import History
+from numkern._optim import Penalty
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
 from numkern.solvers import gram_lasso
-from numkern.solvers._atoms import CodeLoss
-from numkern.solvers._near_orthogonal import Penalty
 
 from .report import row, table, verdict
 from .yardsticks import load

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from numkern import RadiusMarginClassifier
 from numkern.kernels import RBF, Polynomial
+from tests.cone_programs import radius_margin_value
 
 from . import tables, yardsticks
 from .report import row, table, timed, verdict
@@ -42,7 +43,7 @@ def optimum(data):
     for name in ("heart", "ionosphere", "sonar"):
         X, y = load(data, name, 120)
         for normalize in (False, True):
-            exact = yardsticks.global_optimum(yardsticks.reference_bank(X, normalize), y, 10)
+            exact = radius_margin_value(yardsticks.reference_bank(X, normalize), y, 10)
             for solver in ("newton", "projected_gradient"):
                 model = RadiusMarginClassifier(paper_kernels(normalize), solver=solver, tol=1e-4)
                 above = model.fit(X, y).objective_ / exact - 1

@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
 from numkern import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
-from numkern.backends import EXP, POWER, KernelMap, NoGPUError, Side, get_backend
+from numkern.backends import EXP, POWER, KernelMap, NoGPUError, RowTerms, get_backend
 
 from . import yardsticks
 from .classifier import paper_kernels
@@ -38,8 +38,8 @@ def kernel_map(rows=8192):
     with get_backend("cuda") as backend:
         tile, norms = backend.put(X @ X.T), backend.put((X**2).sum(axis=1))
         gaussian, polynomial = (
-            Side(norms, xp.ones(rows)),
-            Side(xp.ones(rows) / 2, (norms + 1) ** -0.5),
+            RowTerms(norms, xp.ones(rows)),
+            RowTerms(xp.ones(rows) / 2, (norms + 1) ** -0.5),
         )
 
         def fused():

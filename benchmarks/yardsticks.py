@@ -1,4 +1,4 @@
-"""Fixed baselines and exact oracles, for the benchmarks and the tests. None uses numkern."""
+"""Fixed baselines and exact oracles, for the benchmarks. None uses numkern."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -79,23 +79,6 @@ def plain_baseline(X, y, C, target, max_iter=200):
             break
         theta, (value, u, beta, r2) = trial, result
     return value, calls
-
-
-def global_optimum(bank, y, C):
-    """Return the exact hinge-loss radius-margin optimum from a cone program (tried at 120 rows)."""
-    import cvxpy as cp
-
-    signs = np.where(y == y.max(), 1.0, -1.0)
-    alpha, beta, t = cp.Variable(len(y)), cp.Variable(len(y)), cp.Variable()
-    constraints = [alpha >= 0, alpha <= C, signs @ alpha == 0, beta >= 0, cp.sum(beta) == 1]
-    for K in bank:
-        K = K / np.diag(K).max()
-        values, vectors = np.linalg.eigh(K)
-        keep = values > 1e-12 * values[-1]
-        root = (vectors[:, keep] * np.sqrt(values[keep])).T
-        margin = cp.quad_over_lin((root * signs) @ alpha, t)
-        constraints.append(margin + cp.sum_squares(root @ beta) <= np.diag(K) @ beta)
-    return _maximum(cp.sum(alpha) - t / 2, constraints)
 
 
 def exact_objective(K, y, C):

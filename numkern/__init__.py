@@ -4,12 +4,11 @@ The public API is the names below and those in the modules listed with them.
 """
 
 from . import kernels, plotting, regularizers, solvers, theory
+from ._dictionary import KernelDictionaryLearner
+from ._metric import KernelMetricLearner
+from ._mkl import MultipleKernelClassifier, RadiusMarginClassifier
+from ._outliers import EnclosingBall
 from ._persistence import load, save
-from .estimators._ball import EnclosingBall
-from .estimators._dictionary import KernelDictionaryLearner
-from .estimators._metric import KernelMetricLearner
-from .estimators._multiple_kernel import MultipleKernelClassifier
-from .estimators._radius_margin import RadiusMarginClassifier
 
 __version__ = "0.1.0"
 __all__ = [

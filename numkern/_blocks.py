@@ -38,7 +38,7 @@ def stack_rows(parts: Iterable[Array], n: int) -> Array:
     return out
 
 
-def spread_rows(n: int, most: int) -> Array:
+def spaced_rows(n: int, most: int) -> Array:
     """Return all of ``range(n)``, or `most` evenly spaced members of it."""
     count = min(n, most)
     return np.arange(count) * n // count

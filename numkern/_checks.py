@@ -10,6 +10,9 @@ from sklearn.utils import check_array
 
 from ._typing import Array
 
+#: Costs and weights stay within this factor of 1, so that their squares and inverses are finite.
+LARGEST_COST = 1e100
+
 
 def check_number(name: str, value: Any, *, zero: bool = False, most: float = math.inf) -> float:
     """Return `value`, which must be finite and positive (or zero, if allowed) up to `most`."""
@@ -61,10 +64,10 @@ def check_weights(sample_weight: Any, n: int) -> Array:
         raise ValueError("sample_weight must not be negative.")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some rows a positive weight.")
-    if not 1e-100 <= weights.max() <= 1e100:
+    if not 1 / LARGEST_COST <= weights.max() <= LARGEST_COST:
         raise ValueError(f"sample_weight peaks at {weights.max():g}; scale it to be nearer 1.")
     # Weights this small change no digit of a result, and their inverses may overflow.
-    return np.where(weights > 1e-100 * weights.max(), weights, 0.0)
+    return np.where(weights > weights.max() / LARGEST_COST, weights, 0.0)
 
 
 def check_signs(y: Any, costs: Array) -> tuple[Array, Array]:
@@ -84,26 +87,9 @@ def check_square(name: str, matrix: Any) -> Array:
     return square
 
 
-def check_semidefinite(name: str, K: Array) -> None:
-    """Require a symmetric positive semi-definite matrix, up to entries rounded to six digits."""
-    size = np.abs(K).max()
-    if size == 0:
-        return
-    K = K / size
-    if np.abs(K - K.T).max() > 2e-5:
-        raise ValueError(f"{name} is not symmetric; use (K + K.T) / 2 if that is what you mean.")
-    if not is_semidefinite(K, 1e-5):
-        raise ValueError(
-            f"{name} is not positive semi-definite: it has an eigenvalue of "
-            f"{size * np.linalg.eigvalsh(K)[0]:.3g}. Clip its negative eigenvalues, or use "
-            "another kernel."
-        )
-
-
-def is_semidefinite(K: Array, error: float) -> bool:
-    """Return whether K is positive semi-definite but for random errors of that size."""
-    try:
-        np.linalg.cholesky(K + error * np.sqrt(len(K)) * np.eye(len(K)))
-    except np.linalg.LinAlgError:
-        return False
-    return True
+def check_number_or(name: str, value: Any, word: str, *, zero: bool = False) -> float | None:
+    """Return a parameter that is a number, or None if it is `word`."""
+    if not isinstance(value, str):
+        return check_number(name, value, zero=zero)
+    check_choice(f"{name}, if it is no number,", value, [word])
+    return None

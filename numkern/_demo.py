@@ -10,8 +10,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from . import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
 from ._cosines import coherence
+from ._dictionary import KernelDictionaryLearner
+from ._metric import KernelMetricLearner
+from ._mkl import RadiusMarginClassifier
 from ._typing import Array
 from .kernels import kernel_bank
 from .solvers import gram_lasso

@@ -29,6 +29,10 @@ class History:
             self._bar.set_postfix_str(text, refresh=len(self) == 1)
             self._bar.update()
 
+    def last(self, name: str) -> float:
+        """Return the latest value of a figure."""
+        return float(self._rows[-1][name])
+
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()

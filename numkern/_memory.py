@@ -69,12 +69,19 @@ def reserve(budget: int, needed: float, purpose: str) -> int:
 
 def available_memory(root: Path = Path("/")) -> int:
     """Return the bytes that this process could still take, within any container's limit."""
-    on_machine: int = psutil.virtual_memory().available
-    return max(min([on_machine, *_container_allowances(root)]), 0)
+    available: int = psutil.virtual_memory().available
+    for folder, files in _control_groups(root):
+        with suppress(OSError, ValueError):  # a limit of "max" is no number
+            limit = int((folder / files.limit).read_text())
+            free = limit - int((folder / files.usage).read_text())
+            if free < available:  # the statistics are slow to read
+                words = (folder / "memory.stat").read_text().split()
+                available = min(available, free + int(words[words.index(files.disk_cache) + 1]))
+    return max(available, 0)
 
 
-def _container_allowances(root: Path) -> Iterator[int]:
-    """Yield what each control group around this process still allows; psutil ignores them."""
+def _control_groups(root: Path) -> Iterator[tuple[Path, _CgroupFiles]]:
+    """Yield the folders in which a container may limit this process; psutil ignores them."""
     groups = {Path()}
     with suppress(OSError):
         memberships = (root / "proc/self/cgroup").read_text()
@@ -82,12 +89,7 @@ def _container_allowances(root: Path) -> Iterator[int]:
             groups |= {own, *own.parents}
     for files in _CGROUPS:
         for group in groups:
-            folder = root / files.folder / group
-            with suppress(OSError, ValueError):  # a limit of "max" is no number
-                limit = int((folder / files.limit).read_text())
-                usage = int((folder / files.usage).read_text())
-                words = (folder / "memory.stat").read_text().split()
-                yield limit - usage + int(words[words.index(files.disk_cache) + 1])
+            yield root / files.folder / group, files
 
 
 def _megabytes(size: float) -> str:

@@ -13,12 +13,15 @@ from scipy.special import wrightomega, xlogy
 
 from ._checks import check_choice, check_number, check_square
 from ._cosines import cosines
+from ._state import PARAMETERS
 from ._typing import Array
 
 __all__ = ["DPP", "Angle", "Frobenius", "HilbertNorm", "LogDet", "VonNeumann"]
 
 _EPS = np.finfo(np.float64).eps
 _TINY = np.finfo(np.float64).tiny
+_ROUNDED_COSINES = 0.02  # `Angle`'s kink is rounded off below about this cosine
+_SMALLEST_SINE = 1e-8  # caps the slope of arccos between parallel functions
 
 
 class _Regularizer(ABC):
@@ -76,6 +79,7 @@ class _Bregman(_Regularizer):
         """Return the eigenvalues of the minimiser, given those of M."""
 
 
+@PARAMETERS.tagged("frobenius")
 class Frobenius(_Bregman):
     """The squared Frobenius distance ‖G − I‖²."""
 
@@ -89,6 +93,7 @@ class Frobenius(_Bregman):
         return (m + 2 * step) / (1 + 2 * step)
 
 
+@PARAMETERS.tagged("logdet")
 class LogDet(_Bregman):
     """The log-determinant divergence tr G − log det G − size."""
 
@@ -108,6 +113,7 @@ class LogDet(_Bregman):
         return np.where(t >= 0, q / 2, 2 * step / q)
 
 
+@PARAMETERS.tagged("von_neumann")
 class VonNeumann(_Bregman):
     """The von Neumann divergence tr(G log G − G) + size."""
 
@@ -128,6 +134,7 @@ class VonNeumann(_Bregman):
         return np.where(w > 1, step * w, np.exp(np.where(w > 1, 0.0, m / step - w)))
 
 
+@PARAMETERS.tagged("hilbert_norm")
 class HilbertNorm(_Regularizer):
     """The sum of the squared norms, tr G. It shrinks the functions, and ignores their angles."""
 
@@ -151,6 +158,7 @@ class _OfCosines(_Regularizer):
         """Return the value, and the gradient in the matrix of cosines."""
 
 
+@PARAMETERS.tagged("dpp")
 class DPP(_OfCosines):
     """Minus the log-determinant of the matrix of cosines, as in a determinantal point process."""
 
@@ -158,6 +166,7 @@ class DPP(_OfCosines):
         return LogDet()._evaluate(C)  # the trace of C is its size
 
 
+@PARAMETERS.tagged("angle")
 class Angle(_OfCosines):
     """The variance minus the mean of the angles arccos|cos| between pairs of functions.
 
@@ -176,7 +185,8 @@ class Angle(_OfCosines):
         hyperbola = np.hypot(C[apart], self._rounding)
         angles = np.arccos(hyperbola - self._rounding)
         by_angle = (2 * (angles - angles.mean()) - 1) / len(angles)
-        slopes[apart] = -by_angle * C[apart] / hyperbola.clip(1e-300) / np.sin(angles).clip(1e-8)
+        sines = np.sin(angles).clip(_SMALLEST_SINE)
+        slopes[apart] = -by_angle * C[apart] / hyperbola.clip(_TINY) / sines
         return float(angles.var() - angles.mean()), slopes
 
     def _usual_strength(self, count: int) -> float:
@@ -185,7 +195,7 @@ class Angle(_OfCosines):
 
     def _smooth(self) -> _Regularizer:
         smooth = Angle()
-        smooth._rounding = 0.02
+        smooth._rounding = _ROUNDED_COSINES
         return smooth
 
 

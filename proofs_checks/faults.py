@@ -13,11 +13,11 @@ class Fault(NamedTuple):
     new: str
 
 
-ADMM, DIVERGENCES = "solvers/_near_orthogonal.py", "regularizers.py"
+ADMM, PENALTY, DIVERGENCES = "_optim/_admm.py", "_optim/_near_orthogonal.py", "regularizers.py"
 ANGLES, BOUNDS = "theory/_angles.py", "theory/_generalization.py"
-RADIUS = "solvers/_radius_margin.py"
-OBJECTIVE, CERTIFICATE = "solvers/_margin.py", "solvers/_certificate.py"
-SEARCH, BALL = "solvers/_kernel_learning.py", "solvers/_ball.py"
+RADIUS, OBJECTIVE = "_mkl/_radius_objective.py", "_mkl/_objective.py"
+CERTIFICATE, STEPS = "_mkl/_certificate.py", "_mkl/_weights.py"
+BALL, LOSSES, SCALARS = "_optim/_ball.py", "_optim/_losses.py", "backends/_scalars.py"
 
 # fmt: off
 FAULTS = [
@@ -37,7 +37,7 @@ FAULTS = [
           "self.eta / (2 * self.rho)", "self.eta / self.rho"),
     Fault("G for its inverse", "determinant_gradient", DIVERGENCES,
           "(inverse + inverse.T) / 2", "G"),
-    Fault("a halved gradient", "logdet_descent", ADMM,
+    Fault("a halved gradient", "logdet_descent", PENALTY,
           "(2 * self.strength * slope)", "(self.strength * slope)"),
     Fault("a safe step that is too long", "logdet_descent", ANGLES,
           "2 * s + inverse.max()", "2 * s + inverse.max() / 2"),
@@ -58,24 +58,36 @@ FAULTS = [
     Fault("8 for 32 in Theorem 1", "metric_generalization", BOUNDS, "4 * slope *", "slope *"),
     Fault("no overlap in Theorem 2", "dictionary_generalization", BOUNDS, " / (1 - overlap)", ""),
     Fault("a constant diagonal assumed", "radius_convexity", BALL,
-          "gram.diag / spread", "np.full(len(caps), gram.diag.max() / spread)"),
+          "gram.diag / self._size", "np.full(len(caps), gram.diag.max() / self._size)"),
     Fault("the squared radius for the radius", "radius_example", "solvers/_functions.py",
-          "ball.boundary(caps) ** 0.5", "ball.boundary(caps)"),
-    Fault("an SVM that ignores the radius", "invariance", OBJECTIVE, "1 / size.r2,", "1.0,"),
-    Fault("no projection onto the simplex", "invariance", SEARCH,
+          "ball.squared_radius**0.5", "ball.squared_radius"),
+    Fault("an SVM that ignores the radius", "invariance", OBJECTIVE, "1 / radius.lower,", "1.0,"),
+    Fault("no projection onto the simplex", "invariance", STEPS,
           "theta - shifts[ordered > shifts][-1]", "theta"),
-    Fault("a ball that stops early", "continuity", BALL, "return gap / tol", "return gap / 0.1"),
+    Fault("a ball that stops early", "continuity", BALL,
+          "maximize(self, start, tol,", "maximize(self, start, 0.1,"),
     Fault("the radius term dropped", "gradient", OBJECTIVE, "* self.v - self.q", "* 0 - self.q"),
     Fault("no diagonal in the radius's slope", "gradient", RADIUS,
-          "(diag - centred)", "(1 - centred)"),
-    Fault("a doubled ridge", "penalized_radius", "solvers/_svm.py", "0.5 / costs", "1 / costs"),
+          "(diag - with_center)", "(1 - with_center)"),
+    Fault("a doubled ridge", "penalized_radius", LOSSES, "0.5 / self.costs", "1 / self.costs"),
     Fault("the dual radius in the upper bound", "certificate", OBJECTIVE,
-          "self.size.upper / self.r2", "1"),
+          "self.radius.upper / self.r2", "1"),
     Fault("a lower bound that is too high", "certificate", CERTIFICATE,
           "uncovered).min() / 2", "uncovered).min() / 2.1"),
     Fault("a box that cuts off the optimum", "certificate", CERTIFICATE,
           "LARGEST_WEIGHT = 4.0", "LARGEST_WEIGHT = 1.0"),
     Fault("no ridge in the lower bound", "certificate", "theory/_radius_margin.py",
-          "if problem.squared else 0", "if False else 0"),
+          "problem.loss.dual_term(u)", "alpha.sum()"),
+    Fault("a half for the third in Matérn 5/2", "matern", SCALARS,
+          "1 / 3 if link", "1 / 2 if link"),
+    Fault("0 between two zero rows", "tanimoto", SCALARS,
+          "either > both else 1.0", "either else 0.0"),
+    Fault("the sum for the maximum", "tanimoto", "_operators/_tanimoto.py",
+          "(together + apart + empty)", "(together + empty)"),
+    Fault("a length without the unseen k-mers", "spectrum", "_operators/_spectrum.py",
+          "(in_vocabulary, counts)", "(in_vocabulary, in_vocabulary)"),
+    Fault("too little jitter", "repair", "_definite.py", "_OVERSHOOT = 2", "_OVERSHOOT = 0.5"),
+    Fault("jitter left out of the products", "repair", "_operators/_gram.py",
+          "np.outer(self.jitter, v)", "np.outer(0 * self.jitter, v)"),
 ]
 # fmt: on

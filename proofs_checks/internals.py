@@ -3,12 +3,12 @@
 import numpy as np
 
 from numkern._history import History
+from numkern._mkl import RadiusObjective
+from numkern._mkl._weights import learn_weights
+from numkern._operators import GramStack
+from numkern._optim import Penalty, margin_loss
+from numkern._optim._admm import Splitting
 from numkern.backends import get_backend
-from numkern.kernels._gram import GramStack
-from numkern.solvers._kernel_learning import learn_weights
-from numkern.solvers._margin import Task
-from numkern.solvers._near_orthogonal import Penalty, Splitting
-from numkern.solvers._radius_margin import RadiusMargin
 
 _BUDGET = 2**24
 
@@ -48,8 +48,8 @@ def rough_model(problem, weights, tol):
     with get_backend(n_jobs=1) as backend:
         objective = _objective(problem, backend)
         point = objective.evaluate(weights / objective.scales, None, tol)
-    (machine,) = point.machines
-    return point.upper, machine.u / point.r2, machine.intercept
+    (svm,) = point.svms
+    return point.upper, svm.u / point.r2, svm.intercept
 
 
 def projected_gradient(problem, norm, tol):
@@ -63,4 +63,5 @@ def projected_gradient(problem, norm, tol):
 def _objective(problem, backend):
     rows, names = np.arange(len(problem.y)), ["kernel"] * len(problem.features)
     stack = GramStack.precomputed(problem.grams, names, rows, backend, _BUDGET)
-    return RadiusMargin(stack, [Task(rows, 1.0 * problem.y)], problem.costs, problem.squared)
+    loss = margin_loss(problem.loss).classifying(rows, 1.0 * problem.y, problem.costs)
+    return RadiusObjective(stack, [loss])

@@ -23,6 +23,12 @@ def largest_cosine(W):
     return max((abs(f @ g) for f, g in combinations(units, 2)), default=0.0)
 
 
+def least_eigenvalue(K):
+    """Return the least eigenvalue of a matrix that must be symmetric up to rounding."""
+    np.testing.assert_allclose(K, K.T, atol=1e-6 * np.abs(K).max())
+    return np.linalg.eigvalsh(K)[0]
+
+
 def ball_bracket(K, beta):
     """Return bounds on the squared radius from below and above, given any β of the simplex."""
     distances = np.diag(K) - 2 * K @ beta + beta @ K @ beta

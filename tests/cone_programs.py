@@ -27,3 +27,15 @@ def ball_value(K, cap=1.0):
     beta = cp.Variable(len(K), nonneg=True)
     spread = np.diag(K) @ beta - cp.sum_squares(root(K) @ beta)
     return solve_cone_program(cp.Problem(cp.Maximize(spread), [cp.sum(beta) == 1, beta <= cap]))
+
+
+def radius_margin_value(matrices, y, C):
+    """Return the global optimum of the radius-margin objective under the hinge loss."""
+    signs = np.where(y == y.max(), 1.0, -1.0)
+    alpha, beta, t = cp.Variable(len(y)), cp.Variable(len(y)), cp.Variable()
+    constraints = [alpha >= 0, alpha <= C, signs @ alpha == 0, beta >= 0, cp.sum(beta) == 1]
+    for K in matrices:
+        K = K / np.diag(K).max()
+        margin = cp.quad_over_lin((root(K) * signs) @ alpha, t)
+        constraints.append(margin + cp.sum_squares(root(K) @ beta) <= np.diag(K) @ beta)
+    return solve_cone_program(cp.Problem(cp.Maximize(cp.sum(alpha) - t / 2), constraints))

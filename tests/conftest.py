@@ -62,3 +62,9 @@ def wine():
 def digits():
     """Ten classes, 1797 rows of small integers."""
     return _sample(load_digits, None)
+
+
+@pytest.fixture
+def small(wine):
+    """Three classes, 60 standardised rows."""
+    return wine[0][:60], wine[1][:60]

@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 from numba import config
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
 
 def size(simulated, real):

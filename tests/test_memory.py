@@ -57,7 +57,7 @@ def least_limit(model, X, y):
 @pytest.mark.parametrize(("model", "rows", "classes"), CASES, ids=lambda x: type(x).__name__)
 def test_the_smallest_accepted_limit_holds_and_changes_nothing(model, rows, classes, monkeypatch):
     if isinstance(model, KernelMetricLearner):  # its mined pairs amplify float32 rounding
-        monkeypatch.setattr("numkern.kernels._features._SINGLE_PRECISION_FROM", np.inf)
+        monkeypatch.setattr("numkern._operators._features._SINGLE_PRECISION_FROM", np.inf)
     X, y = dataset(rows, classes)
     free = clone(model).fit(X, y)  # also compiles, which would be traced
     tight, peak = traced(least_limit, model, X, y)

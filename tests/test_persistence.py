@@ -31,9 +31,21 @@ from numkern import (
     save,
 )
 from numkern._persistence._container import VERSION, read_file, write_file
-from numkern._persistence._schema import ESTIMATORS
-from numkern._persistence._values import OBJECTS, decode, encode
-from numkern.kernels import RBF, AnisotropicRBF, Chi2, Laplacian, Linear, Polynomial, kernel_bank
+from numkern._persistence._values import decode, encode
+from numkern._state import ESTIMATORS, PARAMETERS
+from numkern.kernels import (
+    RBF,
+    AnisotropicRBF,
+    Chi2,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Spectrum,
+    Tanimoto,
+    kernel_bank,
+)
+from tests.helpers import sequences
 
 SAVED = Path(__file__).parent / "saved"
 NAMES = [name for name in numkern.__all__ if name[0].isupper()]
@@ -46,6 +58,8 @@ X = np.random.default_rng(0).random((60, 4)) + 0.6 * np.eye(3, 4)[y]
 FRAME, WORDS = pd.DataFrame(X, columns=list("abcd")), np.array(["x", "é", "zz"])[y]
 STACK = np.stack([RBF()(X), X @ X.T], axis=-1)
 VIEWS = [slice("a", "b"), ["d", "a"], np.array([True, False, True, False]), range(1, 3), (0, -1)]
+STRINGS = [*sequences(59)[0], "é\ud800\0"]
+ALGEBRA = 2.0 * Matern(0.5, columns=[0]) * (Tanimoto(columns=[1]) + Linear(columns=[1, 2]))
 SMALL = {"n_components": 3, "n_basis": 16, "random_state": 0}
 CASES = {
     "bank": (RadiusMarginClassifier(norm=None), X, WORDS),
@@ -60,6 +74,16 @@ CASES = {
             class_weight={0: 2, np.int64(1): np.float32(0.5)},
         ),
         sparse.csr_matrix(X),
+        y,
+    ),
+    "algebra": (RadiusMarginClassifier([ALGEBRA, Matern(columns=[2])]), FRAME.assign(d="text"), y),
+    "strings": (RadiusMarginClassifier([Spectrum(2), Spectrum(5) + Spectrum(1)]), STRINGS, y),
+    "string ball": (EnclosingBall(Spectrum()), STRINGS, y),
+    "string metric": (KernelMetricLearner(**SMALL, kernel=Spectrum(2)), STRINGS, y),
+    "rounded ball": (EnclosingBall("precomputed"), np.corrcoef(X).round(4), y),
+    "rounded atoms": (
+        KernelDictionaryLearner(kernel="precomputed", **SMALL),
+        np.corrcoef(X).round(4),
         y,
     ),
     "dates": (MultipleKernelClassifier(RBF()), X, y.astype("datetime64[D]")),
@@ -80,6 +104,7 @@ CASES = {
         y,
     ),
 }
+STREAMS = [c for c in CASES if hasattr(CASES[c][0], "partial_fit") and c != "rounded atoms"]
 pytestmark = pytest.mark.filterwarnings("ignore:n_components=")
 
 
@@ -125,7 +150,7 @@ def outputs(model, X):
 
 def contents(path):
     with open(path, "rb") as file:
-        return decode(*read_file(file))
+        return decode(*read_file(file)[1:])
 
 
 def write_contents(path, saved):
@@ -162,7 +187,7 @@ def test_a_loaded_model_is_whole(case, path):
     assert_same(clone(model).fit(X, y), clone(loaded).fit(X, y))
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if hasattr(CASES[c][0], "partial_fit")])
+@pytest.mark.parametrize("case", STREAMS)
 @pytest.mark.parametrize("first", ["fit", "partial_fit"])
 def test_a_stream_continues_identically(case, first, path):
     model, X, y = CASES[case]
@@ -193,10 +218,11 @@ def test_columns_given_as_pandas_objects_come_back_as_arrays(path):
 
 
 def test_every_public_class_has_a_tag():
-    tagged = {*OBJECTS.values(), *(cls for cls, _ in ESTIMATORS.values())}
+    tagged = {*PARAMETERS.values(), *ESTIMATORS.values(), kernels.Kernel}
     public = [getattr(m, name) for m in (numkern, kernels, regularizers) for name in m.__all__]
-    assert {cls for cls in public if isinstance(cls, type)} <= tagged
-    for cls in OBJECTS.values():
+    classes = {cls for cls in public if isinstance(cls, type)}
+    assert classes <= tagged
+    for cls in classes & set(PARAMETERS.values()):
         assert_same(cls(), decode(encode(cls(), {}), None))
 
 
@@ -218,6 +244,21 @@ def test_files_of_every_version_open(name, version):
     assert clone(model).fit(X, y).n_iter_ >= 1
 
 
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*-*.numkern")), ids=lambda path: path.stem)
+def test_files_of_the_other_kinds_of_input_open(path):
+    model = load(path)
+    with np.load(path.with_suffix(".npz")) as file:
+        for method in file.keys() - {"X", "y", "predict"}:
+            assert_allclose(getattr(model, method)(file["X"]), file[method], rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_of_the_first_version_can_be_saved_again(name, path):
+    model = load(SAVED / "v1" / f"{name}.numkern")
+    assert not np.any(model.jitter_)
+    assert_same(model, reloaded(model, path))
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_what_is_written_changes_only_with_the_version(name, path):
     save(load(fixture(name)), path)
@@ -237,12 +278,19 @@ class OwnKernel(RBF):
     pass
 
 
+class Inner(kernels.Kernel):
+    def __call__(self, X, Y=None):
+        return inner(X, Y)
+
+
 @pytest.mark.parametrize(
     "model",
     [
         EnclosingBall(inner),
         RadiusMarginClassifier([RBF(), inner]),
         EnclosingBall(OwnKernel()),
+        EnclosingBall(Inner()),
+        EnclosingBall(RBF() + inner),
         OwnBall(),
         make_pipeline(EnclosingBall()),
         KernelMetricLearner(2, random_state=np.random.RandomState(np.random.PCG64(0))),
@@ -383,7 +431,7 @@ def test_every_axis_of_every_array_is_checked(name, path):
     saved = contents(fixture(name))
     for holder, key in arrays_in(saved["state"]):
         array = holder[key]
-        if key == "columns":  # any number of them is valid
+        if key in ("columns", "columns_read"):  # any number of them is valid
             continue
         for wrong in (array[:-1], *([array[:, :-1]] if array.ndim == 2 else [])):
             holder[key] = wrong
@@ -416,6 +464,11 @@ def with_sparse(part, position, value):
         (MULTIPLE, ["terms", 1, "parameter"], lambda degree: 1e15),
         (MULTIPLE, ["terms", 2, "parameter"], lambda gamma: -gamma),
         (MULTIPLE, ["terms", 2, "measure"], lambda kind: "function"),
+        (MULTIPLE, ["terms", 4, "terms", 0, "nu"], lambda nu: 2.0),
+        (MULTIPLE, ["terms", 4, "terms", 1, "columns"], lambda a: a + 9),
+        (MULTIPLE, ["terms", 4, "term_weights"], lambda a: -a),
+        (MULTIPLE, ["input"], lambda kind: "objects"),
+        (MULTIPLE, ["input"], lambda kind: "this"),
         (BALL, ["terms"], lambda terms: None),
         (BALL, ["offset_"], str),
         (BALL, ["support_vectors_"], with_sparse("indices", 0, 4)),

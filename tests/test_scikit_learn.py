@@ -24,6 +24,7 @@ from numkern import (
     RadiusMarginClassifier,
 )
 from numkern.kernels import RBF, Linear, kernel_bank
+from tests.helpers import output
 from tests.marks import each
 
 CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
@@ -37,10 +38,6 @@ def kernel_parameter(model):
 
 def with_kernel(model, kernel):
     return clone(model).set_params(**{kernel_parameter(model): kernel})
-
-
-def output(model, X):
-    return model.transform(X) if hasattr(model, "transform") else model.decision_function(X)
 
 
 @pytest.fixture

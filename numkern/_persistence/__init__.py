@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from .._typing import Array
-from ._container import NewerFormatError, read_file, write_file
-from ._schema import describe, rebuild
+from ._container import VERSION, NewerFormatError, read_file, write_file
+from ._models import describe, rebuild
 from ._values import decode, encode
 
 
@@ -17,7 +17,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        One of numkern's five estimators, fitted.
+        One of numkern's estimators, fitted.
     path : str or path
         Used as given; the usual suffix is ``.numkern``.
 
@@ -38,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Array] = {}
     tree = encode(describe(model), arrays)
     try:  # now, rather than when the file is all that is left of the model
-        rebuild(decode(tree, arrays.__getitem__))
+        rebuild(decode(tree, arrays.__getitem__), VERSION)
     except ValueError as error:
         raise ValueError(f"Cannot save this model: {error}. Fit it again.") from error
     write_file(path, tree, arrays)
@@ -70,7 +70,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     name = os.fspath(path)
     with open(name, "rb") as file:
         try:
-            return rebuild(decode(*read_file(file)))
+            version, tree, read_array = read_file(file)
+            return rebuild(decode(tree, read_array), version)
         except MemoryError:
             raise
         except NewerFormatError as error:

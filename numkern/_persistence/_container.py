@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from .._typing import Array
 
-VERSION = 1
+VERSION = 2
 _MANIFEST = "manifest.json"
 
 
@@ -56,8 +56,8 @@ def write_file(path: str | os.PathLike[str], tree: Any, arrays: dict[str, Array]
         draft.unlink(missing_ok=True)
 
 
-def read_file(file: IO[bytes]) -> tuple[Any, Callable[[str], Array]]:
-    """Return the model's tree, and a function that reads an array while `file` is open."""
+def read_file(file: IO[bytes]) -> tuple[int, Any, Callable[[str], Array]]:
+    """Return the version, the model's tree, and a reader of its arrays while `file` is open."""
     archive = ZipFile(file)
     entries = {info.filename: info for info in archive.infolist()}
     if sum(info.compress_size for info in entries.values()) > os.fstat(file.fileno()).st_size:
@@ -76,7 +76,7 @@ def read_file(file: IO[bytes]) -> tuple[Any, Callable[[str], Array]]:
         raise ValueError("its manifest is of another format")
     if version > VERSION:
         raise NewerFormatError(f"its format is {version}, and this release reads up to {VERSION}")
-    return manifest["model"], lambda name: _read_array(archive, take(name))
+    return version, manifest["model"], lambda name: _read_array(archive, take(name))
 
 
 def _read_array(archive: ZipFile, info: ZipInfo) -> Array:

@@ -7,34 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import kernels, regularizers
+from .._state import PARAMETERS
 from .._typing import Array, Matrix
-from ..kernels._families import Kernel, StandardPolynomial
 from ._container import is_storable
 
-# The tags belong to the format: they stay as they are when a class moves or is renamed.
-OBJECTS: dict[str, type] = {
-    "rbf": kernels.RBF,
-    "anisotropic_rbf": kernels.AnisotropicRBF,
-    "laplacian": kernels.Laplacian,
-    "chi2": kernels.Chi2,
-    "linear": kernels.Linear,
-    "polynomial": kernels.Polynomial,
-    "standard_polynomial": StandardPolynomial,
-    "frobenius": regularizers.Frobenius,
-    "logdet": regularizers.LogDet,
-    "von_neumann": regularizers.VonNeumann,
-    "hilbert_norm": regularizers.HilbertNorm,
-    "dpp": regularizers.DPP,
-    "angle": regularizers.Angle,
-}
-_TAGS = {cls: tag for tag, cls in OBJECTS.items()}
 _TWISTER_WORDS = 624
-
-
-def needs_pickle(what: str) -> TypeError:
-    """Return the error for something that the format cannot hold."""
-    return TypeError(f"numkern.save stores no code, so it cannot save {what}. Use pickle instead.")
 
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -69,12 +46,11 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             return {tag: each(int(value.shape[1]), value.data, value.indices, value.indptr)}
         case np.random.RandomState() if value.get_state(False)["bit_generator"] == "MT19937":
             return {"random_state": each(*tuple(value.get_state())[1:])}
-        case _ if type(value) in _TAGS:
-            parameters = value.get_params(deep=False) if isinstance(value, Kernel) else {}
-            return {_TAGS[type(value)]: encode(parameters, arrays)}
         case _ if hasattr(value, "to_numpy"):  # columns given as an Index or a Series
             return encode(value.to_numpy(), arrays)
-    raise needs_pickle(f"a model that holds {value!r}")
+    tag = PARAMETERS.tag_of(value, f"a model that holds a {type(value).__name__}")
+    parameters = value.get_params(deep=False) if hasattr(value, "get_params") else {}
+    return {tag: encode(parameters, arrays)}
 
 
 def decode(node: Any, read: Callable[[str], Array]) -> Any:
@@ -111,8 +87,8 @@ def decode(node: Any, read: Callable[[str], Array]) -> Any:
             random = np.random.RandomState(0)
             random.set_state(("MT19937", key.reshape(_TWISTER_WORDS), at, has_normal, normal))
             return random
-        case _, dict(parameters) if tag in OBJECTS:
-            return OBJECTS[tag](**parameters)
+        case _, dict(parameters) if tag in PARAMETERS:
+            return PARAMETERS[tag](**parameters)
     raise ValueError(f"a value tagged {tag[:40]!r} is unknown or malformed")
 
 

@@ -2,29 +2,38 @@
 
 from .._checks import check_jobs
 from .._memory import memory_budget
-from ._arrays import beside, namespace, on_gpu, to_host
-from ._interface import EXP, MAX_WORKING_SET, POWER, Backend, KernelMap, Pairs, Side
-from ._shards import LocalShards, Selection, Shards, add_tuples
+from ._arrays import namespace, on_gpu, to_device_of, to_host
+from ._interface import (
+    EXP,
+    MATERN_1_2,
+    MATERN_3_2,
+    MATERN_5_2,
+    MAX_WORKING_SET,
+    POWER,
+    Backend,
+    KernelMap,
+    Pairs,
+    RowTerms,
+)
 from .cpu import CPUBackend
 from .cuda import NoGPUError, cuda_backend
 
 __all__ = [
     "EXP",
+    "MATERN_1_2",
+    "MATERN_3_2",
+    "MATERN_5_2",
     "MAX_WORKING_SET",
     "POWER",
     "Backend",
     "KernelMap",
-    "LocalShards",
     "NoGPUError",
     "Pairs",
-    "Selection",
-    "Shards",
-    "Side",
-    "add_tuples",
-    "beside",
+    "RowTerms",
     "get_backend",
     "namespace",
     "on_gpu",
+    "to_device_of",
     "to_host",
 ]
 

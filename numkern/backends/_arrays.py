@@ -46,7 +46,7 @@ def to_gpu(array: Array, dtype: Any = None) -> Array:
     return out
 
 
-def beside(array: Array, other: Matrix) -> Array:
+def to_device_of(array: Array, other: Matrix) -> Array:
     """Return `array` on the device that holds `other`."""
     return to_gpu(array) if on_gpu(other) else to_host(array)
 

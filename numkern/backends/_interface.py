@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
-from .._typing import Array
+from .._typing import Array, Matrix
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-EXP = 0
-POWER = 1
+#: The links of a `KernelMap`.
+EXP, POWER, MATERN_1_2, MATERN_3_2, MATERN_5_2 = range(5)
 #: The largest problem that `Backend.smo` takes.
 MAX_WORKING_SET = 4096
 
@@ -17,9 +17,13 @@ MAX_WORKING_SET = 4096
 class KernelMap(NamedTuple):
     """Turns a tile S of inner products or distances into one kernel for each parameter.
 
-    With b = factor·S[i, j] + left.shift[i] + right.shift[j], kernel t is
-    ``exp(-parameters[t]·b)`` for `EXP`, and ``(b·left.scale[i]·right.scale[j])**parameters[t]``
-    for `POWER`. Parameters ascend, so that each kernel can be built from the one before.
+    With b = factor·S[i, j] + left.shift[i] + right.shift[j], the kernel of parameter p is
+
+    - `POWER`: (b·left.scale[i]·right.scale[j])**p
+    - `EXP`: exp(−p·b)
+    - the three Matérn links: exp(−t) times 1, 1 + t or 1 + t + t²/3, at t = √(p·b)
+
+    Parameters ascend, so that a kernel can often be built from the one before.
     """
 
     link: int
@@ -27,7 +31,7 @@ class KernelMap(NamedTuple):
     parameters: Array
 
 
-class Side(NamedTuple):
+class RowTerms(NamedTuple):
     """The terms of a `KernelMap` that belong to one row each."""
 
     shift: Array
@@ -44,8 +48,8 @@ class Pairs(NamedTuple):
 class Backend(Protocol):
     """One device. Enter it for the length of a fit or a prediction.
 
-    Matrices, `Side`s and whatever has an entry for each pair stay on the device. The short vectors
-    that solvers keep, such as weights, positions and gradients, come and go as NumPy arrays.
+    Matrices, `RowTerms` and whatever has an entry for each pair stay on the device. The short
+    vectors that solvers keep, such as weights and gradients, come and go as NumPy arrays.
     """
 
     #: NumPy or CuPy.
@@ -63,7 +67,7 @@ class Backend(Protocol):
     pair_bytes: int
 
     @property
-    def host(self) -> "Backend":
+    def host(self) -> "HostBackend":
         """The CPU backend for what only the host can do. On the CPU, this one."""
 
     def __enter__(self) -> Self: ...
@@ -93,6 +97,9 @@ class Backend(Protocol):
     def distances(self, metric: str, A: Array, B: Array) -> Array:
         """Return the "manhattan" or "chi2" distances between the rows of A and of B."""
 
+    def tanimoto(self, A: Array, B: Array) -> Array:
+        """Return |a ∧ b| / |a ∨ b| between rows of bits in uint64, or 1 between zero rows."""
+
     def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
         """Return ``matrix[rows][:, columns]`` in float64."""
 
@@ -100,8 +107,8 @@ class Backend(Protocol):
         self,
         tile: Array,
         kernels: KernelMap,
-        left: Side,
-        right: Side,
+        left: RowTerms,
+        right: RowTerms,
         weights: Array,
         out: Array,
         slots: Array,
@@ -111,7 +118,7 @@ class Backend(Protocol):
         """Write, or add, row i of Σ_t weights[t]·K_t to ``out[slots[i], start:]``."""
 
     def products(
-        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+        self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
         """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t."""
 
@@ -177,3 +184,16 @@ class Backend(Protocol):
         `inner` holds the inner products of rows ``start, start + 1, ...`` with all rows, whose
         squared lengths are `norms`. A row is not its own neighbour; −1 fills missing places.
         """
+
+
+class HostBackend(Backend, Protocol):
+    """The CPU, which also has the loops whose irregular memory access would not suit a GPU."""
+
+    def count_kmers(self, text: Array, bounds: Array, k: int) -> tuple[Matrix, Array]:
+        """Count the runs of k letters in each string ``text[bounds[i]:bounds[i + 1]]``.
+
+        Return a CSR matrix with a column for each distinct run, and a place of each in the text.
+        """
+
+    def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
+        """Return the dense ABᵀ of CSR matrices, in a time that ignores their number of columns."""

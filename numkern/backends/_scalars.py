@@ -5,6 +5,7 @@ import math
 from numba.extending import register_jitable
 
 from .._typing import Array
+from ._interface import MATERN_1_2, MATERN_5_2
 
 #: Compiles a function wherever it is called, and leaves it plain Python for the simulator.
 portable = register_jitable(error_model="numpy")
@@ -19,6 +20,8 @@ ACCEPTABLE = 1e-6
 _DEPENDENT = 1e-13  # an atom's share of squared length outside the span of the active ones
 # A squared distance taken from inner products is noise below this share of the squared lengths.
 _CANCELLATION = 16 * 2.0**-52
+_SQUARES_TO_SUBNORMAL = 1e-153
+_MATERN_REACH = 1e6  # exp(−√this) is zero, and the polynomial beside it is still finite
 
 
 @portable
@@ -32,7 +35,27 @@ def clean_distance(product: float, lengths: float) -> float:
 def halve_width(value: float) -> float:
     """Return exp(−4x) from exp(−x), with 0 in place of subnormals."""
     square = value * value
-    return square * square if square > 1e-153 else 0.0
+    return square * square if square > _SQUARES_TO_SUBNORMAL else 0.0
+
+
+@portable
+def matern_argument(square: float) -> float:
+    """Return the t of a Matérn link, given t²."""
+    return math.sqrt(_MATERN_REACH if square > _MATERN_REACH else square)
+
+
+@portable
+def matern_polynomial(link: int, t: float) -> float:
+    """Return what multiplies exp(−t) in a Matérn link."""
+    linear = 0.0 if link == MATERN_1_2 else 1.0
+    quadratic = 1 / 3 if link == MATERN_5_2 else 0.0
+    return 1 + t * (linear + t * quadratic)
+
+
+@portable
+def tanimoto_ratio(both: int, either: int) -> float:
+    """Return the Tanimoto kernel, given how many bits both rows have, and how many either has."""
+    return both / either if either > both else 1.0
 
 
 @portable

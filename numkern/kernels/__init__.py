@@ -1,6 +1,21 @@
-"""Kernel functions, and the default bank of them."""
+"""Kernels: the base class, the compiled families, and the default bank of them."""
 
 from ._bank import kernel_bank
-from ._families import RBF, AnisotropicRBF, Chi2, Laplacian, Linear, Polynomial
+from ._base import Kernel
+from ._discrete import Spectrum, Tanimoto
+from ._polynomial import Linear, Polynomial
+from ._stationary import RBF, AnisotropicRBF, Chi2, Laplacian, Matern
 
-__all__ = ["RBF", "AnisotropicRBF", "Chi2", "Laplacian", "Linear", "Polynomial", "kernel_bank"]
+__all__ = [
+    "RBF",
+    "AnisotropicRBF",
+    "Chi2",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "Polynomial",
+    "Spectrum",
+    "Tanimoto",
+    "kernel_bank",
+]

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._families import RBF, Kernel, StandardPolynomial
+from ._base import Kernel
+from ._polynomial import StandardPolynomial
+from ._stationary import RBF
 
 # Halving the width is a cheap step for the fused map. A narrower kernel would be nearly diagonal,
 # act as a ridge, and draw weight even on noise.

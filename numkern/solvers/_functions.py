@@ -7,24 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .._checks import (
-    check_choice,
-    check_integer,
-    check_number,
-    check_semidefinite,
-    check_signs,
-    check_square,
-    check_weights,
-)
+from .._checks import check_integer, check_number, check_signs, check_square, check_weights
+from .._definite import check_semidefinite
 from .._history import History, warn_unconverged
+from .._operators import GramStack, RowCache
+from .._optim import BallDual, Lasso, Penalty, SVMDual, ball_caps, margin_loss
 from .._typing import Array
 from ..backends import Backend, get_backend
-from ..kernels._gram import GramStack, RowCache
 from ..regularizers import _as_regularizer, _Bregman
-from ._ball import ball_caps, fit_ball
-from ._lasso import solve_lasso
-from ._near_orthogonal import Penalty
-from ._svm import fit_machine
+
+# ADMM's changes are relative to the objective, or to this share of its start if it nears zero.
+_SMALL_OBJECTIVE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -80,7 +73,7 @@ def gram_lasso(gram: Any, correlations: Any, alpha: float, *, n_jobs: int | None
         if H.shape[-1] != len(gram):
             raise ValueError(f"correlations must have shape (samples, {len(gram)}), got {H.shape}.")
         check_semidefinite("gram", gram)
-        return solve_lasso((gram + gram.T) / 2, np.atleast_2d(H), alpha, backend).reshape(H.shape)
+        return Lasso(alpha).encode((gram + gram.T) / 2, np.atleast_2d(H), backend).reshape(H.shape)
 
 
 def solve_svm(
@@ -104,19 +97,21 @@ def solve_svm(
     C, loss, sample_weight, tol, n_jobs
         As for `RadiusMarginClassifier`, but the kernel is used at the scale given.
     """
-    check_choice("loss", loss, ("hinge", "squared_hinge"))
+    loss_class = margin_loss(loss)
     gram = check_square("gram", gram)
     tol = check_number("tol", tol)
     costs = check_number("C", C) * check_weights(sample_weight, len(gram))
     kept, signs = check_signs(y, costs)
     with get_backend(n_jobs=n_jobs) as backend:
-        rows, spread = _rows_of(gram, kept, backend)
-        start = np.zeros(len(kept))
-        machine = fit_machine(rows, spread, 1.0, signs, costs[kept], loss != "hinge", start, tol)
-    if not machine.converged:
-        warn_unconverged("The SVM", f"its gap is {machine.gap:.2g}", "Lower C or raise tol.")
-    dual_coef = np.bincount(kept, machine.u, len(gram))
-    return SVMResult(dual_coef, machine.intercept, machine.primal, max(machine.gap, 0.0))
+        operator, squared_diameter = _operator(gram, kept, backend)
+        dual = SVMDual(
+            operator, squared_diameter, 1.0, loss_class.classifying(kept, signs, costs[kept])
+        )
+        svm = dual.solve(tol)
+    if not svm.converged:
+        warn_unconverged("The SVM", f"its gap is {svm.gap:.2g}", "Lower C or raise tol.")
+    dual_coef = np.bincount(kept, svm.u, len(gram))
+    return SVMResult(dual_coef, svm.intercept, svm.primal, max(svm.gap, 0.0))
 
 
 def solve_ball(
@@ -142,12 +137,10 @@ def solve_ball(
     kept = np.flatnonzero(weights)
     caps = ball_caps(weights[kept], check_number("nu", nu, zero=True, most=1))
     with get_backend(n_jobs=n_jobs) as backend:
-        ball = fit_ball(*_rows_of(gram, kept, backend), caps, None, tol)
+        ball = BallDual(*_operator(gram, kept, backend), caps).solve(tol)
     if not ball.converged:
         warn_unconverged("The enclosing ball", f"its gap is above tol={tol:g}", "Raise tol.")
-    return BallResult(
-        np.bincount(kept, ball.beta, len(gram)), ball.boundary(caps) ** 0.5, ball.dual
-    )
+    return BallResult(np.bincount(kept, ball.beta, len(gram)), ball.squared_radius**0.5, ball.dual)
 
 
 def solve_admm(
@@ -178,7 +171,8 @@ def solve_admm(
     penalty = Penalty(_as_regularizer(regularizer), check_number("strength", strength), "admm")
     if not isinstance(penalty.regularizer, _Bregman):
         raise ValueError("regularizer must be 'frobenius', 'logdet' or 'von_neumann' for ADMM.")
-    if np.shape(loss(W)[1]) != W.shape or not np.isfinite(start := penalty.add_to(loss)(W)[0]):
+    start = penalty.add_to(loss)(W)[0] if np.shape(loss(W)[1]) == W.shape else np.nan
+    if not np.isfinite(start):
         raise ValueError(
             "The objective must be finite at W, and its gradient shaped like W. Check loss, and "
             "start from independent columns."
@@ -186,13 +180,15 @@ def solve_admm(
     tol = check_number("tol", tol)
     max_iter = check_integer("max_iter", max_iter)
     history = History()
-    W, converged = penalty.minimize(loss, W, lambda g: g, tol, max_iter, history, 1e-6 * abs(start))
+    floor = _SMALL_OBJECTIVE * abs(start)
+    W, converged = penalty.minimize(loss, W, lambda g: g, tol, max_iter, history, floor)
     if not converged:
         warn_unconverged("ADMM", f"it was still moving at max_iter={max_iter}")
-    return ADMMResult(W, float(history.arrays()["objective"][-1]), history.arrays())
+    return ADMMResult(W, history.last("objective"), history.arrays())
 
 
-def _rows_of(gram: Array, kept: Array, backend: Backend) -> tuple[RowCache, float]:
-    """Return the operator for the `kept` rows, and the kernel's spread over them."""
+def _operator(gram: Array, kept: Array, backend: Backend) -> tuple[RowCache, float]:
+    """Return the operator for the `kept` rows, and their squared diameter."""
     stack = GramStack.precomputed(gram[:, :, None], ["gram"], kept, backend, backend.budget)
-    return RowCache(stack, np.ones(1), stack.spare), float(stack.spreads()[0] or gram.max() or 1)
+    squared_diameter = float(stack.squared_diameters()[0] or gram.max() or 1)
+    return RowCache(stack, np.ones(1), stack.spare_bytes), squared_diameter

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .. import _cosines
-from .._checks import check_integer, check_number, check_semidefinite, check_square
+from .._checks import check_integer, check_number, check_square
+from .._definite import check_semidefinite
 from .._typing import Array
 
 

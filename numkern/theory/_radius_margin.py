@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .._checks import check_choice, check_number, check_signs, check_weights
+from .._checks import LARGEST_COST, check_number, check_signs, check_weights
 from .._history import warn_unconverged
+from .._mkl import RadiusObjective, lower_bound
+from .._operators import GramStack
+from .._optim import MarginLoss, margin_loss
 from .._typing import Array
 from ..backends import Backend, get_backend
-from ..kernels._gram import GramStack
-from ..solvers._certificate import lower_bound
-from ..solvers._margin import Task
-from ..solvers._radius_margin import RadiusMargin
 
 _FEASIBLE = 1e-9  # the relative violation of a constraint that is put down to rounding
 
@@ -120,38 +119,35 @@ def radius_margin_lower_bound(
     problem = _Problem.checked(grams, y, C, loss, sample_weight)
     alpha = problem.dual("alpha", alpha)
     beta = problem.dual("beta", beta)
-    u = alpha * problem.signs
-    costs = problem.costs
+    u = alpha * problem.loss.signs
     if abs(u.sum()) > _FEASIBLE * alpha.sum():
         raise ValueError(f"alpha must sum to the same in both classes; they differ by {u.sum():g}.")
-    if not problem.squared and (alpha > costs * (1 + _FEASIBLE)).any():
+    if (alpha > problem.loss.caps * (1 + _FEASIBLE)).any():
         raise ValueError("alpha must be at most C·sample_weight for the hinge loss.")
     if abs(beta.sum() - 1) > _FEASIBLE:
         raise ValueError(f"beta must sum to 1, got {beta.sum():.12g}.")
     with get_backend() as backend:
-        stack, objective = problem.on(backend)
+        objective = problem.on(backend)
+        stack = objective.stack
         everyone = np.arange(len(u))
         beta = beta / beta.sum()
         q = stack.products(everyone, u) @ u
         v = (stack.diag - stack.products(everyone, beta)) @ beta
-    gain = alpha.sum() - (alpha @ (alpha / (4 * costs)) if problem.squared else 0)
     q, v = (objective.scales * x[objective.varying].clip(0) for x in (q, v))
-    return lower_bound(gain, q, v)
+    return lower_bound(problem.loss.dual_term(u), q, v)
 
 
 @dataclass(frozen=True)
 class _Problem:
-    """Checked arguments. `signs` and `costs` are for the `kept` rows, those of positive weight."""
+    """Checked arguments. The `loss` is on the `kept` rows, those of positive weight."""
 
     grams: Array
     kept: Array
-    signs: Array
-    costs: Array
-    squared: bool
+    loss: MarginLoss
 
     @classmethod
     def checked(cls, grams: Any, y: Any, C: float, loss: str, sample_weight: Any) -> "_Problem":
-        check_choice("loss", loss, ("hinge", "squared_hinge"))
+        loss_class = margin_loss(loss)
         grams = check_array(grams, dtype=np.float64, allow_nd=True, input_name="grams")
         grams = np.atleast_3d(grams)
         if grams.ndim != 3 or grams.shape[0] != grams.shape[1] or not grams.size:
@@ -159,22 +155,21 @@ class _Problem:
                 f"grams must have shape (rows, rows, kernels), got {grams.shape}. Use "
                 "np.stack(matrices, axis=-1)."
             )
-        costs = check_number("C", C, most=1e100) * check_weights(sample_weight, len(grams))
+        costs = check_number("C", C, most=LARGEST_COST) * check_weights(sample_weight, len(grams))
         kept, signs = check_signs(y, costs)
-        return cls(grams, kept, signs, costs[kept], loss != "hinge")
+        return cls(grams, kept, loss_class.classifying(np.arange(len(kept)), signs, costs[kept]))
 
-    def on(self, backend: Backend) -> tuple[GramStack, RadiusMargin]:
-        """Return the kernels and the objective, to be used while `backend` is open."""
+    def on(self, backend: Backend) -> RadiusObjective:
+        """Return the objective, to be used while `backend` is open."""
         names = [f"grams[:, :, {j}]" for j in range(self.grams.shape[2])]
         stack = GramStack.precomputed(self.grams, names, self.kept, backend, backend.budget)
-        tasks = [Task(np.arange(len(self.kept)), self.signs)]
-        return stack, RadiusMargin(stack, tasks, self.costs, self.squared)
+        return RadiusObjective(stack, [self.loss])
 
     def solve(self, weights: Any, tol: float) -> tuple[float, Array]:
         """Return g and its gradient."""
         weights = _non_negative("weights", weights, self.grams.shape[2])
         with get_backend() as backend:
-            objective = self.on(backend)[1]
+            objective = self.on(backend)
             theta = weights[objective.varying] / objective.scales
             if not theta.any():
                 raise ValueError("weights must be positive for some kernel that is not constant.")

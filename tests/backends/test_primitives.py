@@ -6,7 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from numkern.backends import EXP, MAX_WORKING_SET, POWER, KernelMap, Side, to_host
+from numkern.backends import (
+    EXP,
+    MATERN_1_2,
+    MATERN_3_2,
+    MATERN_5_2,
+    MAX_WORKING_SET,
+    POWER,
+    KernelMap,
+    RowTerms,
+    to_host,
+)
 from tests import oracles
 from tests.marks import size
 
@@ -15,6 +25,7 @@ MAPS = [
     KernelMap(EXP, 0.7, np.linspace(0.1, 2, 19)),
     KernelMap(POWER, -0.7, np.array([1.0, 2, 2, 5])),
     KernelMap(POWER, 0.7, np.array([3.0])),
+    *(KernelMap(link, 0.7, np.array([0.1, 0.4])) for link in (MATERN_1_2, MATERN_3_2, MATERN_5_2)),
 ]
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -27,8 +38,8 @@ def backend(any_backend):
 def tile_case(backend, rng, kernels, height, width):
     """Return the arguments that describe a tile's kernels, and those kernels."""
     tile, sides = rng.random((height, width)), [rng.random((2, n)) for n in (height, width)]
-    stack = oracles.kernel_maps(tile, kernels, *(Side(*s) for s in sides), kernels.link == EXP)
-    return (backend.put(tile), kernels, *(Side(*backend.put(s)) for s in sides)), stack
+    stack = oracles.kernel_maps(tile, kernels, *(RowTerms(*s) for s in sides))
+    return (backend.put(tile), kernels, *(RowTerms(*backend.put(s)) for s in sides)), stack
 
 
 @pytest.mark.parametrize("kernels", MAPS)
@@ -58,7 +69,7 @@ def test_products(backend, rng, kernels):
 def test_exp_is_exact_over_its_whole_range(backend):
     x = np.concatenate([[0], np.geomspace(1e-20, 707, size(50, 5000)), [750, 1e300, np.inf]])[None]
     out, kernels = backend.put(np.empty_like(x)), KernelMap(EXP, 1.0, np.ones(1))
-    left, right = (Side(*backend.put(np.array([np.zeros(n), np.ones(n)]))) for n in x.shape)
+    left, right = (RowTerms(*backend.put(np.array([np.zeros(n), np.ones(n)]))) for n in x.shape)
     backend.mix(backend.put(x), kernels, left, right, np.ones(1), out, np.arange(1), 0, False)
     assert_allclose(to_host(out), np.exp(-x), rtol=5e-16)
 
@@ -68,6 +79,13 @@ def test_distances(backend, rng):
     assert_allclose(to_host(backend.distances("manhattan", A, B)), cdist(A, B, "cityblock"))
     assert_allclose(to_host(backend.distances("chi2", A, B)), -additive_chi2_kernel(A, B))
     assert not to_host(backend.distances("chi2", A[:, :0], B[:, :0])).any()
+
+
+def test_tanimoto(backend, rng):
+    A, B = (rng.random((n, 128)) < rng.random((n, 1)) for n in (size(3, 31), size(19, 2101)))
+    A[0], B[1], A[1], B[2] = False, False, True, True
+    words = (backend.put(np.packbits(bits, axis=1).view(np.uint64)) for bits in (A, B))
+    assert_allclose(to_host(backend.tanimoto(*words)), oracles.min_max_ratios(A, B), 1e-15)
 
 
 def test_rows_of_a_matrix(backend, rng):

@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_info
 
 from numkern import RadiusMarginClassifier
 from numkern.backends import get_backend
-
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+from tests.marks import posix
 
 
 def blas_threads():

@@ -103,6 +103,10 @@ class Launch:
             fresh = self._trace(np.empty(shape, dtype), -next(self._allocations) << 32)
             return self._arrays.setdefault(inspect.currentframe().f_back.f_lineno, fresh)
 
+    @staticmethod
+    def popc(word):
+        return int(word).bit_count()
+
     def syncthreads(self):
         self._wait(inspect.currentframe().f_back.f_lineno, 0)
 

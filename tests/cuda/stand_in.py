@@ -13,6 +13,7 @@ from types import ModuleType
 import numba
 import numpy as np
 
+from numkern.backends.cpu._jit import count_bits
 from tests.cuda import strict_cupy
 from tests.cuda.rebind import rebind
 
@@ -38,6 +39,7 @@ _NAMES = {
         gridDim=_module(x=1),
         shared=_module(array=_compile(lambda shape, dtype: np.full(shape, 113, dtype))),
         atomic=_module(max=_raise_to),
+        popc=_compile(lambda word: count_bits(word)),
         syncthreads=_compile(lambda: None),
         syncthreads_or=_compile(lambda vote: vote),
     ),

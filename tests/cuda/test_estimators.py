@@ -16,7 +16,18 @@ from numkern import (
     MultipleKernelClassifier,
     RadiusMarginClassifier,
 )
-from numkern.kernels import RBF, AnisotropicRBF, Chi2, Laplacian, Linear, Polynomial
+from numkern.kernels import (
+    RBF,
+    AnisotropicRBF,
+    Chi2,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Spectrum,
+    Tanimoto,
+)
+from tests.helpers import ALL, output, sequences
 from tests.marks import SIMULATED, size
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -155,8 +166,7 @@ def test_default_learners_on_few_rows(learner):
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_shards_of_many_groups(learner, limit, monkeypatch):
     """Groups make the result, however the shards join them and whichever are stored."""
-    monkeypatch.setattr("numkern.solvers._pairs.GROUP_ROWS", 600)
-    monkeypatch.setattr("numkern.estimators._learner.GROUP_ROWS", 600)
+    monkeypatch.setattr("numkern._parallel._shards.GROUP_ROWS", 600)
     X, y = data(10_001, 3)
     ours = learner(5, **EXACT, memory_limit=limit, device="cuda").fit(X, y)
     assert_same_functions(ours, learner(5, **EXACT).fit(X, y), X)
@@ -221,6 +231,44 @@ def test_sparse_rows(model):
     method = "transform" if hasattr(model, "transform") else "decision_function"
     for rows in (X, sparse.csr_array(X)):
         assert_same_outputs(ours, rows, method)
+
+
+def open_inputs(n):
+    """Return a kernel and its rows for each kind of input, and labels."""
+    (X, y), strings = data(n), sequences(n)[0]
+    bits, text = (
+        np.tile(X, 20) > np.linspace(1, 4, 80),
+        np.column_stack([X.astype(object), strings]),
+    )
+    return {
+        "matern": (Matern(2.5), X),
+        "bits": (Tanimoto(), bits),
+        "sparse bits": (Tanimoto(), sparse.csr_array(bits)),
+        "counts": (Tanimoto(), X.round()),
+        "algebra": (2.0 * Linear(columns=[0]) * RBF(columns=[1]) + Matern(columns=[2, 3]), text),
+        "short k-mers": (Spectrum(2), strings),
+        "long k-mers": (Spectrum(6), strings),
+        "objects": (shared_letters, [{s[k : k + 3] for k in range(22)} for s in strings]),
+        "rounded": ("precomputed", RBF(0.02)(X).round(4)),
+    }, y
+
+
+def shared_letters(X, Y):
+    return [[len(a & b) / 22 for b in Y] for a in X]
+
+
+@stops_short
+@pytest.mark.parametrize("kind", size(["matern", "bits"], open_inputs(2)[0]))
+@pytest.mark.parametrize("model", size(ALL[2:3], ALL), ids=lambda model: type(model).__name__)
+def test_every_kind_of_kernel_and_input(model, kind):
+    cases, y = open_inputs(size(16, 151))
+    (kernel, X), model = cases[kind], clone(model)
+    model.set_params(**{"kernels" if hasattr(model, "kernels") else "kernel": kernel})
+    if hasattr(model, "transform"):
+        model.set_params(n_components=3, **EXACT | {"max_iter": 3})
+    ours, cpu = both(model, X, y)
+    assert_allclose(ours.objective_, cpu.objective_, 2 * max(model.tol, 1e-5))
+    assert_allclose(output(ours, X), output(ours.set_params(device="cpu"), X), atol=1e-9)
 
 
 def test_close_float32_rows_keep_their_distance():

@@ -19,19 +19,13 @@ from numkern import (
     MultipleKernelClassifier,
     RadiusMarginClassifier,
 )
+from numkern.kernels import RBF
+from tests.helpers import LEARNERS, fitted, output
 from tests.marks import each
 
 WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
-LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
 REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "angle", None]
-
-
-def fitted(model, X, y, *weights, **params):
-    return clone(model).set_params(**params).fit(X, y, *weights)
-
-
-def output(model, X):
-    return model.transform(X) if hasattr(model, "transform") else model.decision_function(X)
+HILBERT_STRENGTH = {KernelMetricLearner: 0.02, KernelDictionaryLearner: 0.01 / 6}  # the defaults
 
 
 @parametrize_with_checks([type(model)() for model in WEIGHTED + LEARNERS])
@@ -82,7 +76,7 @@ def test_weights_are_repeats_even_for_an_outlier(model, wine, rng):
 @pytest.mark.parametrize("basis", ["exact", "nystroem", "fourier"])
 @pytest.mark.parametrize(
     ("regularizer", "solver"),
-    [(name, "lbfgs") for name in REGULARIZERS] + [(name, "admm") for name in REGULARIZERS[:3]],
+    [(name, "lbfgs") for name in REGULARIZERS[:-1]] + [(name, "admm") for name in REGULARIZERS[:3]],
 )
 def test_every_regulariser_works_with_every_basis(model, wine, basis, regularizer, solver):
     model = clone(model).set_params(n_components=6, basis=basis, n_basis=100, regularizer=None)
@@ -91,8 +85,20 @@ def test_every_regulariser_works_with_every_basis(model, wine, basis, regularize
         fitted(model, *wine, regularizer=regularizer, solver=solver),
     )
     assert model.score(*wine) > plain.score(*wine) - 0.05
-    if regularizer not in ("hilbert_norm", None):
+    if regularizer == "hilbert_norm":
+        stronger = fitted(model, *wine, strength=10 * HILBERT_STRENGTH[type(model)])
+        assert np.trace(stronger.gram_) < np.trace(model.gram_)
+    else:
         assert model.coherence_ < plain.coherence_
+
+
+@each(LEARNERS)
+@pytest.mark.parametrize("basis", ["exact", "nystroem", "fourier"])
+def test_no_regulariser_is_a_strength_of_zero_and_still_learns(model, wine, basis):
+    model = clone(model).set_params(n_components=6, basis=basis, n_basis=100)
+    plain, weightless = fitted(model, *wine, regularizer=None), fitted(model, *wine, strength=0)
+    assert_array_equal(plain.gram_, weightless.gram_)
+    assert plain.objective_ < 0.9 * plain.history_["objective"][0]
 
 
 @each(LEARNERS)
@@ -122,42 +128,56 @@ def test_more_functions_than_the_rank(model, regularizer):
     assert np.isfinite([*model.transform(X).ravel(), model.objective_, model.coherence_]).all()
 
 
-BAD = {
-    "C": [0, np.nan, "1"],
-    "alpha": [-1],
-    "basis": ["all"],
-    "class_weight": ["equal", {"x": 1}, {0: -1}],
-    "device": ["gpu"],
-    "kernel": ["precomputed", "rbf", lambda X, Y: X, lambda X, Y: -X @ Y.T],
-    "kernels": ["rbf", [], [3], numkern.kernels.RBF, lambda X, Y: np.nan * X @ Y.T],
-    "loss": ["log"],
-    "max_iter": [0, 1.5],
-    "memory_limit": [100, "lots"],
-    "n_basis": [0],
-    "n_components": [0, 2.5],
-    "n_jobs": [0, "2"],
-    "norm": ["l3"],
-    "nu": [-0.1, 1.1],
-    "p": [0.5, np.nan, "2"],
-    "regularizer": ["l2"],
-    "ridge": [-1],
-    "scale": [0, "big"],
-    "solver": ["sgd"],
-    "strength": [-1, None],
-    "threshold": [np.inf, "auto"],
-    "tol": [0],
-    "verbose": [-1],
-}
+POSITIVE, NON_NEGATIVE = "must be a positive finite number", "must be a non-negative finite number"
+COUNT, CHOICE = "must be an integer of at least", "must be one of"
+BAD = [
+    ("C", [0, np.nan, "1"], f"^C {POSITIVE}"),
+    ("alpha", [-1], f"^alpha {NON_NEGATIVE}"),
+    ("basis", ["all"], f"^basis {CHOICE} 'auto'"),
+    ("class_weight", ["equal"], f"^class_weight, if it is no dict, {CHOICE}"),
+    ("class_weight", [{"x": 1}], r"^class_weight names \['x'\], but the classes are \[0, 1, 2\]"),
+    ("class_weight", [{0: -1}], rf"^class_weight\[0\] {NON_NEGATIVE}"),
+    ("device", ["gpu"], "^device must be 'cpu' or 'cuda'"),
+    ("kernel", ["rbf", RBF], "^kernel, unless 'precomputed', must be a kernel"),
+    ("kernel", ["precomputed"], r"^With 'precomputed', X must .* = \(178, 178\)"),
+    ("kernel", [lambda X, Y: X], "^The kernel function <lambda> returned shape"),
+    ("kernel", [lambda X, Y: -X @ Y.T], "^Kernel <lambda> is not positive semi-definite"),
+    ("kernels", ["rbf", RBF], "^kernels, unless a list or 'precomputed', must be a kernel"),
+    ("kernels", [[]], "^kernels is empty"),
+    ("kernels", [[3]], r"^kernels\[0\] must be a kernel"),
+    ("kernels", [lambda X, Y: np.nan * X @ Y.T], "^The kernel function <lambda> returned NaN"),
+    ("loss", ["log"], f"^loss {CHOICE} 'hinge'"),
+    ("max_iter", [0, 1.5], f"^max_iter {COUNT} 1"),
+    ("memory_limit", [100], r"needs a memory_limit of at least [\d.]+ MB"),
+    ("memory_limit", ["lots"], "^memory_limit must be bytes or text"),
+    ("n_basis", [0], f"^n_basis {COUNT} 1"),
+    ("n_components", [0, 2.5], f"^n_components {COUNT} 1"),
+    ("n_jobs", [0, "2"], "^n_jobs must be None or a non-zero integer"),
+    ("norm", ["l3"], f"^norm {CHOICE} 'l1'"),
+    ("nu", [-0.1, 1.1], f"^nu {NON_NEGATIVE} of at most 1"),
+    ("p", [0.5, np.nan, "2"], "^p must be a number of at least 1"),
+    ("regularizer", ["l2"], f"^regularizer {CHOICE} 'frobenius'"),
+    ("ridge", [-1], f"^ridge {NON_NEGATIVE}"),
+    ("scale", [0], f"^scale {POSITIVE}"),
+    ("scale", ["big"], f"^scale, if it is no number, {CHOICE} 'auto'"),
+    ("solver", ["sgd"], f"^solver {CHOICE}"),
+    ("strength", [-1, None], f"^strength {NON_NEGATIVE}"),
+    ("threshold", [np.inf], f"^threshold {NON_NEGATIVE}"),
+    ("threshold", ["auto"], f"^threshold, if it is no number, {CHOICE} 'learn'"),
+    ("tol", [0], f"^tol {POSITIVE}"),
+    ("verbose", [-1], f"^verbose {COUNT} 0"),
+]
 
 
 @each(WEIGHTED + LEARNERS)
-def test_a_bad_parameter_is_named_and_the_earlier_fit_survives(model, wine):
+def test_a_bad_parameter_is_explained_and_the_earlier_fit_survives(model, wine):
     X, y = wine
     model = fitted(model, X, y)
     expected, good = output(model, X), model.get_params()
-    for name in BAD.keys() & good.keys():
-        for value in BAD[name]:
-            with pytest.raises((TypeError, ValueError), match=f"(?i){name.rstrip('s')}"):
+    assert good.keys() - {name for name, _, _ in BAD} <= {"random_state"}
+    for name, values, message in BAD:
+        for value in values if name in good else []:
+            with pytest.raises((TypeError, ValueError), match=message):
                 model.set_params(**{name: value}).fit(X[:, :5], y)
             assert_array_equal(output(model.set_params(**good), X), expected)
 

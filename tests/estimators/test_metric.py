@@ -3,11 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.yardsticks import precision_at_10
 from numkern import KernelMetricLearner
 from numkern.kernels import Linear
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
-from tests.oracles import pair_loss
+from tests.oracles import pair_loss, precision_at_10
 
 
 @pytest.fixture

@@ -6,14 +6,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.svm import SVC
 
-from benchmarks.classifier import paper_kernels
-from benchmarks.yardsticks import global_optimum, reference_bank
 from numkern import RadiusMarginClassifier
 from numkern.kernels import RBF, Laplacian, Linear, Polynomial, kernel_bank
 from tests import cone_programs
 
 SOLVERS = [("newton", "l1"), *(("projected_gradient", norm) for norm in ("l1", "l2", None))]
 SOME = [RBF(0.01), Laplacian(0.2), Polynomial(2), Linear(columns=slice(0, 5))]
+
+
+def paper_kernels(normalize):
+    """Return the ten Gaussians and ten polynomials of Gai et al."""
+    gaussians = [RBF(1 / (2 * sigma**2)) for sigma in (0.5, 1, 2, 5, 7, 10, 12, 15, 17, 20)]
+    return gaussians + [Polynomial(degree, normalize=normalize) for degree in range(1, 11)]
 
 
 def assert_certified(model, optimum):
@@ -25,7 +29,7 @@ def assert_certified(model, optimum):
 @pytest.mark.parametrize("normalize", [False, True])
 def test_the_global_optimum(cancer, normalize):
     X, y = cancer
-    optimum = global_optimum(reference_bank(X, normalize), y, 10)
+    optimum = cone_programs.radius_margin_value([k(X) for k in paper_kernels(normalize)], y, 10)
     for solver, norm in SOLVERS:
         model = RadiusMarginClassifier(paper_kernels(normalize), solver=solver, norm=norm, tol=1e-4)
         assert_certified(model.fit(X, y), optimum)
@@ -37,7 +41,8 @@ def test_the_gap_closes_on_low_rank_kernels(digits, solver, norm):
     kernels = [Linear(columns=[j]) for j in range(20)]
     model = RadiusMarginClassifier(kernels, solver=solver, norm=norm, tol=1e-4).fit(X, y)
     varying = X[:, X.std(axis=0) > 0]
-    assert_certified(model, global_optimum([np.outer(x, x) for x in varying.T], y, 10))
+    optimum = cone_programs.radius_margin_value([np.outer(x, x) for x in varying.T], y, 10)
+    assert_certified(model, optimum)
     assert not model.weights_[X.std(axis=0) == 0].any()
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from numkern import KernelDictionaryLearner, KernelMetricLearner
-from numkern.kernels._basis import recover_basis
+from numkern._operators import recover_basis
 from tests.marks import each
 
 LEARNERS = [
@@ -51,6 +51,6 @@ def test_a_bad_batch_loses_nothing(model, wine):
 def test_the_basis_is_recovered_even_past_its_rank(backend, wine, rows):
     X = wine[0][:rows]
     model = KernelDictionaryLearner(8, random_state=0).fit(X)
-    basis, _, W = recover_basis(model._functions, model.gram_, X, backend)
+    basis, _, W = recover_basis(model._functions, model.gram_, 0.0, X, backend)
     assert_allclose(W.T @ W, model.gram_, atol=1e-9)
     assert_allclose(basis.map(lambda v: v @ W, X, backend), model.evaluate_atoms(X), atol=1e-9)

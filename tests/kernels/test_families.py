@@ -4,10 +4,22 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn.gaussian_process import kernels as gaussian_process
 from sklearn.metrics import pairwise
 from sklearn.preprocessing import scale
 
-from numkern.kernels import RBF, Chi2, Laplacian, Linear, Polynomial, kernel_bank
+from numkern.kernels import (
+    RBF,
+    Chi2,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Spectrum,
+    Tanimoto,
+    kernel_bank,
+)
+from tests.oracles import min_max_ratios
 
 
 def normalised(X, Y, degree):
@@ -23,6 +35,13 @@ CASES = [
     (Linear(columns=[2]), lambda X, Y: np.outer(X[:, 2], Y[:, 2])),
     (Polynomial(4, 0.5, 2), lambda X, Y: pairwise.polynomial_kernel(X, Y, 4, 0.5, 2)),
     (Polynomial(normalize=True), lambda X, Y: normalised(X, Y, 3)),
+    *((Matern(nu, 0.25, 3), gaussian_process.Matern(6, nu=nu)) for nu in (0.5, 1.5, 2.5)),
+    (Tanimoto(), min_max_ratios),
+    (
+        2 * Linear() + Laplacian(0.3),
+        lambda X, Y: 2 * X @ Y.T + pairwise.laplacian_kernel(X, Y, 0.3),
+    ),
+    (Linear() * (RBF(0.3) * 3 + Linear()), lambda X, Y: X @ Y.T * (3 * RBF(0.3)(X, Y) + X @ Y.T)),
 ]
 
 
@@ -93,6 +112,12 @@ def test_the_bank_polynomials_standardise(rng, form):
         (Polynomial(2.5), "degree must be an integer"),
         (Polynomial(coef0=-1), "coef0"),
         (Polynomial(normalize="no"), "normalize"),
+        (Matern(2), "nu must be 0.5, 1.5 or 2.5"),
+        (Tanimoto(), "Negative values"),
+        (Spectrum(), "one object for each row"),
+        (Spectrum() + RBF(), "no X suits them all"),
+        ((2 * RBF()).set_params(factor=-1), "factor must be a positive"),
+        ((RBF() + RBF()).set_params(k2="rbf"), "k2 must be a kernel"),
         (Chi2(), "Negative values"),
         (Linear(columns=[5]), "position 5"),
         (Linear(columns=slice(0, 9)), "reaches past"),

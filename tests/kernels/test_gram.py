@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from numkern._operators import GramStack, RowCache
 from numkern.kernels import RBF, Laplacian, Linear, Polynomial
-from numkern.kernels._families import as_kernel
-from numkern.kernels._gram import GramStack, RowCache
-from numkern.kernels._sample import Sample
+from tests.helpers import fixed_kernels
 
 KERNELS = [
     RBF(0.04),
@@ -22,13 +21,16 @@ N = 600
 @pytest.fixture(params=[0, 10**9], ids=["recomputed", "stored"])
 def case(request, backend, rng):
     X = rng.normal(size=(N, 50))
-    terms = [as_kernel(k, "")._term(Sample(X, backend)) for k in KERNELS]
-    stack = GramStack.of(terms, "abcdefg", X, backend, request.param)
-    return stack, np.array([kernel(X, X) for kernel in KERNELS])
+    stack = GramStack.of(fixed_kernels(KERNELS, X, backend), "abcdefg", X, backend, request.param)
+    matrices = np.array([kernel(X, X) for kernel in KERNELS])
+    stack.jitter[-1] = 0.25
+    stack.diag[-1] += 0.25
+    matrices[-1] += 0.25 * np.eye(N)
+    return stack, matrices
 
 
-def test_kernels_on_the_same_columns_share_a_source(case):
-    assert len(case[0].kernels.sources) == 4
+def test_kernels_on_the_same_columns_share_a_tile(case):
+    assert len(case[0].kernels.evaluators) == 4
 
 
 def test_products(case, rng):

@@ -5,8 +5,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from numkern import RadiusMarginClassifier
+from numkern._mkl import _feature_scales
 from numkern.kernels import AnisotropicRBF, Linear
-from numkern.solvers import _feature_scales
 
 
 def xor(seed, rows=600, columns=20):

@@ -3,11 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
+from numkern._dictionary._atoms import CodeLoss
 from numkern._history import History
+from numkern._optim import Penalty
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
 from numkern.solvers import solve_admm
-from numkern.solvers._dictionary import CodeLoss
-from numkern.solvers._near_orthogonal import Penalty
 
 
 @pytest.fixture

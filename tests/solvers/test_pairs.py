@@ -1,6 +1,7 @@
 import numpy as np
 
-from numkern.solvers._pairs import GROUP_ROWS, group_rows, random_pairs
+from numkern._metric._pairs import group_rows, random_pairs
+from numkern._parallel._shards import GROUP_ROWS
 
 
 def test_random_pairs_are_balanced_and_skip_lone_rows(rng):

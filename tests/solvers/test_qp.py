@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from numkern import RadiusMarginClassifier
-from numkern.solvers._qp import QPSolution, solve_qp
+from numkern._optim._qp import QPSolution, solve_qp
 from proofs_checks.oracles import solve_cone_program
 
 
@@ -34,7 +34,7 @@ def test_failed_programs_leave_a_true_gap_and_a_warning(cancer, monkeypatch, sol
     def fail(H, c, A, b):
         return QPSolution(np.full(len(c), np.nan), np.full(len(b), np.nan), False)
 
-    monkeypatch.setattr("numkern.solvers._certificate.solve_qp", fail)
+    monkeypatch.setattr("numkern._mkl._certificate.solve_qp", fail)
     with pytest.warns(ConvergenceWarning, match="quadratic programs were not solved"):
         model = RadiusMarginClassifier(solver=solver, max_iter=4).fit(*cancer)
     assert model.objective_ * (1 - model.duality_gap_) <= optimum <= model.objective_

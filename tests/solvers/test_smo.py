@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
+from numkern._optim import Hinge, SVMDual
 from numkern.kernels import RBF, Linear, Polynomial
 from numkern.solvers import solve_ball, solve_svm
 from tests import cone_programs
@@ -49,3 +50,23 @@ def test_ball(cancer, kernel, nu):
     distances = np.diag(K) - 2 * K @ beta + beta @ K @ beta
     assert np.mean(distances > result.radius**2 * (1 + 1e-9)) <= nu
     assert np.mean(distances > result.radius**2 * (1 - 1e-6)) >= nu
+
+
+class DenseGram:
+    """As much of `GramOperator` as the SMO uses, on a plain matrix."""
+
+    def __init__(self, K, backend):
+        self.K, self.backend, self.diag, self.capacity = K, backend, K.diagonal(), len(K)
+
+    def product(self, index, v):
+        return self.K[:, index] @ v
+
+    def curvatures(self, index, scale, ridge, dtype):
+        Q = scale * self.K[np.ix_(index, index)] + np.diag(ridge[index])
+        return (Q.diagonal()[:, None] + Q.diagonal() - 2 * Q).astype(dtype)
+
+
+def test_the_solver_takes_any_gram_operator(backend, cancer):
+    K, signs, costs = RBF()(cancer[0]), 2.0 * cancer[1] - 1, np.full(120, 3.0)
+    dual = SVMDual(DenseGram(K, backend), 2.0, 1.0, Hinge.classifying(np.arange(120), signs, costs))
+    assert_allclose(dual.solve(1e-7).primal, cone_programs.svm_value(K, signs, costs), 1e-6)

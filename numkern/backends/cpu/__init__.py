@@ -6,23 +6,28 @@ Work is cut by size, never by the number of threads, so `n_jobs` does not change
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..._blocks import blocks, total
-from ..._memory import scratch_memory
-from ..._typing import Array
-from .._interface import KernelMap, Pairs, Side
-from . import _lasso, _pairs, _smo, _tiles
-from ._threads import Threads
+from ..._memory import FLOAT, scratch_memory
+from ..._parallel import Threads
+from ..._typing import Array, Matrix
+from .._interface import KernelMap, Pairs, RowTerms
+from . import _lasso, _pairs, _smo, _strings, _tiles
 
 _TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
 _COPIES = 3  # of a tile, which a task may hold at once
 _THREAD_BYTES = 2**23  # a tight budget takes threads away before it shrinks their tiles
-_PAIRS = 2**15
+_PAIRS = 2**15  # in one task
+_FEWEST_COMBINED_ROWS = 16  # in one task, which has a whole row of its own to clear and add
+_LASSO_WORK = 2**23  # rows times squared atoms in one task
+_LASSO_OVERHEAD = 32  # the fixed cost of a row, counted in atoms
+_SMO_OVERHEAD = 128  # the fixed cost of a step, counted in variables
 _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
 
 
 class CPUBackend(Threads):
-    """Implements `Backend`."""
+    """Implements `HostBackend`."""
 
     xp: Any = np
     # With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
@@ -46,11 +51,31 @@ class CPUBackend(Threads):
         return np.asarray(array, dtype)
 
     def tile_rows(self, width: int, most: int = 256) -> int:
-        return min(max(self.scratch // (_COPIES * 8 * width), 1), most)
+        return min(max(self.scratch // (_COPIES * FLOAT * width), 1), most)
 
     def distances(self, metric: str, A: Array, B: Array) -> Array:
         out = np.zeros((len(A), len(B)))
         _tiles.distances(metric == "chi2", np.ascontiguousarray(A), np.ascontiguousarray(B.T), out)
+        return out
+
+    def tanimoto(self, A: Array, B: Array) -> Array:
+        out = np.empty((len(A), len(B)))
+        _tiles.tanimoto(np.ascontiguousarray(A), np.ascontiguousarray(B.T), out)
+        return out
+
+    def count_kmers(self, text: Array, bounds: Array, k: int) -> tuple[Matrix, Array]:
+        kmers = np.empty(len(text), np.int64)
+        counts = np.empty(len(text))
+        starts = np.empty(len(bounds), np.int64)
+        places = np.empty(len(text), np.int64)
+        distinct = _strings.count_kmers(text, bounds, k, kmers, counts, starts, places)
+        used = slice(starts[-1])
+        shape = (len(bounds) - 1, distinct)
+        return sparse.csr_array((counts[used], kmers[used], starts), shape), places[:distinct]
+
+    def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
+        out = np.zeros((A.shape[0], B.shape[0]))
+        _strings.sparse_inner(A.data, A.indices, A.indptr, B.data, B.indices, B.indptr, out)
         return out
 
     def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
@@ -59,7 +84,7 @@ class CPUBackend(Threads):
         return out
 
     def products(
-        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+        self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
         count = len(kernels.parameters)
         by_row = np.empty((count, len(u)))
@@ -75,7 +100,8 @@ class CPUBackend(Threads):
             _tiles.combine_rows(matrix, slots[part], v[part], out)
             return out
 
-        return sum(self.map(task, blocks(len(slots), 2 * _TASK // width + 16)), np.zeros(width))
+        parts = blocks(len(slots), 2 * _TASK // width + _FEWEST_COMBINED_ROWS)
+        return sum(self.map(task, parts), np.zeros(width))
 
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
@@ -91,14 +117,15 @@ class CPUBackend(Threads):
         self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
     ) -> int:
         slopes = gradient.astype(curvatures.dtype)
-        return _smo.smo(curvatures, slopes, u, low, high, tol, _SMO_WORK // (len(u) + 128))
+        max_steps = _SMO_WORK // (len(u) + _SMO_OVERHEAD)
+        return _smo.smo(curvatures, slopes, u, low, high, tol, max_steps)
 
     def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
         correlations = np.ascontiguousarray(correlations, dtype=np.float64)
         codes = np.zeros(correlations.shape)
         failed = self.map(
             lambda part: _lasso.lasso(gram, correlations[part], alpha, codes[part]),
-            blocks(len(codes), 2**23 // (len(gram) + 32) ** 2 + 1),
+            blocks(len(codes), _LASSO_WORK // (len(gram) + _LASSO_OVERHEAD) ** 2 + 1),
         )
         return codes, sum(failed)
 

@@ -72,9 +72,20 @@ def untag(_: Any, value: Any) -> Any:
     return types.int64(value), build
 
 
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    """Return how many bits of a uint64 are set."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), build
+
+
 _TAYLOR = [1 / math.factorial(k) for k in range(14)]
 _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
+_UNDERFLOW = 708.0  # beyond this, exp(−x) is subnormal
 _ROUND = 1.5 * 2.0**52 + 1023  # adding it leaves the biased exponent in the last bits
 
 
@@ -109,6 +120,6 @@ def exp_minus(_: Any, x: Any) -> Any:
             even = fma(even, square, _TAYLOR[degree])
             odd = fma(odd, square, _TAYLOR[degree + 1])
         value = fma(fma(odd, r, even), power, -0.0)
-        return builder.select(builder.fcmp_ordered(">", x, real(708.0)), real(0.0), value)
+        return builder.select(builder.fcmp_ordered(">", x, real(_UNDERFLOW)), real(0.0), value)
 
     return types.float64(types.float64), build

@@ -5,6 +5,10 @@ import numpy as np
 from ..._typing import Array
 from ._jit import exp_minus, jit
 
+# Their factors lie in (1, 2], so the product cannot overflow.
+_PAIRS_PER_LOGARITHM = 512
+_NEGLIGIBLE_SLOPE = 1e-20  # it would only add slow subnormal floats
+
 
 @jit
 def pair_distances(E: Array, pairs: Array, out: Array) -> None:
@@ -51,10 +55,9 @@ def logistic(
     out: Array,
 ) -> None:
     """Add to `out`."""
-    # One logarithm serves 512 pairs: their factors lie in (1, 2], so the product cannot overflow.
     for g in range(len(thresholds)):
-        for start in range(bounds[g], bounds[g + 1], 512):
-            part = slice(start, min(start + 512, bounds[g + 1]))
+        for start in range(bounds[g], bounds[g + 1], _PAIRS_PER_LOGARITHM):
+            part = slice(start, min(start + _PAIRS_PER_LOGARITHM, bounds[g + 1]))
             sums = _logistic(distances[part], signs[part], scale, thresholds[g], slopes[part])
             for k in range(3):
                 out[k, g] += sums[k]
@@ -64,7 +67,7 @@ def logistic(
 def pair_gradient(E: Array, pairs: Array, slopes: Array, out: Array) -> None:
     """Add to `out`."""
     for k in range(len(pairs)):
-        if abs(slopes[k]) < 1e-20:  # would only add slow subnormal floats
+        if abs(slopes[k]) < _NEGLIGIBLE_SLOPE:
             continue
         a = np.uint64(pairs[k, 0])
         b = np.uint64(pairs[k, 1])

@@ -3,19 +3,26 @@
 import numpy as np
 
 from ..._typing import Array
-from .._interface import EXP, KernelMap, Side
-from .._scalars import chi2_term, clean_distance, halve_width
-from ._jit import exp_minus, jit
+from .._interface import EXP, POWER, KernelMap, RowTerms
+from .._scalars import (
+    chi2_term,
+    clean_distance,
+    halve_width,
+    matern_argument,
+    matern_polynomial,
+    tanimoto_ratio,
+)
+from ._jit import count_bits, exp_minus, jit
 
 
 @jit
 def _start_row(
-    row: Array, kernels: KernelMap, shift: float, scale: float, right: Side, base: Array
+    row: Array, kernels: KernelMap, shift: float, scale: float, right: RowTerms, base: Array
 ) -> None:
     factor = kernels.factor
     shifts = right.shift
     scales = right.scale
-    if kernels.link == EXP:
+    if kernels.link != POWER:
         for j in range(len(row)):
             base[j] = clean_distance(factor * row[j], shift + shifts[j])
     else:
@@ -26,7 +33,7 @@ def _start_row(
 @jit
 def _next_kernel(link: int, previous: float, parameter: float, base: Array, values: Array) -> None:
     """Turn the `values` of the kernel with the `previous` parameter (0 if none) into the next."""
-    if link != EXP:
+    if link == POWER:
         if previous == 0:
             for j in range(len(base)):
                 values[j] = base[j]
@@ -34,6 +41,10 @@ def _next_kernel(link: int, previous: float, parameter: float, base: Array, valu
         for _ in range(int(parameter - previous)):
             for j in range(len(base)):
                 values[j] *= base[j]
+    elif link != EXP:
+        for j in range(len(base)):
+            t = matern_argument(parameter * base[j])
+            values[j] = matern_polynomial(link, t) * exp_minus(t)
     elif previous > 0 and parameter == 4 * previous:
         for j in range(len(base)):
             values[j] = halve_width(values[j])
@@ -46,8 +57,8 @@ def _next_kernel(link: int, previous: float, parameter: float, base: Array, valu
 def mix(
     tile: Array,
     kernels: KernelMap,
-    left: Side,
-    right: Side,
+    left: RowTerms,
+    right: RowTerms,
     weights: Array,
     out: Array,
     slots: Array,
@@ -81,8 +92,8 @@ def mix(
 def products(
     tile: Array,
     kernels: KernelMap,
-    left: Side,
-    right: Side,
+    left: RowTerms,
+    right: RowTerms,
     u: Array,
     v: Array,
     by_row: Array,
@@ -122,6 +133,30 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
             else:
                 for j in range(len(b)):
                     target[j] += abs(a - b[j])
+
+
+@jit
+def tanimoto(A: Array, words: Array, out: Array) -> None:
+    """`words` is Bᵀ, so that the loops run along a row of the result."""
+    width = words.shape[1]
+    right_bits = np.zeros(width, np.int64)
+    for word in words:
+        for j in range(width):
+            right_bits[j] += count_bits(word[j])
+    both = np.empty(width, np.int64)
+    for i in range(len(A)):
+        both[:] = 0
+        left_bits = 0
+        for d in range(len(words)):
+            own = A[i, d]
+            if own == 0:
+                continue
+            word = words[d]
+            left_bits += count_bits(own)
+            for j in range(width):
+                both[j] += count_bits(own & word[j])
+        for j in range(width):
+            out[i, j] = tanimoto_ratio(both[j], left_bits + right_bits[j] - both[j])
 
 
 @jit

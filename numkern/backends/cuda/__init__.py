@@ -9,6 +9,7 @@ from ..._memory import memory_budget
 from .._interface import Backend
 from ..cpu import CPUBackend
 
+_USABLE = 0.9  # of the free memory; CUDA's libraries allocate outside our pool
 _INSTALL = "Install numkern's extra cuda12 or cuda13, whichever suits the driver"
 
 
@@ -36,13 +37,14 @@ def cuda_backend(n_jobs: int | None, memory_limit: float | str | None) -> Backen
     device: Device = Simulator() if config.ENABLE_CUDASIM else GPU()
     free = device.free_memory()
     # A cache is allocated whole, so a generous limit must not promise more than there is.
-    budget = free // 2 if memory_limit is None else min(host.budget, int(0.9 * free))
+    budget = free // 2 if memory_limit is None else min(host.budget, int(_USABLE * free))
     return CUDABackend(device, host, budget)
 
 
 def _require_gpu() -> None:
     packages = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
-    if missing := [name for module, name in packages.items() if find_spec(module) is None]:
+    missing = [name for module, name in packages.items() if find_spec(module) is None]
+    if missing:
         verb = "is" if len(missing) == 1 else "are"
         raise NoGPUError(f"{' and '.join(missing)} {verb} not installed", _INSTALL)
     try:

@@ -7,10 +7,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..._memory import scratch_memory
+from ..._memory import FLOAT, scratch_memory
 from ..._typing import Array
 from .._arrays import to_host
-from .._interface import Backend, KernelMap, Pairs, Side
+from .._interface import HostBackend, KernelMap, Pairs, RowTerms
 from . import _lasso, _pairs, _smo, _tiles
 from ._devices import Device
 from ._jit import BLOCK
@@ -33,14 +33,14 @@ class CUDABackend:
     groups_per_shard = 64
     pair_bytes = 17
 
-    def __init__(self, device: Device, host: Backend, budget: int) -> None:
+    def __init__(self, device: Device, host: HostBackend, budget: int) -> None:
         self.host = host
         self.xp = device.xp
         self.budget = budget
         self.scratch = scratch_memory(budget)
         self._device = device
         self._launch = device.launch
-        self._entries = min(max(self.scratch // (_COPIES * 8), 1), _LARGEST_TILE)
+        self._entries = min(max(self.scratch // (_COPIES * FLOAT), 1), _LARGEST_TILE)
         self.tile_columns = isqrt(self._entries)
 
     def __enter__(self) -> Self:
@@ -72,6 +72,11 @@ class CUDABackend:
         self._launch(_tiles.distances, blocks, metric == "chi2", self.put(A), self.put(B.T), out)
         return out
 
+    def tanimoto(self, A: Array, B: Array) -> Array:
+        out = self.xp.empty((len(A), len(B)))
+        self._launch(_tiles.tanimoto, _strips(out), self.put(A), self.put(B.T), out)
+        return out
+
     def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
         out = self.xp.empty((len(rows), len(columns)))
         self._launch(_tiles.take, _strips(out), matrix, *self._positions(rows, columns), out)
@@ -81,8 +86,8 @@ class CUDABackend:
         self,
         tile: Array,
         kernels: KernelMap,
-        left: Side,
-        right: Side,
+        left: RowTerms,
+        right: RowTerms,
         weights: Array,
         out: Array,
         slots: Array,
@@ -95,11 +100,11 @@ class CUDABackend:
         self._launch(_tiles.mix, _strips(tile), *mapped, weights, *target)
 
     def products(
-        self, tile: Array, kernels: KernelMap, left: Side, right: Side, u: Array, v: Array
+        self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
         mapped = tile, kernels.link, kernels.factor, self.put(kernels.parameters)
 
-        def sums(summed: Side, kept: Side, weights: Array, transposed: bool) -> Array:
+        def sums(summed: RowTerms, kept: RowTerms, weights: Array, transposed: bool) -> Array:
             count = len(kernels.parameters)
             width = len(kept.shift)
             out = self.xp.empty((self._chunks(len(weights), count * width), count, width))

@@ -30,8 +30,9 @@ class JobPool:
         pointer = self._pool.malloc(size)
         if not size:
             return pointer
+        borrower = _Borrower()
         # A tuple lets go of its last item first, so the block is back before the pool is emptied.
-        _loans[weakref.ref(borrower := _Borrower(), _loans.pop)] = self, pointer
+        _loans[weakref.ref(borrower, _loans.pop)] = self, pointer
         memory = self._cuda.UnownedMemory(pointer.ptr, size, borrower, pointer.device_id)
         return self._cuda.MemoryPointer(memory, 0)
 

@@ -6,15 +6,25 @@ the backend adds up: atomic additions would round differently from run to run.
 
 import math
 
+import numpy as np
+
 from ..._typing import Array
-from .._interface import EXP
-from .._scalars import chi2_term, clean_distance, halve_width, portable
+from .._interface import EXP, POWER
+from .._scalars import (
+    chi2_term,
+    clean_distance,
+    halve_width,
+    matern_argument,
+    matern_polynomial,
+    portable,
+    tanimoto_ratio,
+)
 from ._jit import BLOCK, cuda, kernel
 
 #: The columns of one row that a block takes at a time.
 STRIP = 4 * BLOCK
 _KERNELS_AT_ONCE = 16  # whose sums fit in shared memory
-_MAP = "f8[2] int float f8[1] f8[1] f8[1] f8[1] f8[1]"  # a tile, a KernelMap and two Sides
+_MAP = "f8[2] int float f8[1] f8[1] f8[1] f8[1] f8[1]"  # a tile, a KernelMap and two RowTerms
 
 
 @portable
@@ -33,17 +43,20 @@ def _strip(item: int, width: int) -> tuple[int, int, int]:
 
 @portable
 def _base(link: int, product: float, shifts: float, scales: float) -> float:
-    return clean_distance(product, shifts) if link == EXP else (product + shifts) * scales
+    return clean_distance(product, shifts) if link != POWER else (product + shifts) * scales
 
 
 @portable
 def _next_value(link: int, previous: float, parameter: float, base: float, value: float) -> float:
     """Turn the `value` at the `previous` parameter, at first 1 at 0, into that at the next."""
-    if link != EXP:
+    if link == POWER:
         while previous < parameter:
             value = value * base
             previous = previous + 1
         return value
+    if link != EXP:
+        t = matern_argument(parameter * base)
+        return matern_polynomial(link, t) * math.exp(-t)
     if previous > 0 and parameter == 4 * previous:
         return halve_width(value)
     return math.exp(-parameter * base)
@@ -139,6 +152,21 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
                 b = columns[d, j]
                 total += chi2_term(a, b) if chi2 else abs(a - b)
             out[i, j] = total
+
+
+@kernel(BLOCK, "u8[2] u8[2] f8[2]")
+def tanimoto(A: Array, words: Array, out: Array) -> None:
+    """`words` is Bᵀ, so that neighbouring threads read neighbouring values."""
+    height, width = out.shape
+    for item in range(cuda.blockIdx.x, height * strips(width), cuda.gridDim.x):
+        i, first, stop = _strip(item, width)
+        for j in range(first + cuda.threadIdx.x, stop, BLOCK):
+            both = np.int64(0)
+            either = np.int64(0)
+            for d in range(len(words)):
+                both += np.int64(cuda.popc(A[i, d] & words[d, j]))
+                either += np.int64(cuda.popc(A[i, d] | words[d, j]))
+            out[i, j] = tanimoto_ratio(both, either)
 
 
 @kernel(BLOCK, "f8[2] i8[1] i8[1] f8[2]")

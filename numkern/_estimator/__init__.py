@@ -1,0 +1,21 @@
+"""What estimators share: input, an all-or-nothing fit, the memory plan, lazy output and saving."""
+
+from ._base import Estimator
+from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
+from ._lazy import blockwise
+from ._learner import STREAM_FIELDS, FunctionLearner
+from ._plan import NO_PAIRS, PairBytes
+from ._training import TrainingRows
+
+__all__ = [
+    "NO_PAIRS",
+    "STREAM_FIELDS",
+    "Estimator",
+    "FunctionLearner",
+    "KernelEstimator",
+    "PairBytes",
+    "SupportEstimator",
+    "TrainingRows",
+    "blockwise",
+    "check_finite",
+]

@@ -1,0 +1,265 @@
+"""What the metric learner and the dictionary learner share: a basis, a penalty and functions."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+
+from .._checks import check_choice, check_integer, check_number_or
+from .._cosines import coherence
+from .._definite import repairing_jitter
+from .._inputs import Domain, row_floats
+from .._operators import (
+    CHECKED_ROWS,
+    FixedKernel,
+    FourierFeatures,
+    Functions,
+    Landmarks,
+    Layout,
+    check_overflow,
+    orthonormal_basis,
+)
+from .._optim import Penalty
+from .._parallel import Shards, is_dask, largest_group, whole_rows
+from .._state import Record, check_fields, require
+from .._typing import Array, Matrix
+from ..backends import Backend, get_backend, to_host
+from ..kernels import RBF, Kernel
+from ..regularizers import _as_regularizer, _Bregman
+from ._kernel_estimator import KernelEstimator, check_finite
+from ._plan import NO_PAIRS, PairBytes, Plan, Workload, make_plan
+from ._training import TrainingRows
+
+#: The saved fields that every learner's stream has.
+STREAM_FIELDS = {"basis": "real expansion rank", "functions": "real rank outputs"}
+
+_FINEST_SINGLE = 1e-5  # a finer tolerance needs float64 features
+_PARAMETER_ROWS = 512  # of a Dask array, at the least, that fix a kernel's automatic parameters
+_LAYOUT_ROWS = 32  # whose features decide their precision and offset
+_OUTPUT_CHOICES = ("default", "pandas", "polars")
+
+
+class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+    """Base of the estimators that learn near-orthogonal functions of an RKHS."""
+
+    n_components: int | None
+    kernel: Any
+    regularizer: Any
+    strength: float | str
+    basis: str
+    n_basis: int
+    solver: str
+    random_state: Any
+
+    #: Whether only differences between the functions' values matter.
+    _centered: ClassVar[bool]
+    _fields = KernelEstimator._fields | {
+        "gram_": "real outputs outputs",
+        "coherence_": "figure",
+        "jitter_": "real",
+        "n_samples_seen_": "index",
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.gram_)
+
+    def _default_kernels(self) -> list[Kernel]:
+        return [RBF("median", width=0.8)]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._penalty(automatic=1.0, count=1)
+        check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
+        check_integer("n_basis", self.n_basis)
+
+    def _penalty(self, automatic: float, count: int) -> Penalty:
+        """Return the penalty on `count` functions; `automatic` is log-det's default strength."""
+        check_choice("solver", self.solver, ("lbfgs", "admm"))
+        regularizer = _as_regularizer(self.regularizer)
+        strength = check_number_or("strength", self.strength, "auto", zero=True)
+        if regularizer is None or strength == 0:
+            penalty = Penalty(None, 0.0, self.solver)
+        else:
+            strength = strength or automatic * regularizer._usual_strength(count)
+            penalty = Penalty(regularizer, strength, self.solver)
+        if self.solver == "admm" and not isinstance(penalty.regularizer, _Bregman):
+            raise ValueError(
+                "solver='admm' needs the 'frobenius', 'logdet' or 'von_neumann' regularizer at a "
+                "positive strength; use solver='lbfgs'."
+            )
+        return penalty
+
+    def _read_training(self, X: Any, y: Any = None) -> TrainingRows:
+        """A Dask array stays where it is, and its values are checked later, block by block."""
+        if not is_dask(X) or self._precomputed:
+            return super()._read_training(X, y)
+        if X.ndim != 2:
+            raise ValueError(f"A Dask array must be a numeric table, got {X.ndim} dimension(s).")
+        if self.basis == "exact":
+            raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
+        X = whole_rows(X)
+        stand_in = np.zeros((min(X.shape[0], 1), X.shape[1]), X.dtype)
+        return replace(super()._read_training(stand_in), X=X)
+
+    def _plan(
+        self,
+        X: Matrix,
+        domain: Domain,
+        usual: int,
+        backend: Backend,
+        pair_bytes: Callable[[int], PairBytes] = lambda count: NO_PAIRS,
+        group: int | None = None,
+    ) -> Plan:
+        """Check the size of the job.
+
+        `usual` is the default number of functions, and `pair_bytes` takes their actual number.
+        Pairs may join any of `group` rows.
+        """
+        n = X.shape[0]
+        n_basis = int(self.n_basis)
+        size = {"exact": n, "fourier": n_basis}.get(self.basis, min(n_basis, n))
+        count = min(size, usual) if self.n_components is None else self.n_components
+        count = check_integer("n_components", count)
+        floats = X.shape[-1] if self.basis == "fourier" else row_floats(X)
+        work = Workload(
+            max(size, count), floats, count, pair_bytes(count), group or largest_group(n)
+        )
+        return make_plan(X, domain, work, backend, self.memory_limit is not None)
+
+    def _make_basis(
+        self,
+        data: TrainingRows,
+        plan: Plan,
+        order: Array,
+        usual: int,
+        random: np.random.RandomState,
+        backend: Backend,
+    ) -> tuple[Functions, Array, int]:
+        """Return a basis on the first rows in `order`, its values on them, and `n_components`.
+
+        `usual` is the number of functions to learn by default, if the basis has room for them.
+        """
+        rows, order = plan.sample(order, max(self.n_basis, _PARAMETER_ROWS))
+        data = replace(data, X=rows)
+        kernels = data.fix_kernels(backend)
+        self.kernel_ = data.fitted_kernel(kernels, np.ones(1))
+        self.jitter_ = 0.0
+        chosen = order if self.basis == "exact" else order[: self.n_basis]
+        if self.basis == "fourier":
+            waves = FourierFeatures.draw(kernels, rows.shape[-1], self.n_basis, random)
+            values = to_host(waves.on(backend)(rows[chosen]))
+            basis = Functions(waves, np.eye(values.shape[1]))
+        else:
+            basis, values = self._landmark_basis(data, kernels, chosen, backend)
+
+        rank = values.shape[1]
+        count = min(usual, rank) if self.n_components is None else int(self.n_components)
+        if count > rank:
+            warnings.warn(
+                f"n_components={count} exceeds the rank {rank} of the basis, so the outputs depend "
+                "on each other, and gram_ includes directions on which every row is zero. Lower "
+                "n_components, or raise n_basis if there are more distinct rows.",
+                stacklevel=3,
+            )
+            basis = basis.padded(count - rank)
+            values = np.pad(values, ((0, 0), (0, count - rank)))
+        return basis, values, count
+
+    def _landmark_basis(
+        self, data: TrainingRows, kernels: list[FixedKernel], chosen: Array, backend: Backend
+    ) -> tuple[Functions, Array]:
+        landmarks = data.domain.reference(chosen, data.domain.rows_at(data.X, chosen))
+        K = to_host(self.kernel_._against(landmarks, backend)(data.X[chosen]))
+        (name,) = data.names
+        check_overflow(name, K)
+        if not (kernels and kernels[0].pairwise.proven):
+            block = K[:CHECKED_ROWS, :CHECKED_ROWS]
+            self.jitter_ = repairing_jitter(f"Kernel {name}", block, K.diagonal())
+            K[np.diag_indices_from(K)] += self.jitter_
+        return orthonormal_basis(self.kernel_, landmarks, K)
+
+    def _features(
+        self, plan: Plan, groups: list[Array], basis: Functions, backend: Backend
+    ) -> Shards:
+        """Return the basis's `Features` on each group of rows."""
+        sample = basis.expansion.on(backend)(plan.fetch(groups[0][:_LAYOUT_ROWS]))
+        precise = self.tol < _FINEST_SINGLE
+        layout = Layout.choose(basis, sample, plan.X.shape[0], precise, self._centered)
+        # Dask runs a task on each core already.
+        remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
+        return layout.features(plan.deal(groups, backend, remote), plan.budget)
+
+    def _starts_stream(self) -> bool:
+        """Return whether a call of `partial_fit` is the model's first fit."""
+        if self._precomputed:
+            raise ValueError(
+                "partial_fit cannot take kernel='precomputed', as later batches have no columns "
+                "in it. Use fit, or give the kernel as a function."
+            )
+        return not hasattr(self, "gram_")
+
+    def _stream_random(self) -> np.random.RandomState:
+        """Return a generator that differs from batch to batch, even under a fixed seed."""
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        return np.random.RandomState([seed, self.n_samples_seen_ % 2**32])
+
+    def _store(self, basis: Functions, W: Array, objective: float, rows: int) -> None:
+        self._functions = basis.combine(W)
+        self.gram_: Array = W.T @ W
+        self.coherence_ = coherence(self.gram_)
+        self.objective_ = objective
+        self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + rows
+
+    def _map(self, task: Callable[[Array, Backend], Array], X: Matrix) -> Array:
+        """Stack `task` of the functions' values over blocks of validated rows."""
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        with self._backend() as backend:
+
+            def finish(values: Array) -> Array:
+                result = task(check_finite(values), backend)
+                if dtype is np.float32 and float(abs(result).max()) > float(np.finfo(dtype).max):
+                    raise ValueError("The output overflows float32. Pass X in float64.")
+                return result.astype(dtype, copy=False)
+
+            return self._functions.map(finish, X, backend)
+
+    def _evaluate(self, X: Any) -> Array:
+        return self._map(lambda values, _: values, self._check_new(X))
+
+    def _state(self) -> Record:
+        # A stream's basis shares this expansion, and the expansion shares `kernel_`.
+        functions = self._functions
+        own = {"coefficients": functions.coefficients, "output": self._output_choice()}
+        return super()._state() | functions.expansion.state() | own
+
+    def _restore(self, state: Record) -> dict[str, int]:
+        sizes = super()._restore(state)
+        check_fields(state, {"coefficients": "real expansion outputs"}, sizes)
+        require((state["landmarks"] is None) != (state["frequencies"] is None), "landmarks")
+        kind = Landmarks if state["frequencies"] is None else FourierFeatures
+        expansion = kind.restore(state, self.kernel_, sizes["expansion"])
+        self._functions = Functions(expansion, state["coefficients"])
+        require(state["output"] in (None, *_OUTPUT_CHOICES), "output")
+        if state["output"] is not None:
+            self.set_output(transform=state["output"])
+        return sizes
+
+    def _output_choice(self) -> str | None:
+        """Return what `set_output` was given. It has no getter, so compare with what it leaves."""
+        blank = vars(type(self)())
+        for choice in _OUTPUT_CHOICES:
+            marked = vars(type(self)().set_output(transform=choice))
+            if all(vars(self).get(name) == marked[name] for name in marked.keys() - blank):
+                return choice
+        return None

@@ -1,0 +1,143 @@
+"""Checked training rows with their kernels, which are evaluated on them or were precomputed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._inputs import ColumnIndex, Domain, KernelValues, distinct_rows, sorting_bytes
+from .._operators import (
+    FittedKernel,
+    FixedKernel,
+    GramStack,
+    Mixture,
+    PrecomputedMixture,
+    Sample,
+    prepared_bytes,
+)
+from .._typing import Array, Matrix
+from ..backends import Backend
+from ..kernels import Kernel
+
+
+@dataclass(frozen=True)
+class TrainingRows(ABC):
+    """X, and the `names` of the kernels on it. Arguments called `rows` are positions in X."""
+
+    X: Matrix
+    domain: Domain
+    names: list[str]
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def sorting_bytes(self) -> int:
+        """Return the memory that `distinct` takes."""
+        return sorting_bytes(self._identities)
+
+    def distinct(self, labels: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the distinct labelled rows in a fixed order, and their weights."""
+        return distinct_rows(self._identities, labels, weights)
+
+    def prepared_bytes(self, kernels: Sequence[FixedKernel]) -> int:
+        """Return the memory of a copy of the rows, prepared for `kernels`."""
+        return prepared_bytes(kernels, self._identities)
+
+    @property
+    @abstractmethod
+    def _identities(self) -> Matrix:
+        """Rows that are equal where the training rows are known to be."""
+
+    @abstractmethod
+    def fix_kernels(
+        self, backend: Backend, rows: Array | None = None, weights: Array | None = None
+    ) -> list[FixedKernel]:
+        """Return the kernels that must be evaluated, with parameters from some weighted rows."""
+
+    @abstractmethod
+    def gram_stack(
+        self, kernels: Sequence[FixedKernel], rows: Array, backend: Backend, budget: int
+    ) -> GramStack:
+        """Return the Gram matrices of some rows, checked and repaired."""
+
+    @abstractmethod
+    def fitted_kernel(self, kernels: Sequence[FixedKernel], weights: Array) -> FittedKernel:
+        """Return a weighted sum of the kernels, for a fitted model to hold."""
+
+    @abstractmethod
+    def known_diagonal(self, rows: Array | slice) -> Array | None:
+        """Return k(x, x) of a single kernel, or None if the kernel can compute that."""
+
+
+@dataclass(frozen=True)
+class EvaluatedRows(TrainingRows):
+    """A numeric table or a sequence of objects."""
+
+    kernels: list[Kernel]
+    columns: ColumnIndex | None
+
+    @classmethod
+    def checked(cls, X: Any, kernels: list[Kernel], model: BaseEstimator) -> Self:
+        """Check X, and record its columns in `model`."""
+        X, domain, columns = Kernel._common_reads(kernels).check_training(X, model)
+        return cls(X, domain, [kernel._label() for kernel in kernels], kernels, columns)
+
+    @property
+    def _identities(self) -> Matrix:
+        return self.X
+
+    def fix_kernels(
+        self, backend: Backend, rows: Array | None = None, weights: Array | None = None
+    ) -> list[FixedKernel]:
+        X = self.X if rows is None else self.X[rows]
+        sample = Sample(X, self.domain, self.columns, backend, weights)
+        return [kernel._fix(sample) for kernel in self.kernels]
+
+    def gram_stack(
+        self, kernels: Sequence[FixedKernel], rows: Array, backend: Backend, budget: int
+    ) -> GramStack:
+        return GramStack.of(kernels, self.names, self.X[rows], backend, budget)
+
+    def fitted_kernel(self, kernels: Sequence[FixedKernel], weights: Array) -> FittedKernel:
+        return Mixture(kernels, weights, self.domain)
+
+    def known_diagonal(self, rows: Array | slice) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class PrecomputedRows(TrainingRows):
+    """A kernel matrix, or a stack of them on the last axis."""
+
+    domain: KernelValues
+
+    @classmethod
+    def checked(cls, X: Any, n: int | None, model: BaseEstimator, several: bool) -> Self:
+        """Check that X holds the values of one or `several` kernels among n rows."""
+        domain, X = KernelValues.check_training(X, n, model, several)
+        names = [f"precomputed {j}" for j in range(domain.count)] if several else ["precomputed"]
+        return cls(X, domain, names)
+
+    @property
+    def _identities(self) -> Matrix:
+        return np.arange(len(self))[:, None]
+
+    def fix_kernels(
+        self, backend: Backend, rows: Array | None = None, weights: Array | None = None
+    ) -> list[FixedKernel]:
+        return []
+
+    def gram_stack(
+        self, kernels: Sequence[FixedKernel], rows: Array, backend: Backend, budget: int
+    ) -> GramStack:
+        matrices = np.atleast_3d(self.X)
+        return GramStack.precomputed(matrices, self.names, rows, backend, budget, repair=True)
+
+    def fitted_kernel(self, kernels: Sequence[FixedKernel], weights: Array) -> FittedKernel:
+        return PrecomputedMixture(weights, self.domain)
+
+    def known_diagonal(self, rows: Array | slice) -> Array:
+        return np.asarray(np.atleast_3d(self.X).diagonal()[0, rows], np.float64)

@@ -1,0 +1,27 @@
+"""What users pass as X and y: checking it, and naming the place at fault."""
+
+from ._columns import ColumnIndex, Columns
+from ._distinct import distinct_rows, sorting_bytes
+from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
+from ._labels import check_targets, class_factors, encode_classes
+from ._matrices import dense, row_floats, squared_lengths
+from ._reads import Reads
+
+__all__ = [
+    "DOMAINS",
+    "ColumnIndex",
+    "Columns",
+    "Domain",
+    "KernelValues",
+    "Objects",
+    "Reads",
+    "Table",
+    "check_targets",
+    "class_factors",
+    "dense",
+    "distinct_rows",
+    "encode_classes",
+    "row_floats",
+    "sorting_bytes",
+    "squared_lengths",
+]

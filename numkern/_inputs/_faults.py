@@ -1,0 +1,92 @@
+"""Saying where a table that was refused is at fault, and blanking the columns that nobody reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._columns import ColumnIndex
+
+
+def locate_fault(X: Any) -> Exception | None:
+    """Return an error that says what is wrong with X, if that is one of the usual things."""
+    if getattr(getattr(X, "dtype", None), "names", None):
+        return TypeError("X is a record array; pass pandas.DataFrame(X) in its place.")
+    if lists_matrices(X) or getattr(X, "ndim", 0) > 2:
+        return ValueError(
+            "X must be one table, not a list of views or a 3-D array. Join the views with "
+            "np.hstack, and name their columns in kernel_bank(views=...)."
+        )
+    for name, column in _suspect_columns(X):
+        fault = _column_fault(name, column)
+        if fault is not None:
+            return fault
+    if getattr(X, "shape", ())[:1] == (0,):
+        return ValueError("X has no rows (0 samples); it needs at least one.")
+    return None
+
+
+def column_index(X: Any) -> ColumnIndex | None:
+    """Return the columns of an unchecked X, or None if it is no table."""
+    shape = _as_table(X).shape
+    return ColumnIndex(shape[1], getattr(X, "columns", None)) if len(shape) == 2 else None
+
+
+def blank_unread(X: Any, read: tuple[int, ...]) -> Any:
+    """Return a copy of a table with zeros in all columns but those `read`."""
+    X = _as_table(X)
+    unread = np.setdiff1d(np.arange(X.shape[1]), read)
+    if sparse.issparse(X):
+        X = X.tocsr(copy=True)
+        X.data[np.isin(X.indices, unread)] = 0
+    elif hasattr(X, "isetitem"):
+        X = X.copy(deep=False)
+        for position in unread:
+            X.isetitem(position, 0.0)
+    else:
+        X = np.array(X)
+        X[:, unread] = 0
+    return X
+
+
+def _as_table(X: Any) -> Any:
+    """Return X with a shape. Rows of unequal length make it one-dimensional."""
+    if hasattr(X, "shape"):
+        return X
+    return np.empty(len(X), object) if lists_matrices(X) else np.array(X, dtype=object)
+
+
+def lists_matrices(X: Any) -> bool:
+    """Return whether X is a list of matrices, where one array belongs."""
+    return isinstance(X, list | tuple) and any(getattr(item, "ndim", 0) > 1 for item in X)
+
+
+def _suspect_columns(X: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the name and the values of each column that may hold something but finite numbers."""
+    X = _as_table(X)
+    if len(X.shape) != 2:
+        return
+    if sparse.issparse(X):
+        X = X.tocoo()
+        for entry in np.flatnonzero(~np.isfinite(X.data)):
+            yield int(X.col[entry]), X.data[[entry]]
+    elif hasattr(X, "items"):
+        for name, column in X.items():
+            yield name, np.array([np.nan]) if column.isna().any() else column
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "fOSU":
+        yield from enumerate(X.T)
+
+
+def _column_fault(name: Any, column: Any) -> Exception | None:
+    where = f"Column {name!r} of X"
+    try:
+        values = np.asarray(column.astype(np.float64))
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        return kind(f"{where} is not numeric ({error}); encode it, or drop it.")
+    if np.isnan(values).any():
+        return ValueError(f"{where} contains NaN; impute it, or drop those rows.")
+    if np.isinf(values).any():
+        return ValueError(f"{where} contains infinity; replace it, or drop those rows.")
+    return None

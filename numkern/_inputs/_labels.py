@@ -1,0 +1,74 @@
+"""Targets, class labels and class weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from .._checks import check_choice, check_number
+from .._typing import Array
+from ..backends import to_host
+
+
+def check_targets(y: Any, n: int) -> Array:
+    """Return one label or number for each of n rows."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    targets: Array = column_or_1d(_without_gaps(to_host(y)), warn=True)
+    assert_all_finite(targets, input_name="y")
+    if len(targets) != n:
+        raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.")
+    return targets
+
+
+def encode_classes(y: Array) -> tuple[Array, Array]:
+    """Return the classes, and each row's position among them."""
+    if y.dtype.kind in "OS" and not all(isinstance(label, str) for label in y):
+        held = " and ".join(sorted({type(label).__name__ for label in y}))
+        raise ValueError(
+            f"Unknown label type: y holds {held} objects. Use y.astype(str) or y.astype(int)."
+        )
+    kind = type_of_target(y, input_name="y", raise_unknown=True)
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: y must hold class labels, but it is {kind}.")
+    classes, labels = np.unique(y, return_inverse=True)
+    return classes, labels
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """Return each class's factor under `class_weight`, given the total weight of its rows."""
+    if isinstance(class_weight, Mapping):
+        names = classes.tolist()
+        unknown = [key for key in class_weight if key not in names]
+        # A fold of a cross-validation may lack a class; a misspelt key leaves one unweighted.
+        if unknown and any(name not in class_weight for name in names):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {names}.")
+        return np.array(
+            [check_number(f"class_weight[{n!r}]", class_weight.get(n, 1), zero=True) for n in names]
+        )
+    check_choice("class_weight, if it is no dict,", class_weight, ("balanced", None))
+    if class_weight is None:
+        return np.ones(len(classes))
+    return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))
+
+
+def _without_gaps(y: Any) -> Any:
+    """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
+    if hasattr(y, "isna"):
+        missing = np.asarray(y.isna())
+        y = np.asarray(y)
+    elif isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object):
+        missing = np.array([is_missing(label) for label in np.asarray(y, dtype=object).flat])
+    else:
+        return y
+    if missing.any():
+        row = np.argwhere(np.atleast_1d(missing))[0, 0]
+        raise ValueError(f"y contains NaN or None at row {row}; drop such rows.")
+    return y
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether a value is None or NaN."""
+    return value is None or (isinstance(value, float) and np.isnan(value))

@@ -1,0 +1,54 @@
+"""What kernels can read, and from that, as what to take X."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from .._typing import Matrix
+from ._columns import ColumnIndex, Columns
+from ._domains import Domain, Objects, Table, is_table
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The input that a kernel takes."""
+
+    tables: bool
+    objects: bool
+    #: Returns the columns that it reads of a table.
+    columns: Callable[[ColumnIndex], Columns] = lambda index: None
+
+    @classmethod
+    def common_to(cls, parts: Sequence["Reads"]) -> "Reads":
+        """Return the input that all of several kernels take."""
+
+        def columns(index: ColumnIndex) -> Columns:
+            read: set[int] = set()
+            for part in parts:
+                own = part.columns(index)
+                if own is None:
+                    return None
+                read.update(own)
+            return tuple(sorted(read))
+
+        tables = all(part.tables for part in parts)
+        objects = all(part.objects for part in parts)
+        if not (tables or objects):
+            raise ValueError(
+                "Some kernels read strings and others a numeric table, so no X suits them all. "
+                "Use kernels of one kind, or compute their matrices and pass 'precomputed'."
+            )
+        return cls(tables, objects, columns)
+
+    def check_training(
+        self, X: Any, model: BaseEstimator | None = None
+    ) -> tuple[Matrix, Domain, ColumnIndex | None]:
+        """Return the checked rows, their domain and their columns, which `model` records too."""
+        if self.objects and not (self.tables and is_table(X)):
+            return Objects().check(X), Objects(), None
+        rows = Table.check_training(X, self.columns, model)
+        names = getattr(model, "feature_names_in_", getattr(X, "columns", None))
+        index = ColumnIndex(rows.shape[1], names)
+        return rows, Table(index.width, self.columns(index)), index

@@ -1,0 +1,45 @@
+"""A bounded uniform sample of a stream of labelled rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._inputs import Domain
+from .._state import Record, check_fields
+from .._typing import Array, Matrix
+
+_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class Reservoir:
+    """Rows with random keys. Those with the smallest keys are a uniform sample."""
+
+    X: Matrix
+    y: Array
+    keys: Array
+
+    def joined(self, other: "Reservoir") -> "Reservoir":
+        """Return these rows and the other's."""
+        if sparse.issparse(self.X) or sparse.issparse(other.X):
+            X = sparse.vstack([sparse.csr_array(self.X), sparse.csr_array(other.X)], "csr")
+        else:
+            X = np.concatenate([self.X, other.X])
+        return Reservoir(X, np.concatenate([self.y, other.y]), np.append(self.keys, other.keys))
+
+    def cut(self) -> "Reservoir":
+        """Return a copy of the rows to keep."""
+        kept = np.argsort(self.keys)[:_SIZE]
+        return Reservoir(self.X[kept], self.y[kept], self.keys[kept])
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {"rows": self.X, "labels": self.y, "keys": self.keys}
+
+    @classmethod
+    def restore(cls, saved: Record, domain: Domain) -> "Reservoir":
+        """Undo `state`, for rows of that domain."""
+        check_fields(saved, {"labels": "label kept", "keys": "real kept"}, {})
+        domain.check_saved("rows", saved["rows"], len(saved["keys"]))
+        return cls(saved["rows"], saved["labels"], saved["keys"])

@@ -1,0 +1,94 @@
+"""Lower bounds on the global optimum of a `MarginObjective`, from all solves so far.
+
+The optimum is min J(θ) subject to r²(θ) ≤ 1, and both functions are convex. Any feasible α and β
+cut below them: J(θ) ≥ dual_term − ½q·θ and r²(θ) ≥ v·θ. Minimising over the cuts gives a bound. One
+solve's cuts suffice where α and β are unique; low-rank kernels need several.
+"""
+
+import numpy as np
+
+from .._optim import solve_qp
+from .._typing import Array
+from ._objective import Iterate
+
+#: No feasible θ_j is larger: each scaled kernel alone has an r² of at least 1/4.
+LARGEST_WEIGHT = 4.0
+
+_VANISHING = 1e-100  # a smaller v_j could make q_j / v_j overflow
+# How many cuts are kept. An optimal combination needs at most two more than there are kernels.
+_CUTS_PER_KERNEL = 4
+_EXTRA_CUTS = 100
+# An interior point leaves weights slightly above zero. They are zero if below this share of both
+# their multiplier and the largest weight.
+_INACTIVE = 1e-3
+
+
+def lower_bound(dual_term: float, q: Array, v: Array) -> float:
+    """Return the minimum of dual_term − ½q·θ over v·θ ≤ 1 and 0 ≤ θ ≤ `LARGEST_WEIGHT`.
+
+    Without the box this is dual_term − ½·max(q / v), which rounding ruins where q and v vanish.
+    """
+    usable = v > _VANISHING
+    multipliers = np.append(q[usable] / v[usable], 0.0)
+    uncovered = np.maximum(q - multipliers[:, None] * v, 0).sum(axis=1)
+    return float(dual_term - (multipliers + LARGEST_WEIGHT * uncovered).min() / 2)
+
+
+class Cuts:
+    """The cuts of recent solves, and the best `bound` that they have given."""
+
+    def __init__(self, count: int) -> None:
+        self.bound = 0.0
+        #: The programs that `minimize` did not solve to full accuracy.
+        self.unsolved = 0
+        self._dual_terms = np.empty(0)
+        self._q = np.empty((0, count))
+        self._v = np.empty((0, count))
+
+    def add(self, point: Iterate, bound: float = 0.0) -> None:
+        """Add a point's cuts, and a `bound` known in another way."""
+        recent = slice(-(_CUTS_PER_KERNEL * len(point.q) + _EXTRA_CUTS), None)
+        self._dual_terms = np.append(self._dual_terms, point.dual_term)[recent]
+        self._q = np.vstack([self._q, point.q])[recent]
+        self._v = np.vstack([self._v, point.v])[recent]
+        self.bound = max(self.bound, bound, lower_bound(point.dual_term, point.q, point.v))
+
+    def minimize(self, center: Iterate, hessian: Array | None = None) -> tuple[Array, float]:
+        """Minimise the cuts plus a quadratic about `center`; return θ and the value there.
+
+        With no quadratic this is the linear program that gives the best bound.
+        """
+        cuts, count = self._q.shape
+        unit = center.upper
+        origin = center.theta / center.r2
+        # The variables are θ − origin and the margin cuts' maximum, in units of the objective.
+        H = np.zeros((count + 1, count + 1))
+        if hessian is not None:
+            H[:count, :count] = hessian / unit
+        # The constraints are the margin cuts, the radius cuts, θ ≥ 0 and the box.
+        slopes = np.vstack([self._q / (-2 * unit), self._v, -np.eye(count), np.eye(count)])
+        limits = np.concatenate(
+            [
+                -self._dual_terms / unit,
+                np.ones(cuts),
+                np.zeros(count),
+                np.full(count, LARGEST_WEIGHT),
+            ]
+        )
+        on_maximum = np.where(np.arange(len(slopes)) < cuts, -1.0, 0.0)
+        A = np.column_stack([slopes, on_maximum])
+        x, multipliers, converged = solve_qp(
+            H, np.eye(count + 1)[count], A, limits - slopes @ origin
+        )
+        self.unsolved += not converged
+        margin, radius, signs, _ = np.split(multipliers, np.cumsum([cuts, cuts, count]))
+        if not (np.isfinite(x).all() and margin.sum() > 0 and radius.sum() > 0):
+            return origin, center.value
+
+        # Any convex combination of cuts is a cut, so the bound does not rest on the QP's accuracy.
+        a = margin / margin.sum()
+        b = radius / radius.sum()
+        self.bound = max(self.bound, lower_bound(a @ self._dual_terms, a @ self._q, b @ self._v))
+        theta = origin + x[:count]
+        theta[theta < _INACTIVE * np.minimum(signs, theta.max()).clip(0)] = 0
+        return theta, unit * float(x[count] + x @ H @ x / 2)

@@ -1,0 +1,124 @@
+"""Learning the kernel weights: two ways to step, and one loop that stops on the duality gap."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._history import History, warn_unconverged
+from .._typing import Array
+from ._objective import MarginObjective
+from ._search import STUCK, WeightSearch, descends, length
+
+_MOST_FAILURES = 3
+
+# Newton's ridge, relative to the objective. It falls after a good step, and rises after a bad one.
+_FIRST_DAMPING = 0.03
+_DAMPING_STEP = 4
+_LEAST_DAMPING = 1e-8
+_MOST_DAMPING = 1e4
+# A step has stalled, and calls for a probe, if it expects to close less than this of the gap.
+_NEWTON_STALL = 0.1
+_GRADIENT_STALL = 1e-3
+
+_ARMIJO = 1e-4
+# The range of a gradient step, relative to the one that moves a weight by the largest of them.
+_SHORTEST_STEP = 1e-12
+_LONGEST_STEP = 1e4
+_FLAT_GRADIENT = 1e-100
+
+
+def learn_weights(
+    objective: MarginObjective,
+    solver: str,
+    norm: str | None,
+    tol: float,
+    max_iter: int,
+    history: History,
+    start: WeightSearch | None = None,
+) -> WeightSearch:
+    """Minimise until the relative duality gap is at most `tol`; an iteration is one evaluation.
+
+    `start` is the search of a nearby problem on the same rows.
+    """
+    count = len(objective.scales)
+    near = None if start is None else start.best
+    theta = near.theta if near and len(near.theta) == count else np.full(count, 1 / count)
+    search = WeightSearch(objective, theta / length(theta, norm), tol, near)
+    steps = _newton(search) if solver == "newton" else _projected_gradient(search, norm)
+    while True:
+        history.record(objective=search.best.upper, lower_bound=search.cuts.bound, gap=search.gap)
+        if search.gap <= tol:
+            return search
+        crossed = search.cuts.bound > search.best.upper
+        if len(history) >= max_iter or search.failures >= _MOST_FAILURES or crossed:
+            _warn(search, len(history), tol, rounding=crossed or search.failures > 0)
+            return search
+        next(steps)
+
+
+def _warn(search: WeightSearch, iterations: int, tol: float, rounding: bool) -> None:
+    detail = f"the duality gap is {search.gap:.2g} after {iterations} iterations, above tol={tol:g}"
+    if search.cuts.unsolved:
+        detail += f"; {search.cuts.unsolved} of its quadratic programs were not solved"
+    advice = "Raise max_iter or tol."
+    if rounding:
+        advice = "Rounding limits the SVM here: lower C, raise tol or normalise the kernels."
+    warn_unconverged("Kernel learning", detail, advice)
+
+
+def _newton(search: WeightSearch) -> Iterator[None]:
+    """Take damped Newton steps on the cuts, so that a rejected step still teaches the next."""
+    center = search.best
+    damping = _FIRST_DAMPING
+    hessian = search.objective.hessian(center)
+    while True:
+        gap = search.gap
+        ridge = damping * center.value * np.eye(len(hessian))
+        theta, predicted = search.cuts.minimize(center, hessian + ridge)
+        stalled = center.value - predicted < _NEWTON_STALL * gap * center.value
+        trial = search.evaluate(theta, center) if theta.any() else center
+        yield
+        if trial is not center and descends(center, trial):
+            center = trial
+            damping = max(damping / _DAMPING_STEP, _LEAST_DAMPING)
+            hessian = search.objective.hessian(center)
+        else:
+            damping = min(max(_DAMPING_STEP * damping, _FIRST_DAMPING), _MOST_DAMPING)
+        if stalled and search.gap > gap / 2:
+            center = search.probe(center)
+            yield
+
+
+def _projected_gradient(search: WeightSearch, norm: str | None) -> Iterator[None]:
+    """Take the paper's Armijo steps, each first tried at the Barzilai-Borwein length."""
+    center = search.best
+    step = 0.0
+    while True:
+        gap = search.gap
+        gradient = center.gradient
+        natural = center.theta.max() / max(np.abs(gradient).max(), _FLAT_GRADIENT)
+        step = min(step or natural, _LONGEST_STEP * natural)
+        theta = _project(center.theta - step * gradient, norm)
+        move = theta - center.theta
+        expected = float(gradient @ move)
+        trial = search.evaluate(theta, center)
+        yield
+        if descends(center, trial, _ARMIJO * expected):
+            curvature = move @ (trial.gradient - gradient)
+            center = trial
+            step = move @ move / curvature if curvature > 0 else 2 * step
+        else:
+            step = max(step / 2, _SHORTEST_STEP * natural)
+        if -expected < _GRADIENT_STALL * gap * center.value and search.gap > STUCK * gap:
+            center = search.probe(center, norm)
+            yield
+
+
+def _project(theta: Array, norm: str | None) -> Array:
+    if norm == "l1":
+        ordered = np.sort(theta)[::-1]
+        shifts = (ordered.cumsum() - 1) / np.arange(1, len(theta) + 1)
+        return np.asarray(np.maximum(theta - shifts[ordered > shifts][-1], 0))
+    # The gradient is orthogonal to θ, so a step always leaves some weight positive.
+    theta = np.maximum(theta, 0)
+    return theta / length(theta, norm)

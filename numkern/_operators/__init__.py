@@ -1,0 +1,64 @@
+"""Kernels with fixed parameters, and the operators that the solvers see them through.
+
+A `FixedKernel` is a `Link` on top of a `Pairwise` quantity. A `KernelSet` evaluates several a tile
+at a time. On that rest the Gram operators of the training rows, and the bases of the learners.
+"""
+
+from ._basis import Functions, Landmarks, basis_bytes, orthonormal_basis, recover_basis
+from ._combinations import ElementwiseProduct, WeightedSum
+from ._distances import ChiSquared, Manhattan
+from ._evaluation import KernelSet, prepared_bytes
+from ._features import BLOCK_ROWS, Features, Layout, map_runs
+from ._fixed import FixedKernel
+from ._fourier import FourierFeatures
+from ._gram import CHECKED_ROWS, GramStack, check_overflow
+from ._inner_products import InnerProduct
+from ._links import MAX_DEGREE, Exponential, MaternLink, Power
+from ._mixture import FittedKernel, Mixture, PrecomputedMixture, map_blocks, restore_kernel
+from ._pairwise import OnColumns
+from ._row_cache import GramOperator, RowCache
+from ._sample import Sample
+from ._spectrum import KmerCosine
+from ._tanimoto import MinMaxRatio
+from ._user import UserFunction, diagonal_of
+
+__all__ = [
+    "BLOCK_ROWS",
+    "CHECKED_ROWS",
+    "MAX_DEGREE",
+    "ChiSquared",
+    "ElementwiseProduct",
+    "Exponential",
+    "Features",
+    "FittedKernel",
+    "FixedKernel",
+    "FourierFeatures",
+    "Functions",
+    "GramOperator",
+    "GramStack",
+    "InnerProduct",
+    "KernelSet",
+    "KmerCosine",
+    "Landmarks",
+    "Layout",
+    "Manhattan",
+    "MaternLink",
+    "MinMaxRatio",
+    "Mixture",
+    "OnColumns",
+    "Power",
+    "PrecomputedMixture",
+    "RowCache",
+    "Sample",
+    "UserFunction",
+    "WeightedSum",
+    "basis_bytes",
+    "check_overflow",
+    "diagonal_of",
+    "map_blocks",
+    "map_runs",
+    "orthonormal_basis",
+    "prepared_bytes",
+    "recover_basis",
+    "restore_kernel",
+]

@@ -1,0 +1,121 @@
+"""Functions of an RKHS in the span of a basis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._memory import FLOAT
+from .._state import Record
+from .._typing import Array, Matrix
+from ..backends import Backend, to_device_of, to_host
+from ._mixture import FittedKernel, map_blocks
+
+# A landmark adds nothing if its part outside the others' span is below this share of k(x, x).
+_RANK_TOLERANCE = 1e-12
+# While a basis is built: K, its factor and inverse, the values, their axes, and LAPACK's copies;
+_BUILDING_MATRICES = 7
+# and the landmarks as given, as kept, and prepared.
+_BUILDING_COPIES = 3
+
+
+def basis_bytes(size: int, floats: int) -> int:
+    """Return the memory for building a basis of `size` functions, each described by `floats`."""
+    return FLOAT * size * (_BUILDING_MATRICES * size + _BUILDING_COPIES * floats)
+
+
+class Expansion(Protocol):
+    """Fixed functions that are cheap to evaluate."""
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        """Return the map from rows to the functions' values on the device."""
+
+    def state(self) -> Record:
+        """Return the saved fields "landmarks" and "frequencies", of which one is None."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The functions k(·, row), for a `Domain.reference` to some training rows."""
+
+    kernel: FittedKernel
+    rows: Matrix
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        return self.kernel._against(self.rows, backend)
+
+    def state(self) -> Record:
+        return {"landmarks": self.rows, "frequencies": None}
+
+    @classmethod
+    def restore(cls, state: Record, kernel: FittedKernel, size: int) -> "Landmarks":
+        """Undo `state`, for an expansion of `size` functions."""
+        kernel._domain.check_saved("landmarks", state["landmarks"], size)
+        return cls(kernel, state["landmarks"])
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Linear combinations of an expansion, one for each column of the coefficients."""
+
+    expansion: Expansion
+    coefficients: Array
+
+    def combine(self, W: Array) -> "Functions":
+        """Return the linear combinations of these that the columns of W describe.
+
+        The product runs on the device that holds W.
+        """
+        return replace(self, coefficients=to_host(to_device_of(self.coefficients, W) @ W))
+
+    def map(self, task: Callable[[Array], Array], X: Matrix, backend: Backend) -> Array:
+        """Stack `task` of the functions' values over blocks of the rows of X."""
+        expand = self.expansion.on(backend)
+        width = sum(self.coefficients.shape)
+        coefficients = backend.put(self.coefficients)
+        return map_blocks(lambda block: task(expand(block) @ coefficients), X, width, backend)
+
+    def padded(self, count: int) -> "Functions":
+        """Return these and `count` more, which are zero on every row."""
+        return replace(self, coefficients=np.pad(self.coefficients, ((0, 0), (0, count))))
+
+
+def orthonormal_basis(kernel: FittedKernel, landmarks: Matrix, K: Array) -> tuple[Functions, Array]:
+    """Return an orthonormal basis of the landmarks' span, and its values on them.
+
+    K is their kernel matrix. A pivoted Cholesky factorisation drops the landmarks that add nothing.
+    """
+    size = K.diagonal().max()
+    if not size > 0:
+        raise ValueError("The kernel is zero on the training rows; check X and the kernel.")
+    factor, pivots, rank, _ = lapack.dpstrf(K, tol=_RANK_TOLERANCE * size, lower=True)
+    values = np.tril(factor[:, :rank])
+    coefficients = lapack.dtrtri(values[:rank], lower=True)[0].T
+    basis = Functions(Landmarks(kernel, landmarks[pivots[:rank] - 1]), coefficients)
+    return basis, values[np.argsort(pivots)]
+
+
+def recover_basis(
+    functions: Functions, gram: Array, jitter: float, rows: Matrix, backend: Backend
+) -> tuple[Functions, Array, Array]:
+    """Return an orthonormal basis, its values on a sample, and `functions` in it.
+
+    A model does not keep its basis, which is large. The sample is the landmarks, or else `rows`.
+    """
+    expansion = functions.expansion
+    W = functions.coefficients
+    if isinstance(expansion, Landmarks):
+        K = to_host(expansion.on(backend)(expansion.rows))
+        K[np.diag_indices_from(K)] += jitter
+        basis, values = orthonormal_basis(expansion.kernel, expansion.rows, K)
+        W = np.linalg.lstsq(values, K @ W)[0]
+    else:
+        basis = Functions(expansion, np.eye(len(W)))
+        values = to_host(expansion.on(backend)(rows))
+    # With more functions than the basis has rank, the rest of their Gram matrix lies outside it.
+    squares, directions = np.linalg.eigh(gram - W.T @ W)
+    extra = max(len(gram) - len(W), 0)
+    outside = (directions * np.sqrt(squares.clip(0))).T[len(gram) - extra :]
+    return basis.padded(extra), np.pad(values, ((0, 0), (0, extra))), np.vstack([W, outside])

@@ -1,0 +1,76 @@
+"""The distances that no matrix product gives: Manhattan and χ²."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._inputs import dense
+from .._typing import Array, Matrix
+from ..backends import Backend
+from ._pairwise import PAIRWISE, Evaluator, OnColumns
+
+
+@PAIRWISE.tagged("manhattan")
+class Manhattan(OnColumns):
+    """Σ |x − x′|."""
+
+    distance_factor = 1.0
+
+    def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
+        return _Distances("manhattan", self, backend)
+
+    def frequencies(self, link: Any, width: int, count: int, random: Any) -> Array:
+        shape = (self.columns_read(width), count)
+        return np.asarray(link.parameter * random.standard_cauchy(shape))
+
+
+@PAIRWISE.tagged("chi2")
+class ChiSquared(OnColumns):
+    """Σ (x − x′)² / (x + x′)."""
+
+    distance_factor = 1.0
+
+    def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
+        return _ChiSquaredDistances("chi2", self, backend)
+
+
+@dataclass
+class _Distances(Evaluator):
+    metric: str
+    pairwise: OnColumns
+    backend: Backend
+
+    def prepare(self, X: Matrix) -> Matrix:
+        return self.pairwise.select(X, self.backend)
+
+    def tile(self, A: Matrix, B: Matrix) -> Array:
+        return distances(self.metric, A, B, self.backend)
+
+    def diag(self, A: Matrix) -> Array:
+        return np.zeros(A.shape[0])
+
+
+class _ChiSquaredDistances(_Distances):
+    def prepare(self, X: Matrix) -> Matrix:
+        return check_non_negative(super().prepare(X), "Chi2")
+
+
+def distances(metric: str, A: Matrix, B: Matrix, backend: Backend) -> Array:
+    """Return `Backend.distances` between dense or CSR rows."""
+    if sparse.issparse(A) and sparse.issparse(B):
+        used = np.union1d(A.indices, B.indices)
+        A = A[:, used]
+        B = B[:, used]
+    return backend.distances(metric, dense(A), dense(B))
+
+
+def check_non_negative(X: Matrix, kernel: str) -> Matrix:
+    """Return X, unless it has a negative entry."""
+    if X.min() < 0:
+        raise ValueError(
+            f"Negative values in data passed to the {kernel} kernel, which needs X >= 0; "
+            "shift the columns or use another kernel."
+        )
+    return X

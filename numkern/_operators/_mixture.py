@@ -1,0 +1,146 @@
+"""Kernels as a fitted model holds them, in ``kernel_``. Only their plain names are public."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from .._blocks import blocks, stack_rows
+from .._inputs import DOMAINS, Domain, KernelValues, row_floats
+from .._memory import reserve
+from .._state import Record, check_fields, require
+from .._typing import Array, Matrix
+from ..backends import Backend, get_backend, to_host
+from ._evaluation import KernelSet, prepared_bytes
+from ._fixed import FixedKernel, restore_sum, sum_state
+
+_DIAGONAL_ROWS = 4096  # at a time
+_PREPARING = 1.5  # times the prepared rows' size, for the temporaries that make them
+
+
+class FittedKernel(ABC):
+    """A weighted sum of kernels, between any rows and a `Domain.reference` to training rows."""
+
+    _domain: Domain
+
+    @abstractmethod
+    def __call__(self, X: Any, Y: Any = None) -> Array:
+        """Return the kernel matrix between the rows of X and of Y (by default, X)."""
+
+    def diag(self, X: Any) -> Array:
+        """Return k(x, x) for each row of X."""
+        X = self._domain.check(X)
+        with get_backend() as backend:
+            return self._diagonal(X, None, X, backend)
+
+    @abstractmethod
+    def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
+        """Return the map from checked rows X to K(X, reference), on the device."""
+
+    @abstractmethod
+    def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
+        """Return k(x, x) of checked rows, given the user's `diag` and some rows `near` them."""
+
+    @abstractmethod
+    def _sum_state(self) -> Record:
+        """Return the saved fields "terms" and "term_weights"."""
+
+    def _map(
+        self,
+        task: Callable[[Array], Array],
+        X: Matrix,
+        reference: Matrix,
+        backend: Backend,
+        work: int = 0,
+    ) -> Array:
+        """Stack `task` of K(block, reference) over blocks of X; it takes `work` floats a row."""
+        kernel = self._against(reference, backend)
+        return map_blocks(lambda rows: task(kernel(rows)), X, reference.shape[0] + work, backend)
+
+    def _state(self) -> Record:
+        tag = DOMAINS.tag_of(self._domain, "this input")
+        return {"input": tag, **self._domain.state(), **self._sum_state()}
+
+
+class Mixture(FittedKernel):
+    """A weighted sum of kernels with fixed parameters. Call it as ``kernel(X, Y=None)``."""
+
+    def __init__(self, kernels: Sequence[FixedKernel], weights: Array, domain: Domain) -> None:
+        self._kernels = list(compress(kernels, weights > 0))
+        self._weights = weights[weights > 0]
+        self._domain = domain
+
+    def __repr__(self) -> str:
+        return f"<weighted sum of {len(self._kernels)} kernel(s)>"
+
+    def __call__(self, X: Any, Y: Any = None) -> Array:
+        X = self._domain.check(X, "X")
+        Y = X if Y is None else self._domain.check(Y, "Y")
+        with get_backend() as backend:
+            return self._map(lambda K: K, X, Y, backend)
+
+    def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
+        if backend.host is not backend:  # the model's own rows are not there yet
+            needed = _PREPARING * prepared_bytes(self._kernels, reference)
+            reserve(
+                backend.budget, needed, f"A kernel against {reference.shape[0]} rows on the GPU"
+            )
+        kernels = KernelSet.of(self._kernels, reference, backend)
+        prepared = kernels.prepare(reference)
+        return lambda X: kernels.matrix(self._weights, kernels.prepare(X), prepared)
+
+    def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
+        if diag is not None:
+            raise ValueError("diag is only for kernel='precomputed'; leave it out.")
+        kernels = KernelSet.of(self._kernels, near, backend)
+        parts = blocks(X.shape[0], backend.tile_rows(row_floats(X), _DIAGONAL_ROWS))
+        return np.concatenate([self._weights @ kernels.diag(kernels.prepare(X[s])) for s in parts])
+
+    def _sum_state(self) -> Record:
+        return sum_state(self._kernels, self._weights)
+
+
+class PrecomputedMixture(FittedKernel):
+    """A weighted sum of precomputed kernels. Call it on a (rows, columns, kernels) stack."""
+
+    _domain: KernelValues
+
+    def __init__(self, weights: Array, domain: KernelValues) -> None:
+        self.weights = weights
+        self._domain = domain
+
+    def __repr__(self) -> str:
+        return f"<weighted sum of {len(self.weights)} precomputed kernel(s)>"
+
+    def __call__(self, X: Any, Y: Any = None) -> Array:
+        if Y is not None:
+            raise TypeError("A precomputed kernel takes only X, which holds its values.")
+        return np.asarray(self._domain.check(X) @ self.weights)
+
+    def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
+        # Sending the whole stack to a GPU would take longer than adding it up.
+        return lambda X: backend.put(np.atleast_3d(X[:, reference]) @ self.weights)
+
+    def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
+        return self._domain.check_diagonal(diag, X.shape[0])
+
+    def _sum_state(self) -> Record:
+        return {"terms": None, "term_weights": self.weights}
+
+
+def restore_kernel(state: Record, count: int) -> FittedKernel:
+    """Return the kernel whose `_state` is among the fields of a model of `count` kernels."""
+    check_fields(state, {"term_weights": "real terms"}, {})
+    domain = DOMAINS[state["input"]].restore(state)
+    if not isinstance(domain, KernelValues):
+        return Mixture(*restore_sum(state, domain), domain)
+    require(state["terms"] is None and domain.count == count, "terms")
+    return PrecomputedMixture(state["term_weights"], domain)
+
+
+def map_blocks(task: Callable[[Matrix], Array], X: Matrix, width: int, backend: Backend) -> Array:
+    """Stack `task` over blocks of the rows of X, on the host. It takes `width` floats a row."""
+    parts = blocks(X.shape[0], backend.tile_rows(width + row_floats(X)))
+    return stack_rows(backend.map(lambda part: to_host(task(X[part])), parts), X.shape[0])

@@ -1,0 +1,152 @@
+"""What the solvers ask of a Gram matrix, and a cache of rows that answers within a budget."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from .._blocks import blocks, total
+from .._memory import FLOAT
+from .._typing import Array
+from ..backends import MAX_WORKING_SET, Backend, to_host
+from ._gram import GramStack
+
+_FEWEST_CACHED_ROWS = 16
+_EMPTY = -1
+
+
+class GramOperator(Protocol):
+    """A symmetric positive semi-definite matrix K. Below, Q is scale·K + diag(ridge)."""
+
+    backend: Backend
+    diag: Array
+    #: The most rows that `curvatures` takes.
+    capacity: int
+
+    def product(self, index: Array, v: Array) -> Array:
+        """Return ``K[:, index] @ v``."""
+
+    def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
+        """Return Q_ii + Q_jj − 2Q_ij among the rows `index`, on the device."""
+
+    def zero_sum_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        """Return V ↦ VQ among the rows `index`, up to a constant in each row, for zero-sum V."""
+
+
+class RowCache:
+    """Implements `GramOperator` for a weighted sum of a stack's matrices.
+
+    Rows are computed on demand. Those used longest ago make way when the budget is spent.
+    """
+
+    def __init__(self, stack: GramStack, weights: Array, budget: int) -> None:
+        n = len(stack)
+        self.backend = stack.backend
+        self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
+        self._stack = stack
+        self._matrix = self.backend.xp.empty((self.capacity, n))
+        self.reweight(weights)
+
+    @staticmethod
+    def least_bytes(n: int) -> int:
+        """Return the memory that a cache of n rows takes whatever its budget."""
+        return min(n, _FEWEST_CACHED_ROWS) * _row_bytes(n)
+
+    def reweight(self, weights: Array) -> None:
+        """Change the sum, keeping the memory."""
+        self.diag: Array = weights @ self._stack.diag
+        self._weights = weights
+        self._jitter = float(weights @ self._stack.jitter)
+        self._clock = 0
+        self._slot_of = np.full(len(self.diag), _EMPTY)
+        self._row_in = np.full(self.capacity, _EMPTY)
+        self._used_at = np.zeros(self.capacity, dtype=np.int64)
+
+    def product(self, index: Array, v: Array) -> Array:
+        # Rows that are at hand go first, before the others evict them.
+        order = np.argsort(self._slot_of[index] == _EMPTY, kind="stable")
+        out = np.zeros(len(self.diag))
+        out[index] = self._jitter * v
+        for part in blocks(len(index), self.capacity):
+            chosen = order[part]
+            out += self.backend.combine_rows(self._matrix, self._load(index[chosen]), v[chosen])
+        return out
+
+    def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
+        out: Array = self.backend.xp.empty((len(index), len(index)), dtype)
+        diag = scale * self.diag[index] + ridge[index]
+        self.backend.curvatures(self._matrix, self._load(index), index, scale, diag, out)
+        return out
+
+    def zero_sum_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        # In float32, the curvatures of twice a working set take what one is allowed in float64.
+        if len(index) <= min(self.capacity, 2 * MAX_WORKING_SET):
+            return self._stored_operator(index, scale, ridge)
+        return self._streamed_operator(index, scale, ridge)
+
+    def _stored_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        curvatures = self.curvatures(index, scale, ridge, np.float32)
+        parts = self._stack.kernels.row_blocks(len(index))
+
+        def times(V: Array) -> Array:
+            columns = self.backend.put(np.ascontiguousarray(V.T / -2, dtype=np.float32))
+            images = self.backend.map(lambda part: to_host(curvatures[part] @ columns), parts)
+            return np.vstack(list(images), dtype=float).T
+
+        return times
+
+    def _streamed_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        kernels = self._stack.kernels
+        rows = self._stack.rows[index]
+
+        def times(V: Array) -> Array:
+            on_device = self.backend.put(V)
+
+            def task(part: slice) -> Array:
+                image = total(
+                    on_device[:, block] @ kernels.matrix(self._weights, rows[block], rows[part])
+                    for block in kernels.column_blocks(len(index))
+                )
+                return to_host(image)
+
+            images = list(self.backend.map(task, kernels.row_blocks(len(index))))
+            return scale * np.hstack(images) + (ridge[index] + scale * self._jitter) * V
+
+        return times
+
+    def _load(self, index: Array) -> Array:
+        """Return the slots of the rows `index`, computing any that are missing, without jitter."""
+        self._clock += 1
+        slots = self._slot_of[index]
+        self._used_at[slots[slots != _EMPTY]] = self._clock
+        missing = index[slots == _EMPTY]
+        if len(missing):
+            free = self._evict(len(missing))
+            self._slot_of[missing] = free
+            self._row_in[free] = missing
+            self._used_at[free] = self._clock
+            rows = self._stack.rows
+            self._stack.kernels.fill(self._weights, rows[missing], rows, self._matrix, free)
+        return self._slot_of[index]
+
+    def _evict(self, count: int) -> Array:
+        """Empty the `count` slots that were used longest ago, and return them."""
+        # Of slots used equally long ago the first go first, so that few pages are touched.
+        ages = self._used_at * self.capacity + np.arange(self.capacity)
+        slots = np.sort(np.argpartition(ages, count - 1)[:count])
+        evicted = self._row_in[slots]
+        self._slot_of[evicted[evicted != _EMPTY]] = _EMPTY
+        return slots
+
+
+def _row_bytes(n: int) -> int:
+    """A cached row, and its line of a working set's curvatures."""
+    return FLOAT * (n + min(n, MAX_WORKING_SET))

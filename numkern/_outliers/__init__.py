@@ -1,0 +1,5 @@
+"""Outlier detection by the enclosing ball."""
+
+from ._ball import EnclosingBall
+
+__all__ = ["EnclosingBall"]

@@ -1,0 +1,178 @@
+"""The enclosing ball as an outlier detector."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from .._blocks import spaced_rows
+from .._checks import check_number, check_weights
+from .._estimator import SupportEstimator, TrainingRows, blockwise, check_finite
+from .._history import warn_unconverged
+from .._memory import reserve
+from .._operators import RowCache
+from .._optim import Ball, BallDual, ball_caps, smo_bytes
+from .._state import ESTIMATORS
+from .._typing import Array, Matrix
+from ..backends import Backend, to_host
+from ..kernels import RBF, Kernel
+
+# Rows on the boundary must be inliers, although prediction rounds otherwise than the solver. So
+# the boundary is widened by a share of the squared radius, and by the larger of a share of the
+# centre's squared norm and a multiple of the differences seen on some support rows.
+_RADIUS_ROUNDING = 1e-11
+_CENTER_ROUNDING = 1e-14
+_SAFETY = 4
+_COMPARED_ROWS = 64
+
+
+@ESTIMATORS.tagged("enclosing_ball")
+class EnclosingBall(OutlierMixin, SupportEstimator):
+    """The smallest ball in feature space around the rows, as an outlier detector (SVDD).
+
+    It maximises β·diag K − βᵀKβ over Σβ = 1 and 0 ≤ β_i ≤ w_i / (nu·Σw). The centre is
+    Σ β_i φ(x_i), and the radius reaches the farthest row that is not at its bound.
+
+    Parameters
+    ----------
+    kernel : kernel, function or "precomputed", optional
+        By default ``RBF("median")``. With "precomputed", X has shape (rows, training rows), and
+        the methods take k(x, x) of its rows as `diag`. They do without it if the training
+        diagonal is constant, which they then assume of new rows too.
+    nu : float in [0, 1], default=0.05
+        The largest share of the training weight left outside. 0 is the hard ball.
+    tol : float, default=1e-6
+        The relative duality gap at which to stop.
+    max_iter : int, default=10000
+        The most working sets to solve.
+    device, memory_limit, n_jobs, verbose
+        As for `RadiusMarginClassifier`.
+
+    Attributes
+    ----------
+    radius_ : float
+    offset_ : float
+        −radius², widened by rounding error so that rows on the boundary are inliers.
+    support_, support_vectors_ : ndarray
+        The rows with β > 0. Repeated rows are merged into the first of them.
+    dual_coef_ : ndarray of shape (1, n_support)
+        Their β.
+    kernel_ : callable
+        The kernel with its parameters fixed.
+    jitter_ : float
+        As for `RadiusMarginClassifier`.
+    objective_ : float
+    n_iter_ : int
+    history_ : dict of ndarray
+        "objective" and a bound on its relative "gap", at the start and after each working set.
+    """
+
+    _fields = SupportEstimator._fields | {
+        "dual_coef_": "real one support",
+        "radius_": "real",
+        "offset_": "real",
+        "jitter_": "real",
+        "center_norm": "real",
+    }
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        nu: float = 0.05,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        device: str = "cpu",
+        memory_limit: float | str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.nu = nu
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the ball around the rows of X; y is ignored."""
+        check_number("nu", self.nu, zero=True, most=1)
+        with self._fitting() as (backend, history):
+            data = self._read_training(X)
+            n = len(data)
+            weights = check_weights(to_host(sample_weight), n)
+            job = f"A ball around {n} rows"
+            solving = smo_bytes(n) + RowCache.least_bytes(n)
+            reserve(backend.budget, solving + data.sorting_bytes(), job)
+            rows, weights = data.distinct(np.zeros(n, int), weights)
+            kernels = data.fix_kernels(backend, rows, weights)
+            copies = max(data.sorting_bytes(), data.prepared_bytes(kernels))
+            budget = reserve(backend.budget, solving + copies, job)
+
+            stack = data.gram_stack(kernels, rows, backend, budget)
+            gram = RowCache(stack, np.ones(1), stack.spare_bytes)
+            dual = BallDual(gram, stack.squared_diameters()[0], ball_caps(weights, self.nu))
+            ball = dual.solve(self.tol, max_rounds=self.max_iter, history=history)
+            if not ball.converged:
+                warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
+
+            support = np.flatnonzero(ball.beta)
+            support = support[np.argsort(rows[support])]
+            self.kernel_ = data.fitted_kernel(kernels, np.ones(1))
+            self.jitter_ = float(stack.jitter[0])
+            self._keep_support(data, rows[support])
+            self.dual_coef_ = ball.beta[None, support]
+            self.objective_ = ball.dual
+            self.radius_ = ball.squared_radius**0.5
+            self._center_norm = float(ball.beta @ gram.diag) - ball.dual
+            self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and return 1 for each training row that is an inlier and −1 for the others."""
+        self.fit(X, **fit_params)
+        diag = np.atleast_3d(to_host(X)).diagonal()[0] if self._precomputed else None
+        return self.predict(X, diag=diag)
+
+    @blockwise
+    def score_samples(self, X: Any, *, diag: Any = None) -> Array:
+        """Return minus the squared distance of each row from the centre."""
+        X = self._check_new(X)
+        with self._backend() as backend:
+            return -self._squared_distances(X, diag, backend)
+
+    @blockwise
+    def decision_function(self, X: Any, *, diag: Any = None) -> Array:
+        """Return radius² − distance², which is negative for outliers."""
+        return np.asarray(self.score_samples(X, diag=diag) - self.offset_)
+
+    @blockwise
+    def predict(self, X: Any, *, diag: Any = None) -> Array:
+        """Return 1 for inliers and −1 for outliers."""
+        return np.where(self.decision_function(X, diag=diag) >= 0, 1, -1)
+
+    def _default_kernels(self) -> list[Kernel]:
+        return [RBF("median")]
+
+    def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
+        support = self._support_reference
+        beta = backend.put(self.dual_coef_[0])
+        own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_
+        with_center = self.kernel_._map(lambda K: K @ beta, X, support, backend)
+        return np.maximum(check_finite(own - 2 * with_center + self._center_norm), 0)
+
+    def _rounding_margin(
+        self, data: TrainingRows, ball: Ball, support: Array, backend: Backend
+    ) -> float:
+        """Return by how much a predicted squared distance may exceed the solver's."""
+        some = spaced_rows(len(support), _COMPARED_ROWS)
+        rows = self.support_[some]
+        predicted = self._squared_distances(data.X[rows], data.known_diagonal(rows), backend)
+        # A row that is passed again counts as a new one, which shares no jitter with the centre.
+        from_jitter = 2 * self.jitter_ * self.dual_coef_[0]
+        solved = ball.squared_distances[support] + from_jitter
+        error = float(np.abs(predicted - solved[some]).max())
+        rounding = max(_CENTER_ROUNDING * abs(self._center_norm), _SAFETY * error)
+        return float(_RADIUS_ROUNDING * self.radius_**2 + rounding + from_jitter.max())

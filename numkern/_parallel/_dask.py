@@ -1,0 +1,135 @@
+"""Dask arrays as shards. Dask itself is optional, and imported only once such an array is seen.
+
+Shards are persisted tasks, so Dask's own scheduler places them, and rebuilds those that a lost
+worker held.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from .._blocks import blocks
+from .._typing import Array, Matrix
+from ._shards import Selection, Shards, ShardTask, add_tuples
+
+_FAN_IN = 8  # sums are added in a tree, so that no task holds more of them
+#: Makes a worker's backend, which a task enters.
+BackendFactory = Callable[[], Any]
+
+
+def is_dask(X: Any) -> bool:
+    """Return whether X is a Dask array, without importing Dask."""
+    return type(X).__module__.startswith("dask.array")
+
+
+def whole_rows(X: Any) -> Any:
+    """Return a Dask array in blocks of whole rows, of known sizes."""
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+
+
+def take_rows(X: Any, index: Array) -> Array:
+    """Fetch a few rows."""
+    order = np.argsort(index)
+    return np.asarray(X[index[order]].compute()[np.argsort(order)])
+
+
+def map_rows(method: Callable[[Any, Array], Array], model: Any, X: Any, sample: Array) -> Any:
+    """Return ``method(model, block)`` for every block, lazily. `sample` is one row's output."""
+    X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+    return X.map_blocks(
+        partial(_apply, method, sample[:0]),
+        _shared(model),
+        drop_axis=list(range(sample.ndim, X.ndim)),
+        chunks=(X.chunks[0], *sample.shape[1:]),
+        meta=sample[:0],
+    )
+
+
+def cluster_memory() -> list[int]:
+    """Return each worker's memory limit, 0 where it has none; nothing without a cluster."""
+    with suppress(ImportError, ValueError):
+        from distributed import get_client
+
+        client = get_client()
+        return [limit or 0 for limit in client.run(_memory_limit).values()]
+    return []
+
+
+@dataclass(frozen=True)
+class DaskShards:
+    """Implements `Shards` on whichever scheduler Dask is set to use, with one group in each."""
+
+    values: Sequence[Any]
+    sizes: Sequence[int]
+    make_backend: BackendFactory
+
+    @classmethod
+    def split(
+        cls,
+        X: Any,
+        groups: Sequence[Array],
+        check: Callable[[Any], Matrix],
+        make_backend: BackendFactory,
+    ) -> Shards:
+        """Deal the rows into `groups`, from worker to worker, where `check` validates them."""
+        sizes = tuple(len(group) for group in groups)
+        dealt = X[np.concatenate(groups)].rechunk((sizes, -1)).to_delayed().ravel()
+        select = _delayed(partial(_select, check))
+        return cls([select(block) for block in dealt], sizes, make_backend)
+
+    def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> Shards:
+        values = import_module("dask").persist(*self._tasks(task, dict(enumerate(own)), common))
+        return DaskShards(values, self.sizes, self.make_backend)
+
+    def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
+        parts = self._tasks(task, own, common)
+        while len(parts) > 1:
+            parts = [_delayed(add_tuples)(parts[s]) for s in blocks(len(parts), _FAN_IN)]
+        return tuple(parts[0].compute())
+
+    def _tasks(self, task: ShardTask, own: Mapping[int, Any], common: tuple[Any, ...]) -> list[Any]:
+        shared = _shared(common)
+        return [
+            _delayed(partial(_run, self.make_backend, task, own[k]))(self.values[k], shared)
+            for k in own
+        ]
+
+
+def _delayed(function: Callable[..., Any]) -> Any:
+    return import_module("dask").delayed(function)
+
+
+def _shared(value: Any) -> Any:
+    """Return a task that holds `value`, so that it travels once to each worker."""
+    return _delayed(partial(_identity, value))(dask_key_name=f"numkern-{uuid4().hex}")
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+def _apply(method: Callable[[Any, Array], Array], empty: Array, block: Array, model: Any) -> Array:
+    return method(model, block) if block.shape[0] else empty
+
+
+def _select(check: Callable[[Any], Matrix], block: Any) -> Selection:
+    block = check(block)
+    return Selection(block, np.arange(block.shape[0]))
+
+
+def _run(make_backend: BackendFactory, task: ShardTask, own: Any, shard: Any, common: Any) -> Any:
+    with make_backend() as backend:
+        return task(shard, backend, {0: own}, *common)
+
+
+def _memory_limit(dask_worker: Any) -> int | None:
+    limit: int | None = dask_worker.memory_manager.memory_limit
+    return limit

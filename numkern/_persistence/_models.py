@@ -1,0 +1,38 @@
+"""Models as records, and the migrations that bring older records up to date."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._state import ESTIMATORS, Record
+
+
+def describe(model: Any) -> Record:
+    """Return all that a fitted model holds, as values that `encode` takes."""
+    tag = ESTIMATORS.tag_of(model, f"a {type(model).__name__}: it takes only numkern's estimators")
+    check_is_fitted(model, msg="This %(name)s is not fitted; call fit before numkern.save.")
+    return {"estimator": tag, "parameters": model.get_params(deep=False), "state": model._state()}
+
+
+def rebuild(saved: Record, version: int) -> Any:
+    """Undo `describe`, for a record of that format version."""
+    model = ESTIMATORS[saved["estimator"]](**saved["parameters"])
+    state = saved["state"]
+    for migrate in _MIGRATIONS[version - 1 :]:
+        state = migrate(state)
+    model._restore(state)
+    return model
+
+
+def _to_version_2(state: Record) -> Record:
+    """Version 1 read every column of a table or a precomputed stack, and repaired no kernel."""
+    jitter = np.zeros(len(state["weights_"])) if "weights_" in state else 0.0
+    if state["terms"] is None:
+        kind = {"input": "precomputed", "diagonal": None, "support_vectors_": np.empty((0, 0))}
+    else:
+        kind = {"input": "table", "columns_read": None}
+    return state | kind | {"jitter_": jitter}
+
+
+_MIGRATIONS = [_to_version_2]

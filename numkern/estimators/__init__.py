@@ -1,1 +1,0 @@
-"""The estimators. Private: import them from `numkern`."""

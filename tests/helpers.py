@@ -1,0 +1,49 @@
+"""The estimators, and ways to treat them alike."""
+
+import numpy as np
+from sklearn.base import clone
+
+from numkern import (
+    EnclosingBall,
+    KernelDictionaryLearner,
+    KernelMetricLearner,
+    MultipleKernelClassifier,
+    RadiusMarginClassifier,
+)
+from numkern._inputs import ColumnIndex, Table
+from numkern._operators import Sample
+from numkern.kernels import Kernel
+
+CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
+LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
+SUPERVISED = [*CLASSIFIERS, LEARNERS[0]]
+ALL = [*CLASSIFIERS, EnclosingBall(), *LEARNERS]
+
+
+def fitted(model, X, y, *weights, **params):
+    """Return a fitted copy. The parameter `kernel` also stands for a classifier's `kernels`."""
+    if "kernel" in params and hasattr(model, "kernels"):
+        params["kernels"] = params.pop("kernel")
+    return clone(model).set_params(**params).fit(X, y, *weights)
+
+
+def output(model, X):
+    return model.transform(X) if hasattr(model, "transform") else model.decision_function(X)
+
+
+def fit_output(model, X, y, *weights, **params):
+    return output(fitted(model, X, y, *weights, **params), X)
+
+
+def fixed_kernels(kernels, X, backend):
+    sample = Sample(X, Table(X.shape[1]), ColumnIndex(X.shape[1]), backend)
+    return [Kernel._of(kernel, "")._fix(sample) for kernel in kernels]
+
+
+def sequences(n, length=24, seed=0):
+    """Return made-up DNA, and whether a motif was planted in each string."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % 2
+    strings = ["".join(rng.choice(list("ACGT"), length)) for _ in range(n)]
+    places = rng.integers(length - 8, size=n)
+    planted = [s[:at] + "TATAAATA" + s[at + 8 :] for s, at in zip(strings, places, strict=True)]
+    return np.where(y, planted, strings).tolist(), y
