@@ -6,6 +6,7 @@ nav:
       - classification.md
       - metric-learning.md
       - sparse-coding.md
+      - your-own-kernel.md
       - scale.md
       - gpu.md
       - saving.md
