@@ -45,6 +45,22 @@ class Pairs(NamedTuple):
     by_row: tuple[Array, ...] = ()  # the backend's own index of them
 
 
+class Cholesky(Protocol):
+    """The factor of a matrix K. After `inverse` or `inverse_diagonal` it is used up."""
+
+    def solve(self, Y: Array) -> Array:
+        """Return K⁻¹Y in float32. Both are on the host."""
+
+    def log_determinant(self) -> float:
+        """Return log det K."""
+
+    def inverse(self) -> Array:
+        """Return a matrix on the device whose lower triangle is that of K⁻¹."""
+
+    def inverse_diagonal(self) -> Array:
+        """Return the diagonal of K⁻¹, on the host."""
+
+
 class Backend(Protocol):
     """One device. Enter it for the length of a fit or a prediction.
 
@@ -65,6 +81,8 @@ class Backend(Protocol):
     groups_per_shard: int
     #: What `Pairs` and a sign take for each pair.
     pair_bytes: int
+    #: The matrices of K's size that a `Cholesky` may hold beside K.
+    factor_copies: int
 
     @property
     def host(self) -> "HostBackend":
@@ -124,6 +142,30 @@ class Backend(Protocol):
 
     def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
         """Return ``v @ matrix[slots]``."""
+
+    # Dense kernels with learned scales. Points are the columns of C-ordered arrays on the device.
+
+    def decay(
+        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+    ) -> None:
+        """Set out[i, j] = amplitude·exp(−distance), if `lower` only for j ≤ i.
+
+        The distance is the `squared` Euclidean or else the Manhattan one, and is cut at 40. The
+        arrays are all float32 or all float64.
+        """
+
+    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+        """Sum w = K·(inverse − UᵀU) over j < i: times each coordinate's part of the distance
+        between points i and j, and last by itself.
+
+        The arrays are float32, and K may be overwritten. The sums are on the host.
+        """
+
+    def cholesky(self, K: Array) -> Cholesky | None:
+        """Factorise a float32 matrix from its lower triangle, which may be overwritten.
+
+        Return None if it is not positive definite.
+        """
 
     # Solvers
 

@@ -17,6 +17,9 @@ OPTIMAL = 1e-11
 #: and below this one they are no failure, if rounding blocks the step.
 ACCEPTABLE = 1e-6
 
+#: `Backend.decay` cuts distances here, as subnormal numbers are slow.
+FAR = 40.0
+
 _DEPENDENT = 1e-13  # an atom's share of squared length outside the span of the active ones
 # A squared distance taken from inner products is noise below this share of the squared lengths.
 _CANCELLATION = 16 * 2.0**-52
@@ -56,6 +59,12 @@ def matern_polynomial(link: int, t: float) -> float:
 def tanimoto_ratio(both: int, either: int) -> float:
     """Return the Tanimoto kernel, given how many bits both rows have, and how many either has."""
     return both / either if either > both else 1.0
+
+
+@portable
+def separation(a: float, b: float, squared: bool) -> float:
+    """Return one coordinate's part of a squared Euclidean or a Manhattan distance."""
+    return (a - b) * (a - b) if squared else abs(a - b)
 
 
 @portable

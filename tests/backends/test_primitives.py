@@ -98,6 +98,49 @@ def test_rows_of_a_matrix(backend, rng):
 
 
 @precisions
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("lower", [False, True])
+def test_decay(backend, rng, dtype, squared, lower):
+    A, B = (rng.normal(size=(n, 7)).astype(dtype) / 2 for n in (size(5, 701), size(9, 1101)))
+    A[0] = 1e6
+    K = 0.3 * np.exp(-cdist(A, B, "sqeuclidean" if squared else "cityblock").clip(max=40))
+    out = backend.put(np.full(K.shape, 7, dtype))
+    backend.decay(*(backend.put(P.T.copy()) for P in (A, B)), squared, 0.3, out, lower)
+    written = np.tri(*K.shape, dtype=bool) | (not lower)
+    assert_allclose(to_host(out), np.where(written, K, 7), 50 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("squared", [False, True])
+def test_decay_sums(backend, rng, squared):
+    n = size(7, 1101)
+    A, K, inverse, U = (rng.random((rows, n), np.float32) for rows in (3, n, n, 2))
+    weights = np.tril(K * (inverse + U.T.astype(float) @ -U), -1)
+    expected = [(weights * abs(a[:, None] - a) ** (1 + squared)).sum() for a in A] + [weights.sum()]
+    K[np.triu_indices(n)] = inverse[np.triu_indices(n)] = np.nan
+    sums = backend.decay_sums(backend.put(A), squared, *map(backend.put, (K, inverse, U)))
+    assert_allclose(sums, expected, atol=1e-7 * np.abs(weights).sum())
+
+
+def test_cholesky(backend, rng):
+    n = size(7, 301)
+    F, Y = rng.normal(size=(n, 9)), rng.normal(size=(n, 2))
+    K = F @ F.T / 9 + np.eye(n)
+
+    def factor(matrix):
+        return backend.cholesky(
+            backend.put(np.float32(np.tril(matrix) + np.triu(matrix * 0 + 99, 1)))
+        )
+
+    inverse = np.linalg.inv(K)
+    assert_allclose(factor(K).solve(Y), inverse @ Y, atol=1e-4)
+    assert_allclose(factor(K).solve(Y[:, 0]), inverse @ Y[:, 0], atol=1e-4)
+    assert_allclose(factor(K).log_determinant(), np.linalg.slogdet(K)[1], 1e-5)
+    assert_allclose(np.tril(to_host(factor(K).inverse())), np.tril(inverse), atol=1e-5)
+    assert_allclose(factor(K).inverse_diagonal(), inverse.diagonal(), 1e-5)
+    assert factor(K - 4 * np.eye(n)) is None
+
+
+@precisions
 def test_curvatures(backend, rng, dtype):
     n = size(7, 1101)
     matrix, diag = rng.normal(size=(n + 2, n + 9)), rng.random(n)

@@ -62,5 +62,7 @@ def _compiled(kernel, real):
 def install(patch):
     """Make device="cuda" use the stand-in."""
     patch.setitem(sys.modules, "cupy", strict_cupy)
+    for name, module in strict_cupy.EXTENSIONS.items():
+        patch.setitem(sys.modules, name, module)
     patch.setattr("numkern.backends.cuda._require_gpu", lambda: None)
     patch.setattr("numkern.backends.cuda._jit.Kernel.compiled", _compiled)

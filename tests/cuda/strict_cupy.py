@@ -7,13 +7,16 @@ loop, and a leak. These arrays refuse to mix with NumPy's, and count their memor
 import operator
 import weakref
 from collections import Counter
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
+import scipy.linalg
 
 from tests.cuda import strict_memory as cuda
 
 FUNCTIONS = [
+    "add",
     "arange",
     "argsort",
     "ascontiguousarray",
@@ -30,13 +33,26 @@ FUNCTIONS = [
     "sin",
     "stack",
     "subtract",
+    "take",
     "vdot",
     "vstack",
     "where",
     "zeros",
 ]
 LINALG = ["eigh", "norm", "solve"]
-METHODS = ["all", "astype", "diagonal", "max", "min", "mean", "ravel", "reshape", "sum", "trace"]
+METHODS = [
+    "all",
+    "astype",
+    "copy",
+    "diagonal",
+    "max",
+    "min",
+    "mean",
+    "ravel",
+    "reshape",
+    "sum",
+    "trace",
+]
 
 #: Bytes that went "up" and "down", and the numbers of "launches" and of "waits" for a result.
 traffic = Counter()
@@ -138,6 +154,38 @@ for kind in (bool, int, float):
     _define(f"__{kind.__name__}__", lambda self, kind=kind: kind(self.get()))
 globals().update({name: _on_device(getattr(np, name)) for name in FUNCTIONS})
 linalg = SimpleNamespace(**{name: _on_device(getattr(np.linalg, name)) for name in LINALG})
+
+
+_errors = {"linalg": "ignore"}
+
+
+@contextmanager
+def _errstate(linalg):
+    before, _errors["linalg"] = _errors["linalg"], linalg
+    try:
+        yield
+    finally:
+        _errors["linalg"] = before
+
+
+def _cholesky(K):
+    """Like CuPy's, it fails in silence unless told to raise."""
+    try:
+        return scipy.linalg.cholesky(K, lower=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        if _errors["linalg"] == "raise":
+            raise
+        return np.full_like(K, np.nan)
+
+
+linalg.cholesky = _on_device(_cholesky)
+#: The modules of `cupyx`, by their names.
+EXTENSIONS = {
+    "cupyx": SimpleNamespace(errstate=_errstate),
+    "cupyx.scipy.linalg": SimpleNamespace(
+        solve_triangular=_on_device(scipy.linalg.solve_triangular)
+    ),
+}
 
 
 def empty(shape, dtype=float):

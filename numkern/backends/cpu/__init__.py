@@ -12,8 +12,9 @@ from ..._blocks import blocks, total
 from ..._memory import FLOAT, scratch_memory
 from ..._parallel import Threads
 from ..._typing import Array, Matrix
-from .._interface import KernelMap, Pairs, RowTerms
-from . import _lasso, _pairs, _smo, _strings, _tiles
+from .._interface import Cholesky, KernelMap, Pairs, RowTerms
+from . import _decay, _lasso, _pairs, _smo, _strings, _tiles
+from ._cholesky import LapackCholesky
 
 _TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
 _COPIES = 3  # of a tile, which a task may hold at once
@@ -34,6 +35,7 @@ class CPUBackend(Threads):
     tile_columns = 512
     groups_per_shard = 1
     pair_bytes = 5
+    factor_copies = 0
 
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
@@ -103,6 +105,25 @@ class CPUBackend(Threads):
         parts = blocks(len(slots), 2 * _TASK // width + _FEWEST_COMBINED_ROWS)
         return sum(self.map(task, parts), np.zeros(width))
 
+    def decay(
+        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+    ) -> None:
+        self.run(
+            lambda part: _decay.decay(A, B, squared, amplitude, lower, out, part.start, part.stop),
+            _row_tasks(out),
+        )
+
+    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+        def task(part: slice) -> Array:
+            out = np.zeros(len(A) + 1)
+            _decay.decay_sums(A, squared, K, inverse, U, out, part.start, part.stop)
+            return out
+
+        return total(self.map(task, _row_tasks(K)))
+
+    def cholesky(self, K: Array) -> Cholesky | None:
+        return LapackCholesky.of(K)
+
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
     ) -> None:
@@ -167,3 +188,7 @@ class CPUBackend(Threads):
         found = np.full((len(inner), 2, k), -1)
         _pairs.nearest(inner, norms, start, labels, found)
         return found
+
+
+def _row_tasks(matrix: Array) -> list[slice]:
+    return blocks(len(matrix), _TASK // matrix.shape[1] + 1)

@@ -10,8 +10,9 @@ import numpy as np
 from ..._memory import FLOAT, scratch_memory
 from ..._typing import Array
 from .._arrays import to_host
-from .._interface import HostBackend, KernelMap, Pairs, RowTerms
-from . import _lasso, _pairs, _smo, _tiles
+from .._interface import Cholesky, HostBackend, KernelMap, Pairs, RowTerms
+from . import _decay, _lasso, _pairs, _smo, _tiles
+from ._cholesky import DeviceCholesky
 from ._devices import Device
 from ._jit import BLOCK
 
@@ -32,6 +33,7 @@ class CUDABackend:
     workers = 1
     groups_per_shard = 64
     pair_bytes = 17
+    factor_copies = 5  # the factor, the identity, the solve's copies of both, and the inverse
 
     def __init__(self, device: Device, host: HostBackend, budget: int) -> None:
         self.host = host
@@ -119,6 +121,23 @@ class CUDABackend:
         arguments = matrix, *self._positions(slots), self.put(v), out
         self._launch(_tiles.combine_rows, _strips(out), *arguments)
         return to_host(out.sum(axis=0))
+
+    def decay(
+        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+    ) -> None:
+        self._launch(_decay.decay, len(out), A, B, squared, amplitude, lower, out)
+
+    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+        self._launch(_decay.weigh_pairs, len(K), K, inverse, U)
+        out = self.xp.empty((len(A) + 1, len(K)))
+        self._launch(_decay.separation_sums, _blocks(out.size), A, squared, K, out)
+        return to_host(out.sum(axis=1))
+
+    def cholesky(self, K: Array) -> Cholesky | None:
+        try:
+            return DeviceCholesky(self._device.cholesky(K), self._device)
+        except np.linalg.LinAlgError:
+            return None
 
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array

@@ -33,6 +33,12 @@ class Device(Protocol):
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         """Run a kernel that has work for that many blocks."""
 
+    def cholesky(self, K: Array) -> Array:
+        """Return the lower factor of K, from its lower triangle, or raise NumPy's LinAlgError."""
+
+    def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
+        """Return L⁻¹B, or L⁻ᵀB, for a lower triangular L."""
+
 
 class GPU:
     """Implements `Device` on CuPy's current device."""
@@ -65,3 +71,11 @@ class GPU:
         if blocks:
             grid = min(max(blocks, _FEWEST_BLOCKS), _MOST_BLOCKS)
             kernel.compiled(real)[grid, kernel.threads](*bound)
+
+    def cholesky(self, K: Array) -> Array:
+        with import_module("cupyx").errstate(linalg="raise"):  # otherwise it fails in silence
+            return self.xp.linalg.cholesky(K)
+
+    def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
+        linalg = import_module("cupyx.scipy.linalg")
+        return linalg.solve_triangular(L, B, trans=int(transposed), lower=True)

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from ..._memory import available_memory
 from ..._typing import Array
@@ -25,6 +26,12 @@ class Simulator:
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype, order="C")
+
+    def cholesky(self, K: Array) -> Array:
+        return np.linalg.cholesky(K)
+
+    def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
+        return solve_triangular(L, B, trans=int(transposed), lower=True)
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         thread = _Thread(kernel.function, kernel.bind(arguments)[1])
