@@ -4,6 +4,7 @@ The public API is the names below and those in the modules listed with them.
 """
 
 from . import kernels, plotting, regularizers, solvers, theory
+from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._dictionary import KernelDictionaryLearner
 from ._metric import KernelMetricLearner
 from ._mkl import MultipleKernelClassifier, RadiusMarginClassifier
@@ -12,6 +13,8 @@ from ._persistence import load, save
 
 __version__ = "0.1.0"
 __all__ = [
+    "AutoKernelClassifier",
+    "AutoKernelRegressor",
     "EnclosingBall",
     "KernelDictionaryLearner",
     "KernelMetricLearner",

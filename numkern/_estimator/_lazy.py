@@ -16,21 +16,23 @@ def blockwise(method: F) -> F:
     """Make a method that treats each row alone return a lazy Dask array when given one."""
 
     @wraps(method)
-    def wrapped(self: Any, X: Any, **by_row: Any) -> Any:
+    def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
         if not is_dask(X):
-            return method(self, X, **by_row)
-        for name, values in by_row.items():
-            if values is not None:
+            return method(self, X, *options, **named)
+        for name, value in named.items():
+            if np.ndim(value):  # it would have to be cut into blocks too
                 raise ValueError(f"{name} cannot go with a Dask array; pass X.compute().")
         # Checks the model and the shape now, rather than at compute time.
-        sample = method(self, np.zeros((1, *X.shape[1:]), X.dtype))
+        sample = method(self, np.zeros((1, *X.shape[1:]), X.dtype), *options, **named)
         model = copy(self)  # a later fit must not change the lazy result
         model.n_jobs = self.n_jobs or 1  # Dask runs a task on each core already
         vars(model).pop("feature_names_in_", None)
-        return map_rows(partial(_call, method.__name__), model, X, sample)
+        return map_rows(partial(_call, method.__name__, options, named), model, X, sample)
 
     return cast(F, wrapped)
 
 
-def _call(name: str, model: Any, block: Any) -> Any:
-    return np.asarray(getattr(model, name)(block))
+def _call(
+    name: str, options: tuple[Any, ...], named: dict[str, Any], model: Any, block: Any
+) -> Any:
+    return np.asarray(getattr(model, name)(block, *options, **named))

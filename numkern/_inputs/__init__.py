@@ -3,7 +3,7 @@
 from ._columns import ColumnIndex, Columns
 from ._distinct import distinct_rows, sorting_bytes
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
-from ._labels import check_targets, class_factors, encode_classes
+from ._labels import check_real_targets, check_targets, class_factors, encode_classes
 from ._matrices import dense, row_floats, squared_lengths
 from ._reads import Reads
 
@@ -16,6 +16,7 @@ __all__ = [
     "Objects",
     "Reads",
     "Table",
+    "check_real_targets",
     "check_targets",
     "class_factors",
     "dense",

@@ -13,8 +13,11 @@ Columns: TypeAlias = tuple[int, ...] | None
 class ColumnIndex:
     """The columns of a table: how many there are, and their names if they have any."""
 
-    def __init__(self, width: int, names: Sequence[Any] | None = None) -> None:
+    def __init__(
+        self, width: int, names: Sequence[Any] | None = None, argument: str = "columns"
+    ) -> None:
         self.width = width
+        self._argument = argument  # that errors name
         self._names = None if names is None else list(names)
 
     def positions(self, columns: Any) -> Columns:
@@ -23,7 +26,9 @@ class ColumnIndex:
             return None
         chosen = self._slice(columns) if isinstance(columns, slice) else self._list(columns)
         if not chosen:
-            raise ValueError(f"columns={columns!r} selects none of the {self.width} columns of X.")
+            raise ValueError(
+                f"{self._argument}={columns!r} selects none of the {self.width} columns of X."
+            )
         return tuple(self._position(column) for column in chosen)
 
     def _list(self, columns: Any) -> list[Any]:
@@ -32,7 +37,9 @@ class ColumnIndex:
         if not is_mask:
             return chosen
         if len(chosen) != self.width:
-            raise ValueError(f"columns has {len(chosen)} flags, but X has {self.width} columns.")
+            raise ValueError(
+                f"{self._argument} has {len(chosen)} flags, but X has {self.width} columns."
+            )
         return [position for position, flag in enumerate(chosen) if flag]
 
     def _slice(self, columns: slice) -> list[int]:
@@ -43,23 +50,31 @@ class ColumnIndex:
         if isinstance(stop, str):  # includes its end, as in pandas
             stop = self._position(stop) + 1
         if not all(end is None or isinstance(end, Integral) for end in (start, stop)):
-            raise TypeError(f"columns={columns!r} must be a slice of positions or of names.")
+            raise TypeError(
+                f"{self._argument}={columns!r} must be a slice of positions or of names."
+            )
         if stop is not None and stop > self.width:
-            raise ValueError(f"columns={columns!r} reaches past the {self.width} columns of X.")
+            raise ValueError(
+                f"{self._argument}={columns!r} reaches past the {self.width} columns of X."
+            )
         return list(range(self.width)[start : stop : columns.step])
 
     def _position(self, column: Any) -> int:
         if isinstance(column, str):
             if self._names is None:
                 raise ValueError(
-                    f"columns names {column!r}, but X has no column names; pass a DataFrame, "
-                    "or give positions."
+                    f"{self._argument} names {column!r}, but X has no column names; pass a "
+                    "DataFrame, or give positions."
                 )
             if column not in self._names:
-                raise ValueError(f"columns names {column!r}, which is not a column of X.")
+                raise ValueError(f"{self._argument} names {column!r}, which is not a column of X.")
             return self._names.index(column)
         if not isinstance(column, Integral):
-            raise TypeError(f"columns must be a slice, positions or names; it holds {column!r}.")
+            raise TypeError(
+                f"{self._argument} must be a slice, positions or names; it holds {column!r}."
+            )
         if not -self.width <= int(column) < self.width:
-            raise ValueError(f"columns holds position {column}, but X has {self.width} columns.")
+            raise ValueError(
+                f"{self._argument} holds position {column}, but X has {self.width} columns."
+            )
         return int(column) % self.width

@@ -4,23 +4,33 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from .._checks import check_choice, check_number
 from .._typing import Array
 from ..backends import to_host
 
+_LARGEST_TARGET = 1e300  # differences and intervals must be finite
+
 
 def check_targets(y: Any, n: int) -> Array:
     """Return one label or number for each of n rows."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    targets: Array = column_or_1d(_without_gaps(to_host(y)), warn=True)
+    targets: Array = column_or_1d(_given_targets(y), warn=True)
     assert_all_finite(targets, input_name="y")
-    if len(targets) != n:
-        raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.")
-    return targets
+    return _one_a_row(targets, n)
+
+
+def check_real_targets(y: Any, n: int) -> Array:
+    """Return one number, or one row of numbers, for each of n rows, in float64."""
+    y = _given_targets(y)
+    try:
+        targets: Array = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    except ValueError as error:
+        raise ValueError(f"y must hold finite numbers: {error}") from error
+    if np.abs(targets).max() > _LARGEST_TARGET:
+        raise ValueError(f"y holds values beyond {_LARGEST_TARGET:g}; scale it down.")
+    return _one_a_row(targets, n)
 
 
 def encode_classes(y: Array) -> tuple[Array, Array]:
@@ -54,13 +64,22 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))
 
 
-def _without_gaps(y: Any) -> Any:
+def _one_a_row(targets: Array, n: int) -> Array:
+    if len(targets) != n:
+        raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.")
+    return targets
+
+
+def _given_targets(y: Any) -> Any:
     """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = to_host(y)
     if hasattr(y, "isna"):
         missing = np.asarray(y.isna())
         y = np.asarray(y)
     elif isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object):
-        missing = np.array([is_missing(label) for label in np.asarray(y, dtype=object).flat])
+        missing = np.vectorize(is_missing, [bool])(np.asarray(y, dtype=object))
     else:
         return y
     if missing.any():

@@ -48,6 +48,7 @@ def map_rows(method: Callable[[Any, Array], Array], model: Any, X: Any, sample: 
         partial(_apply, method, sample[:0]),
         _shared(model),
         drop_axis=list(range(sample.ndim, X.ndim)),
+        new_axis=list(range(X.ndim, sample.ndim)) or None,
         chunks=(X.chunks[0], *sample.shape[1:]),
         meta=sample[:0],
     )

@@ -1,0 +1,74 @@
+"""A whole table as finite numbers."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._inputs import distinct_rows, sorting_bytes
+from .._memory import FLOAT, reserve
+from .._state import Record, check_fields, require
+from .._typing import Array
+from ._encoders import ENCODERS, Encoder, choose_encoder
+from ._raw import RawTable
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """An encoder for each column that is of use, by its position."""
+
+    encoders: dict[int, Encoder]
+
+    @classmethod
+    def learn(
+        cls, table: RawTable, Y: Array, weights: Array, categorical: Collection[int], budget: int
+    ) -> tuple[Self, Array, Array]:
+        """Return the encoding, and the distinct labelled rows with their weights.
+
+        It depends on those alone, so that a weight is exactly a number of repeats.
+        """
+        chosen = {
+            j: choose_encoder(table.column(j), j in categorical) for j in range(table.shape[1])
+        }
+        encoders = {j: encoder for j, encoder in chosen.items() if encoder is not None}
+        shape = (len(table), len(encoders) + Y.shape[1])
+        needed = FLOAT * np.prod(shape) + sorting_bytes(np.broadcast_to(0.0, shape))
+        reserve(budget, needed, f"Sorting {len(table)} rows")
+
+        parsed = np.empty(shape)
+        parsed[:, len(encoders) :] = Y
+        for k, (j, encoder) in enumerate(encoders.items()):
+            values = encoder.parse(table.column(j))
+            parsed[:, k] = np.where(
+                np.isnan(values), np.nan, values
+            )  # one NaN, as bits are compared
+        rows, weights = distinct_rows(parsed, np.zeros(len(table), int), weights)
+        fitted = {j: encoders[j].fitted(parsed[rows, k], weights) for k, j in enumerate(encoders)}
+        return cls({j: encoder for j, encoder in fitted.items() if encoder}), rows, weights
+
+    @property
+    def sources(self) -> Array:
+        """For each encoded column, the position of the user's column that it comes from."""
+        widths = [encoder.width for encoder in self.encoders.values()]
+        return np.repeat(np.array(list(self.encoders), int), np.array(widths, int))
+
+    def encode(self, table: RawTable) -> Array:
+        """Return the encoded columns side by side."""
+        parts = [coder.expand(coder.parse(table.column(j))) for j, coder in self.encoders.items()]
+        return np.hstack([np.empty((len(table), 0)), *parts])
+
+    def state(self) -> list[Record]:
+        """Return a record for each encoder."""
+        return [
+            {"column": j, "kind": ENCODERS.tag_of(encoder, "this column"), **encoder.state()}
+            for j, encoder in self.encoders.items()
+        ]
+
+    @classmethod
+    def restore(cls, saved: list[Record], width: int) -> Self:
+        """Undo `state`, for a table of `width` columns."""
+        for record in saved:
+            check_fields(record, {"column": "index"}, {})
+            require(record["column"] < width, "column")
+        return cls({record["column"]: ENCODERS[record["kind"]].restore(record) for record in saved})

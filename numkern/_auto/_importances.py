@@ -1,0 +1,54 @@
+"""How much the evidence member depends on each of the user's columns."""
+
+import numpy as np
+
+from .._typing import Array
+from ..backends import Backend
+from ._members import Member
+from ._training import TrainingSet
+
+_PROBES = 128  # points on which it is measured
+_FAR = 40  # distances are cut here, as subnormal numbers are slow
+
+
+def column_effects(
+    data: TrainingSet, member: Member, sources: Array, width: int, backend: Backend
+) -> Array:
+    """Return the summed squared change of a prediction when one column takes another point's value.
+
+    `sources` says from which of the user's `width` columns each of the points' columns comes.
+    """
+    host = backend.host
+    probes = data.shuffled()[:_PROBES]
+    donors = np.roll(probes, 1)
+    terms = [
+        (term, np.ascontiguousarray(term.embed(data.points).T)) for term in member.kernel.terms
+    ]
+    distances = [_distances(Z[:, probes], Z, term.squared) for term, Z in terms]
+
+    def prediction(swapped: Array) -> Array:
+        K = np.zeros(distances[0].shape, np.float32)
+        for (term, Z), D in zip(terms, distances, strict=True):
+            own = Z[swapped]
+            moved = D - _distances(own[:, probes], own, term.squared)
+            moved += _distances(own[:, donors], own, term.squared)
+            K += term.amplitude * np.exp(-moved.clip(0, _FAR))
+        return np.asarray(K @ member.fit.coefficients)
+
+    before = prediction(np.empty(0, int))
+
+    def effect(column: int) -> float:
+        change = prediction(np.flatnonzero(sources == column)) - before
+        return float(data.mass[probes] @ (change**2).sum(axis=1))
+
+    used = np.unique(sources)
+    return np.bincount(used, list(host.map(effect, used)), width)
+
+
+def _distances(A: Array, B: Array, squared: bool) -> Array:
+    """Return the distances between points that are columns."""
+    out = np.zeros((A.shape[1], B.shape[1]), np.float32)
+    for a, b in zip(A, B, strict=True):
+        difference = a[:, None] - b
+        out += np.square(difference) if squared else np.abs(difference)
+    return out

@@ -1,0 +1,113 @@
+"""The kernels that are learned: 1 plus terms that decay with a learned distance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._blocks import total
+from .._state import Record, check_fields, require
+from .._typing import Array
+from ..backends import Backend
+from ._views import RANKED, SMOOTH
+
+_NO_SPREAD = 1e-12  # keeps the widths finite on a fold whose points are nearly all equal
+
+
+@dataclass(frozen=True)
+class Decay:
+    """amplitude·exp(−distance): the squared Euclidean one in the smooth view, or the Manhattan one
+    in the ranked view, after a linear map.
+    """
+
+    view: int
+    metric: Array  # the map's matrix, or its diagonal, in float32
+    amplitude: float = 1.0
+
+    @property
+    def squared(self) -> bool:
+        return self.view == SMOOTH
+
+    def embed(self, points: Array) -> Array:
+        """Return the mapped points, in their own precision."""
+        Z = points[:, self.view]
+        return np.asarray(Z @ self.metric if self.metric.ndim == 2 else Z * self.metric)
+
+    def columns(self, points: Array, backend: Backend) -> Array:
+        """Return the mapped points as the backend's loops take them."""
+        return backend.put(np.ascontiguousarray(self.embed(points).T))
+
+    def between(self, A: Array, B: Array, backend: Backend) -> Array:
+        """Return the term's matrix on the device, given two sets of `columns`."""
+        out: Array = backend.xp.empty((A.shape[1], B.shape[1]), A.dtype)
+        backend.decay(A, B, self.squared, self.amplitude, out)
+        return out
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {"view": self.view, "metric": self.metric, "amplitude": self.amplitude}
+
+    @classmethod
+    def restore(cls, saved: Record, columns: int) -> Self:
+        """Undo `state`, for points of that many columns."""
+        axes = "columns directions" if np.ndim(saved["metric"]) == 2 else "columns"
+        declared = {"view": "index", "metric": f"real {axes}", "amplitude": "real"}
+        check_fields(saved, declared, {"columns": columns})
+        require(saved["view"] in (SMOOTH, RANKED), "view")
+        return cls(saved["view"], saved["metric"], saved["amplitude"])
+
+
+@dataclass(frozen=True)
+class LearnedKernel:
+    """1 + Σ terms. A point of weight w has the noise variance ridge / w."""
+
+    terms: tuple[Decay, ...]
+    ridge: float
+
+    @property
+    def variance(self) -> float:
+        """The terms' value between a point and itself."""
+        return sum(term.amplitude for term in self.terms)
+
+    def gram(self, points: Array, backend: Backend) -> Array:
+        """Return the matrix among some points, on the device."""
+        K = Against(self, points, backend).terms_sum(points)
+        K += 1
+        return K
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {"terms": [term.state() for term in self.terms], "ridge": self.ridge}
+
+    @classmethod
+    def restore(cls, saved: Record, columns: int) -> Self:
+        """Undo `state`, for points of that many columns."""
+        check_fields(saved, {"ridge": "real"}, {})
+        require(len(saved["terms"]) > 0, "terms")
+        return cls(tuple(Decay.restore(term, columns) for term in saved["terms"]), saved["ridge"])
+
+
+class Against:
+    """A kernel between any points and fixed ones, of the same precision."""
+
+    def __init__(self, kernel: LearnedKernel, reference: Array, backend: Backend) -> None:
+        self._terms = [(term, term.columns(reference, backend)) for term in kernel.terms]
+        self._backend = backend
+
+    def terms_sum(self, points: Array) -> Array:
+        """Return the kernel without its constant, on the device."""
+        backend = self._backend
+        return total(
+            term.between(term.columns(points, backend), reference, backend)
+            for term, reference in self._terms
+        )
+
+
+def rms_distance(Z: Array) -> float:
+    """Return the root mean squared distance between rows."""
+    return float(np.sqrt(2 * Z.var(axis=0, dtype=float).sum() + _NO_SPREAD))
+
+
+def mean_manhattan(Z: Array) -> float:
+    """Return about the mean Manhattan distance between rows, exactly so for normal columns."""
+    return float(np.sqrt(2) * np.abs(Z - Z.mean(axis=0)).mean(axis=0).sum() + _NO_SPREAD)
