@@ -1,12 +1,16 @@
 """The record of an iterative fit."""
 
 import warnings
+from collections.abc import Iterable
+from typing import TypeVar, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from ._typing import Array
+
+T = TypeVar("T")
 
 
 class History:
@@ -28,6 +32,13 @@ class History:
             text = ", ".join(f"{name}={value:.6g}" for name, value in figures.items())
             self._bar.set_postfix_str(text, refresh=len(self) == 1)
             self._bar.update()
+
+    def track(self, cells: Iterable[T], count: int) -> Iterable[T]:
+        """Show the progress through some cells, on a bar of their own after that of iterations."""
+        if self._bar is None:
+            return cells
+        self._bar.close()
+        return cast(Iterable[T], tqdm(cells, self._bar.desc, count, unit="cell"))
 
     def last(self, name: str) -> float:
         """Return the latest value of a figure."""

@@ -55,9 +55,14 @@ def scratch_memory(budget: int) -> int:
     return budget // _SCRATCH_PARTS
 
 
+def usable_memory(budget: int) -> int:
+    """Return the rest of a budget."""
+    return budget - scratch_memory(budget)
+
+
 def reserve(budget: int, needed: float, purpose: str) -> int:
     """Return what is left of the budget for caches, or refuse a job that needs more than it."""
-    left = budget - scratch_memory(budget) - int(needed)
+    left = usable_memory(budget) - int(needed)
     if left < 0:
         enough = needed * _SCRATCH_PARTS / (_SCRATCH_PARTS - 1)
         raise ValueError(

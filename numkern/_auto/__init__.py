@@ -1,7 +1,7 @@
 """Estimators for a table as it comes, which learn their kernels and need no tuning.
 
-A table is encoded as numbers (`_encoding`), merged (`_training`) and seen in two views (`_views`).
-Three kernel machines are fitted to it (`_members`), and blended by their held-out predictions.
+A table is encoded as numbers and seen in two views (`_table`), and its equal rows are merged
+(`_merging`). A small one is then fitted whole (`_exact`), and a large one in cells (`_cells`).
 """
 
 from ._classifier import AutoKernelClassifier

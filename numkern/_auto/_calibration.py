@@ -30,14 +30,11 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOutClasses:
-    """Weighted rows, with a 0/1 column for each class."""
+    """Weighted rows with a 0/1 column for each class, and the classes' shares of the table."""
 
     indicators: Array
     weights: Array
-
-    @property
-    def log_shares(self) -> Array:
-        return np.asarray(np.log(self.weights @ self.indicators / self.weights.sum()))
+    log_shares: Array
 
     def calibrate_one(self, scores: Array) -> Calibration:
         """Fit a single slope."""
@@ -60,9 +57,8 @@ class HeldOutClasses:
         def objective(parameters: Array) -> tuple[float, Array]:
             logs = log_softmax((parameters @ features).reshape(shape), axis=1)
             pull = precision @ (parameters - mean)
-            value = (parameters - mean) @ pull / 2 - self.weights @ (self.indicators * logs).sum(
-                axis=1
-            )
+            likelihood = self.weights @ (self.indicators * logs).sum(axis=1)
+            value = (parameters - mean) @ pull / 2 - likelihood
             errors = self.weights[:, None] * (np.exp(logs) - self.indicators)
             return value, pull + features @ errors.ravel()
 

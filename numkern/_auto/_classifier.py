@@ -8,23 +8,23 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from .._checks import check_weights
-from .._estimator import blockwise
 from .._inputs import check_targets, class_factors, encode_classes
 from .._state import ESTIMATORS, Record, require
 from .._typing import Array
 from ..backends import to_host
 from ._base import AutoKernelEstimator
-from ._calibration import HeldOutClasses
-from ._training import TrainingSet
+from ._judges import ClassJudge
+from ._table import partitionwise
 
 
 @ESTIMATORS.tagged("auto_kernel_classifier")
 class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     """A classifier that learns its kernels, with calibrated probabilities and nothing to tune.
 
-    It blends three kernel machines: a Gaussian one, the same in a learned metric, and a Gaussian
-    process with a learned scale for each column. X may hold numbers of any unit, text, categories,
-    booleans, dates and gaps. The fit is cubic in the rows, is not convex, and has no certificate.
+    X may hold numbers of any unit, text, categories, booleans, dates and gaps, and may be
+    memory-mapped or a Dask collection. A small table gets a blend of three exact kernel machines.
+    A large one gets exact fits in overlapping cells, in a time that is linear in the rows. The fit
+    is not convex, and has no certificate.
 
     Parameters
     ----------
@@ -33,10 +33,11 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     categorical_features : "auto", or positions, names or a mask, default="auto"
         Numeric columns to treat as categories. Text and pandas categories always are.
     cell_size : "auto" or int, default="auto"
-        The most distinct rows in one exact fit. All rows go into one, so a table of more is
-        refused; under "auto", only `memory_limit` bounds it.
-    random_state : ignored
-        The result depends only on the set of weighted rows, and not even on their order.
+        The most distinct rows in one exact fit. Under "auto" a table of up to 3000 is fitted
+        whole, and a larger one in cells of 1500; both are less if `memory_limit` calls for it.
+    random_state : int or RandomState, optional
+        Draws the samples that stand for a large table. An exact fit draws nothing, and does not
+        even depend on the order of the rows.
     device, memory_limit, n_jobs, verbose
         As for `RadiusMarginClassifier`.
 
@@ -44,17 +45,16 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     ----------
     classes_ : ndarray
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the squared change of the Gaussian process's prediction, when that
-        column takes another row's value. They sum to 1.
+        Each column's share of the squared change of the prediction, when that column takes another
+        row's value. They sum to 1.
     objective_ : float
-        Minus the log posterior of the Gaussian process's kernel, up to a constant.
+        What the search for the kernel minimised. Values from different tables do not compare.
     n_iter_ : int
     history_ : dict of ndarray
         The best "objective" so far, after each of at most 20 evaluations.
     """
 
     _classifies = True
-    _folds = 2  # the cheapest; labels need no more
     _fields = AutoKernelEstimator._fields | {
         "classes_": "label classes",
         "slope": "real",
@@ -85,9 +85,9 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the kernels and the classifier. A weight is a number of repeats of its row."""
         with self._fitting() as (backend, history):
-            table = self._read_training(X)
-            classes, labels = encode_classes(check_targets(y, len(table)))
-            weights = check_weights(to_host(sample_weight), len(table))
+            source = self._read_training(X, backend)
+            classes, labels = encode_classes(check_targets(y, source.shape[0]))
+            weights = check_weights(to_host(sample_weight), len(labels))
             totals = np.bincount(labels, weights)
             factors = class_factors(self.class_weight, classes, totals)
             present = np.flatnonzero((totals > 0) & (factors > 0))
@@ -98,23 +98,27 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
             self.classes_ = classes[present]
             # Of two classes, the second one's indicator says it all.
             indicated = present[1:] if len(present) == 2 else present
-            Y = (labels[:, None] == indicated).astype(float)
-            self._learn(table, Y, weights * (factors[labels] > 0), backend, history)
-            self._offsets: Array = self._offsets + np.log(factors[present])
+            Y = labels[:, None] == indicated
+            weights = weights * (factors[labels] > 0)
+            judged, held_out = self._learn(source, Y, weights, backend, history)
+            judge = self._judge()
+            rows = judge.classes(judged)
+            (self._slope,), power, _ = rows.calibrate_one(judge.scores(held_out))
+            self._offsets: Array = power * rows.log_shares + np.log(factors[present])
         return self
 
-    @blockwise
+    @partitionwise
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]``, or for more classes a logit for each."""
         logits = self._logits(X)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
-    @blockwise
+    @partitionwise
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability."""
         return np.asarray(softmax(self._logits(X), axis=1))
 
-    @blockwise
+    @partitionwise
     def predict(self, X: Any) -> Array:
         """Return the most probable class."""
         chosen = self.predict_proba(X).argmax(axis=1)
@@ -124,31 +128,12 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         """Return the accuracy on the given rows."""
         return float(super().score(X, to_host(y), to_host(sample_weight)))
 
+    def _judge(self) -> ClassJudge:
+        return ClassJudge(self._scaling)
+
     def _logits(self, X: Any) -> Array:
-        scores = self._for_each_class(self._predict(self._read_new(X)))
-        return np.asarray(self._slope * scores + self._offsets)
-
-    def _for_each_class(self, targets: Array) -> Array:
-        return (
-            np.concatenate([1 - targets, targets], axis=-1) if len(self.classes_) == 2 else targets
-        )
-
-    def _scores(self, standardised: Array) -> Array:
-        return self._for_each_class(self._targets(standardised))
-
-    def _classes_of(self, data: TrainingSet) -> HeldOutClasses:
-        return HeldOutClasses(self._scores(data.rows.Y).round(), data.rows.weight)
-
-    def _loss(self, data: TrainingSet, held_out: Array) -> float:
-        return self._classes_of(data).calibrate_one(self._scores(held_out)).loss
-
-    def _shares(self, data: TrainingSet, held_out: Array) -> Array:
-        """The shares are those of the softmax's slopes, so this sets its other parameters too."""
-        classes = self._classes_of(data)
-        slopes, power, _ = classes.calibrate(self._scores(held_out))
-        self._slope = float(slopes.sum())
-        self._offsets = power * classes.log_shares
-        return slopes / self._slope
+        values = self._predict(self._read_new(X))
+        return np.asarray(self._slope * self._judge().scores(values) + self._offsets)
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)

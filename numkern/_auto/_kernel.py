@@ -9,7 +9,7 @@ from .._blocks import total
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend
-from ._views import RANKED, SMOOTH
+from ._table import RANKED, SMOOTH
 
 _NO_SPREAD = 1e-12  # keeps the widths finite on a fold whose points are nearly all equal
 

@@ -3,19 +3,18 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import nnls
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from .._checks import check_number, check_weights
-from .._estimator import blockwise
 from .._inputs import check_real_targets
 from .._state import ESTIMATORS
 from .._typing import Array
 from ..backends import Backend, to_host
 from ._base import AutoKernelEstimator
+from ._judges import NumberJudge
 from ._quantiles import weighted_quantile
-from ._raw import RawTable
+from ._table import RawTable, partitionwise
 from ._training import TrainingSet
 
 _HEAVIEST = 10.0  # times the median weight, so that no single residual decides an interval
@@ -25,8 +24,9 @@ _HEAVIEST = 10.0  # times the median weight, so that no single residual decides 
 class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     """A regressor that learns its kernels, with prediction intervals and nothing to tune.
 
-    It is the blend of `AutoKernelClassifier`, under the squared error. y may have several columns,
-    which share the kernels. The fit is cubic in the rows, is not convex, and has no certificate.
+    It is the model of `AutoKernelClassifier`, under the squared error, and takes the same tables.
+    y may have several columns, which share the kernels. The fit is not convex, and has no
+    certificate.
 
     Parameters
     ----------
@@ -40,7 +40,6 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     """
 
     _classifies = False
-    _folds = 3  # with 2, their kernels are so much worse than the final one that intervals are wide
     _fields = AutoKernelEstimator._fields | {
         "flat_target": "flag",
         "residuals": "real rows targets",
@@ -69,22 +68,23 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the kernels and the regressor. A weight is a number of repeats of its row."""
         with self._fitting() as (backend, history):
-            table = self._read_training(X)
-            y = check_real_targets(y, len(table))
-            weights = check_weights(to_host(sample_weight), len(table))
+            source = self._read_training(X, backend)
+            y = check_real_targets(y, source.shape[0])
+            weights = check_weights(to_host(sample_weight), len(y))
             self._flat_target = y.ndim == 1
-            data, held_out = self._learn(table, y.reshape(len(y), -1), weights, backend, history)
+            data, held_out = self._learn(source, y.reshape(len(y), -1), weights, backend, history)
             rows = data.rows
             self._residuals = np.abs(rows.Y - held_out) / self._row_spreads(data, backend)[:, None]
             self._residual_weights = rows.weight.clip(max=_HEAVIEST * np.median(rows.weight))
         return self
 
-    @blockwise
+    @partitionwise
     def predict(self, X: Any) -> Array:
         """Return the predicted targets, shaped like y."""
-        return self._shaped_like_y(self._predict(self._read_new(X)))
+        values = self._predict(self._read_new(X))
+        return self._shaped_like_y(self._scaling.undo(values))
 
-    @blockwise
+    @partitionwise
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return bounds that hold a share `coverage` of new targets.
 
@@ -102,8 +102,8 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         # Conformal prediction's (n + 1) / n, for the effective number of rows.
         level = coverage * (1 + (weights @ weights) / weights.sum() ** 2)
         quantiles = np.array([weighted_quantile(r, weights, level) for r in self._residuals.T])
-        half = np.outer(self._spreads(table), self._target_scale * quantiles)
-        center = self._predict(table)
+        half = np.outer(self._spreads(table), self._scaling.scale * quantiles)
+        center = self._scaling.undo(self._predict(table))
         return self._shaped_like_y(np.stack([center - half, center + half], axis=-1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -115,39 +115,27 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         tags.target_tags.multi_output = True
         return tags
 
+    def _judge(self) -> NumberJudge:
+        return NumberJudge()
+
     def _shaped_like_y(self, by_target: Array) -> Array:
         return by_target[:, 0] if self._flat_target else by_target
 
     def _spreads(self, table: RawTable) -> Array:
-        if self._blend is None:
+        if self._model is None:
             return np.ones(len(table))
         with self._backend() as backend:
-            return self._map(self._blend.spreads(backend), table, backend)
+            return self._map(self._model.spreads(backend), table, backend)
 
     def _row_spreads(self, data: TrainingSet, backend: Backend) -> Array:
         """Return each training row's spread, as it is while that row is held out."""
         rows = data.rows
-        if self._blend is None:
+        if self._model is None:
             return np.ones(len(rows.point))
-        spreads = self._blend.spreads(backend, skip=1)(data.points)[rows.point]
+        spreads = self._model.spreads(backend, skip=1)(data.points)[rows.point]
         point_stays = rows.leaving < 1
         if point_stays.any():
-            spreads[point_stays] = self._blend.spreads(backend)(data.points)[
-                rows.point[point_stays]
-            ]
+            spreads[point_stays] = self._model.spreads(backend)(
+                data.points[rows.point[point_stays]]
+            )
         return spreads
-
-    def _loss(self, data: TrainingSet, held_out: Array) -> float:
-        return float(data.rows.weight @ ((held_out - data.rows.Y) ** 2).sum(axis=1))
-
-    def _shares(self, data: TrainingSet, held_out: Array) -> Array:
-        """Return the shares of least squared error among those that sum to 1.
-
-        Non-negative least squares on the errors, with a row that asks for that sum, gives a
-        multiple of them.
-        """
-        errors = (held_out - data.rows.Y) * np.sqrt(data.rows.weight)[:, None]
-        errors = errors.reshape(len(held_out), -1).T
-        system = np.vstack([errors / (np.linalg.norm(errors) or 1), np.ones(len(held_out))])
-        shares: Array = nnls(system, np.append(np.zeros(len(errors)), 1))[0]
-        return shares / float(shares.sum())

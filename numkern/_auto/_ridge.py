@@ -13,6 +13,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import Backend, Cholesky, to_host
+from ._kernel import LearnedKernel
 from ._training import TrainingSet
 
 #: Times √n times the diagonal, this is the size of float32's rounding in a kernel matrix.
@@ -52,6 +53,11 @@ def factorize(
             return factor, noise + jitter
         jitter *= _JITTER_GROWTH
     raise FloatingPointError("A kernel matrix is not finite.")
+
+
+def kernel_ridge(data: TrainingSet, kernel: LearnedKernel, backend: Backend) -> Fit:
+    """Return the mean of the Gaussian process that has this kernel."""
+    return ridge_fit(data, kernel.gram(data.points, backend), kernel.ridge, backend)
 
 
 def ridge_fit(data: TrainingSet, K: Array, ridge: float, backend: Backend) -> Fit:

@@ -8,16 +8,13 @@ import numpy as np
 from .._inputs import distinct_rows
 from .._typing import Array
 
-# In a design of at most this many points, of this many values a column, repeats are observations.
-_FEW_POINTS = 32
-_FEW_VALUES = 10
 _LIGHT_ROWS = 0.1  # this quantile of the weights is taken for that of a single observation
 _WEIGHT_RANGE = 1e9  # either side of the typical weight, which keeps the noise within float32
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The distinct rows, sorted, and so grouped by their point."""
+    """The distinct rows, sorted by their point."""
 
     point: Array
     Y: Array
@@ -26,19 +23,16 @@ class Rows:
     leaving: Array
 
     @classmethod
-    def merge(cls, X: Array, Y: Array, weights: Array) -> tuple[Array, Self]:
-        """Return the distinct rows of X, and the rows.
+    def merge(cls, point: Array, Y: Array, weights: Array, is_design: bool) -> Self:
+        """Return the distinct ones among rows whose points are numbered from 0.
 
         Copies of a row are held out together, as each would give away the others. But where a
-        point has several targets, or the design is tiny and discrete, they are observations.
+        point has several targets, or in a designed experiment, they are observations.
         """
-        kept, weights = distinct_rows(np.hstack([X, Y]), np.zeros(len(X), int), weights)
-        X = X[kept]
-        is_first = np.append(True, (X[1:] != X[:-1]).any(axis=1))
-        point = is_first.cumsum() - 1
-        X = X[is_first]
+        kept, weights = distinct_rows(Y, point, weights)
+        point = point[kept]
         light, typical = np.quantile(weights, [_LIGHT_ROWS, 0.5], method="lower")
-        if X.shape[1] <= len(X) <= _FEW_POINTS and all(len(set(x)) <= _FEW_VALUES for x in X.T):
+        if is_design:
             held_out = np.minimum(weights, 1)
             typical = min(typical, 1)
         else:
@@ -47,7 +41,15 @@ class Rows:
         leaving = held_out / np.bincount(point, weights)[point]
         relative = np.clip(weights / typical, 1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
         # Rounded, so that the weights' scale leaves no trace.
-        return X, cls(point, Y[kept], relative.astype(np.float32).astype(float), leaving)
+        return cls(point, Y[kept], relative.astype(np.float32).astype(float), leaving)
+
+    def of_points(self, points: Array) -> tuple[Array, Array]:
+        """Return the rows of some points, and for each its point's place among those."""
+        starts = np.searchsorted(self.point, points)
+        counts = np.searchsorted(self.point, points, "right") - starts
+        places = np.repeat(np.arange(len(points)), counts)
+        earlier = counts.cumsum() - counts
+        return np.arange(len(places)) + (starts - earlier)[places], places
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,14 @@ class TrainingSet:
     rows: Rows
 
     @classmethod
-    def of(cls, points: Array, rows: Rows, classes: bool) -> Self:
-        """Join points and standardised rows, whose targets may be indicators of `classes`."""
+    def of(cls, rows: Rows, classes: bool) -> Self:
+        """Sum up standardised rows, which may indicate `classes`. The points are left empty."""
         mass = np.bincount(rows.point, rows.weight)
         starts = np.flatnonzero(np.diff(rows.point, prepend=-1))
         Y = np.add.reduceat(rows.weight[:, None] * rows.Y, starts) / mass[:, None]
         has_one_class = classes & (np.bincount(rows.point) == 1)
-        free_side = np.sign(Y) * has_one_class[:, None]
-        return cls(points, Y.astype(np.float32), mass, free_side, rows)
+        free_side = (np.sign(Y) * has_one_class[:, None]).astype(np.int8)
+        return cls(np.empty((len(Y), 2, 0)), Y.astype(np.float32), mass, free_side, rows)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -78,24 +80,30 @@ class TrainingSet:
     def has_hinge(self) -> bool:
         return bool(self.free_side.any())
 
+    @property
+    def free_targets(self) -> int:
+        """The number of targets that vary, less one for indicators, which add up to a constant."""
+        return max(int(self.Y.any(axis=0).sum()) - self.has_hinge, 1)
+
     def shuffled(self) -> Array:
         """Return a shuffle of the points, which is the same for every order of the user's rows."""
         return np.random.RandomState(0).permutation(len(self))
 
-    def subset(self, is_kept: Array) -> Self:
-        """Return the training set of some points."""
-        chosen = is_kept[self.rows.point]
-        rows = Rows(
-            (is_kept.cumsum() - 1)[self.rows.point[chosen]],
-            self.rows.Y[chosen],
-            self.rows.weight[chosen],
-            self.rows.leaving[chosen],
-        )
+    def take(self, index: Array) -> Self:
+        """Return the training set of some points, in a time that does not grow with the others."""
+        rows = self.rows
+        chosen, places = rows.of_points(index)
+        rows = Rows(places, rows.Y[chosen], rows.weight[chosen], rows.leaving[chosen])
         return replace(
             self,
-            points=self.points[is_kept],
-            Y=self.Y[is_kept],
-            mass=self.mass[is_kept],
-            free_side=self.free_side[is_kept],
+            points=self.points[index],
+            Y=self.Y[index],
+            mass=self.mass[index],
+            free_side=self.free_side[index],
             rows=rows,
         )
+
+    def centered(self) -> tuple[Self, Array]:
+        """Return the training set with targets of mean zero, and their mean as it was."""
+        mean = np.average(self.Y, axis=0, weights=self.mass).astype(np.float32)
+        return replace(self, Y=self.Y - mean, rows=replace(self.rows, Y=self.rows.Y - mean)), mean

@@ -2,7 +2,7 @@
 
 from ._base import Estimator
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
-from ._lazy import blockwise
+from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._plan import NO_PAIRS, PairBytes
 from ._training import TrainingRows
@@ -18,4 +18,5 @@ __all__ = [
     "TrainingRows",
     "blockwise",
     "check_finite",
+    "lazy_output",
 ]

@@ -19,17 +19,31 @@ def blockwise(method: F) -> F:
     def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *options, **named)
-        for name, value in named.items():
-            if np.ndim(value):  # it would have to be cut into blocks too
-                raise ValueError(f"{name} cannot go with a Dask array; pass X.compute().")
-        # Checks the model and the shape now, rather than at compute time.
-        sample = method(self, np.zeros((1, *X.shape[1:]), X.dtype), *options, **named)
-        model = copy(self)  # a later fit must not change the lazy result
-        model.n_jobs = self.n_jobs or 1  # Dask runs a task on each core already
-        vars(model).pop("feature_names_in_", None)
-        return map_rows(partial(_call, method.__name__, options, named), model, X, sample)
+        zeros = np.zeros((1, *X.shape[1:]), X.dtype)
+        return lazy_output(map_rows, method, self, X, zeros, options, named)
 
     return cast(F, wrapped)
+
+
+def lazy_output(
+    mapper: Callable[..., Any],
+    method: Callable[..., Any],
+    model: Any,
+    X: Any,
+    probe: Any,
+    options: tuple[Any, ...],
+    named: dict[str, Any],
+) -> Any:
+    """Map a method over X. The row `probe` checks the model now, rather than at compute time."""
+    for name, value in named.items():
+        if np.ndim(value):  # it would have to be cut into blocks too
+            raise ValueError(f"{name} cannot go with a Dask array; pass X.compute().")
+    sample = method(model, probe, *options, **named)
+    model = copy(model)  # a later fit must not change the lazy result
+    model.n_jobs = model.n_jobs or 1  # Dask runs a task on each core already
+    if is_dask(X):  # or every block would repeat the warning that an array has no names
+        vars(model).pop("feature_names_in_", None)
+    return mapper(partial(_call, method.__name__, options, named), model, X, sample)
 
 
 def _call(

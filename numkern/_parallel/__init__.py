@@ -1,8 +1,18 @@
 """Running tasks: a thread pool, and shards of rows in this process or on Dask."""
 
-from ._dask import DaskShards, cluster_memory, is_dask, map_rows, take_rows, whole_rows
+from ._dask import (
+    DaskShards,
+    cluster_memory,
+    is_dask,
+    is_dask_frame,
+    map_partitions,
+    map_rows,
+    run_tasks,
+    take_rows,
+    whole_rows,
+)
 from ._shards import LocalShards, Selection, Shards, add_tuples, cut_groups, largest_group
-from ._threads import Threads
+from ._threads import Threads, map_in_batches
 
 __all__ = [
     "DaskShards",
@@ -14,8 +24,12 @@ __all__ = [
     "cluster_memory",
     "cut_groups",
     "is_dask",
+    "is_dask_frame",
     "largest_group",
+    "map_in_batches",
+    "map_partitions",
     "map_rows",
+    "run_tasks",
     "take_rows",
     "whole_rows",
 ]

@@ -4,7 +4,7 @@ Shards are persisted tasks, so Dask's own scheduler places them, and rebuilds th
 worker held.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,17 @@ BackendFactory = Callable[[], Any]
 def is_dask(X: Any) -> bool:
     """Return whether X is a Dask array, without importing Dask."""
     return type(X).__module__.startswith("dask.array")
+
+
+def is_dask_frame(X: Any) -> bool:
+    """Return whether X is a Dask DataFrame or Series, without importing Dask."""
+    return type(X).__module__.startswith(("dask.dataframe", "dask_expr"))
+
+
+def run_tasks(tasks: Iterable[Any]) -> Iterator[Any]:
+    """Start all of some delayed tasks, and yield their results in order, as they come."""
+    for task in import_module("dask").persist(*tasks):
+        yield task.compute()
 
 
 def whole_rows(X: Any) -> Any:
@@ -52,6 +63,16 @@ def map_rows(method: Callable[[Any, Array], Array], model: Any, X: Any, sample: 
         chunks=(X.chunks[0], *sample.shape[1:]),
         meta=sample[:0],
     )
+
+
+def map_partitions(method: Callable[[Any, Any], Array], model: Any, X: Any, sample: Array) -> Any:
+    """Like `map_rows`, for a DataFrame. The lengths of the result's blocks are unknown."""
+    arrays = import_module("dask.array")
+    apply = _delayed(partial(_apply, method, sample[:0]))
+    shared = _shared(model)
+    shape = (np.nan, *sample.shape[1:])
+    parts = (apply(partition, shared) for partition in X.to_delayed())
+    return arrays.concatenate([arrays.from_delayed(part, shape, sample.dtype) for part in parts])
 
 
 def cluster_memory() -> list[int]:

@@ -7,7 +7,7 @@ workers would compete with ours. So each task is serial, and BLAS gets one threa
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -124,3 +124,12 @@ class Threads:
 
     def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
         deque(self.map(task, items), maxlen=0)
+
+
+def map_in_batches(
+    backend: Any, task: Callable[[T], R], items: Sequence[T], at_once: int
+) -> Iterator[R]:
+    """Like a backend's `map`, but with at most `at_once` tasks running, to bound their memory."""
+    size = len(items) if at_once >= backend.workers else at_once
+    for start in range(0, len(items), size):
+        yield from backend.map(task, items[start : start + size])

@@ -34,6 +34,7 @@ FUNCTIONS = [
     "stack",
     "subtract",
     "take",
+    "tril",
     "vdot",
     "vstack",
     "where",

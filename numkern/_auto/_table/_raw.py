@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._typing import Array
-from ..backends import to_host
+from ..._typing import Array
+from ...backends import to_host
 
 #: The text of a missing value.
 MISSING = ""

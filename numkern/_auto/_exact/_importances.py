@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._typing import Array
-from ..backends import Backend
+from ..._typing import Array
+from ...backends import Backend
+from .._training import TrainingSet
 from ._members import Member
-from ._training import TrainingSet
 
 _PROBES = 128  # points on which it is measured
 _FAR = 40  # distances are cut here, as subnormal numbers are slow

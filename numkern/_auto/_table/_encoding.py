@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs import distinct_rows, sorting_bytes
-from .._memory import FLOAT, reserve
-from .._state import Record, check_fields, require
-from .._typing import Array
+from ..._inputs import distinct_rows
+from ..._state import Record, check_fields, require
+from ..._typing import Array
 from ._encoders import ENCODERS, Encoder, choose_encoder
 from ._raw import RawTable
+
+#: The copies of a row that exist while it is encoded and scaled, or sorted.
+ENCODING_COPIES = 8
 
 
 @dataclass(frozen=True)
@@ -21,31 +23,20 @@ class Encoding:
     encoders: dict[int, Encoder]
 
     @classmethod
-    def learn(
-        cls, table: RawTable, Y: Array, weights: Array, categorical: Collection[int], budget: int
-    ) -> tuple[Self, Array, Array]:
-        """Return the encoding, and the distinct labelled rows with their weights.
-
-        It depends on those alone, so that a weight is exactly a number of repeats.
-        """
+    def learn(cls, table: RawTable, Y: Array, weights: Array, categorical: Collection[int]) -> Self:
+        """Learn from the distinct labelled rows, so that a weight is a number of repeats."""
         chosen = {
             j: choose_encoder(table.column(j), j in categorical) for j in range(table.shape[1])
         }
         encoders = {j: encoder for j, encoder in chosen.items() if encoder is not None}
-        shape = (len(table), len(encoders) + Y.shape[1])
-        needed = FLOAT * np.prod(shape) + sorting_bytes(np.broadcast_to(0.0, shape))
-        reserve(budget, needed, f"Sorting {len(table)} rows")
-
-        parsed = np.empty(shape)
+        parsed = np.empty((len(table), len(encoders) + Y.shape[1]))
         parsed[:, len(encoders) :] = Y
         for k, (j, encoder) in enumerate(encoders.items()):
-            values = encoder.parse(table.column(j))
-            parsed[:, k] = np.where(
-                np.isnan(values), np.nan, values
-            )  # one NaN, as bits are compared
+            parsed[:, k] = encoder.parse(table.column(j))
+        parsed[np.isnan(parsed)] = np.nan  # one NaN, as bits are compared
         rows, weights = distinct_rows(parsed, np.zeros(len(table), int), weights)
         fitted = {j: encoders[j].fitted(parsed[rows, k], weights) for k, j in enumerate(encoders)}
-        return cls({j: encoder for j, encoder in fitted.items() if encoder}), rows, weights
+        return cls({j: encoder for j, encoder in fitted.items() if encoder})
 
     @property
     def sources(self) -> Array:

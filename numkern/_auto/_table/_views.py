@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from .._state import Record, check_fields, require
-from .._typing import Array
-from ._quantiles import weighted_quantile
+from ..._state import Record, check_fields, require
+from ..._typing import Array
+from .._quantiles import weighted_quantile
 
 #: Points have the shape (rows, 2, columns), and these are their views.
 SMOOTH, RANKED = range(2)
@@ -43,7 +43,8 @@ class Views:
         columns = [np.unique(X[:, j], return_inverse=True) for j in kept]
         knots = min(_MOST_KNOTS, max(len(values) for values, _ in columns))
         summaries = [_summary(values, np.bincount(rows, shares), knots) for values, rows in columns]
-        unscaled = cls(kept, *map(np.array, zip(*summaries, strict=True)), np.ones((3, len(kept))))  # type: ignore[call-arg]
+        center, scale, z_knots, ranks = map(np.array, zip(*summaries, strict=True))
+        unscaled = cls(kept, center, scale, z_knots, ranks, np.ones((3, len(kept))))
         binary = np.array([len(values) == 2 for values, _ in columns])
 
         def unit(A: Array) -> Array:
@@ -51,9 +52,8 @@ class Views:
             return np.where(binary, np.ptp(A, axis=0) / _BINARY_STEP, deviation)
 
         z, rank = unscaled._scores(X)
-        return replace(
-            unscaled, units=np.array([unit(z), unit(rank), unit(z / unit(z) + rank / unit(rank))])
-        )
+        both = z / unit(z) + rank / unit(rank)
+        return replace(unscaled, units=np.array([unit(z), unit(rank), unit(both)]))
 
     def __call__(self, X: Array) -> Array:
         """Return the points, in float32."""
@@ -74,7 +74,7 @@ class Views:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def restore(cls, saved: Record, encoded: int, sizes: dict[str, int]) -> Self:
+    def restore(cls, saved: Record, encoded: int) -> Self:
         """Undo `state`, for that many `encoded` columns."""
         declared = {
             "kept": "index columns",
@@ -84,8 +84,7 @@ class Views:
             "ranks": "real columns knots",
             "units": "real three columns",
         }
-        sizes["three"] = 3
-        check_fields(saved, declared, sizes)
+        check_fields(saved, declared, {"three": 3})
         require(saved["kept"].max() < encoded, "kept")
         return cls(**{name: saved[name] for name in declared})
 

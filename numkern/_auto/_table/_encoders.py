@@ -9,13 +9,14 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
-from .._state import Record, Registry, check_fields, require
-from .._typing import Array
-from ._quantiles import weighted_quantile
+from ..._state import Record, Registry, check_fields, require
+from ..._typing import Array
+from .._quantiles import weighted_quantile
 from ._raw import MISSING, RawColumn
 
 ENCODERS = Registry()
@@ -188,6 +189,18 @@ def choose_encoder(column: RawColumn, categorical: bool) -> Encoder | None:
         Numbers() if column.is_numeric and not categorical else _for_texts(column, categorical)
     )
     return encoder if len(np.unique(encoder.parse(column))) > 1 else None
+
+
+def unreadable_rows(column: RawColumn) -> Array:
+    """Return enough rows to show which words a column has beside numbers, and beside dates."""
+    if column.is_numeric:
+        return np.empty(0, int)
+    texts, rows = column.texts()
+    words: list[int] = []
+    for kind in (Numbers, Dates):
+        unreadable = (k for k, text in enumerate(texts) if text and kind.read(text) is None)
+        words += islice(unreadable, _MOST_MARKERS + 1)
+    return np.asarray(np.unique(rows, return_index=True)[1][words])
 
 
 def _for_texts(column: RawColumn, categorical: bool) -> Encoder:

@@ -1,30 +1,23 @@
 """The two Gaussian members: a plain one, and one in the metric of the plain one's gradients."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._typing import Array
-from ..backends import Backend, to_host
-from ._kernel import Decay, LearnedKernel, rms_distance
-from ._ridge import Fit, hinge_fit, ridge_fit
-from ._training import TrainingSet
-from ._views import SMOOTH
+from ..._typing import Array
+from ...backends import Backend, to_host
+from .._judges import Judge
+from .._kernel import Decay, LearnedKernel, rms_distance
+from .._ridge import Fit, hinge_fit, ridge_fit
+from .._table import SMOOTH
+from .._training import TrainingSet
 
 #: In root mean squared distances: nearly polynomial, and local.
 WIDTHS = (2.0, 0.7)
-_RIDGES = (
-    1.0,
-    0.1,
-    0.01,
-    0.001,
-)  # falling, so that each hinge fit starts from the last one's points
+# Falling, so that each hinge fit starts from the last one's points.
+_RIDGES = (1.0, 0.1, 0.01, 0.001)
 _PULL = 0.25  # of the metric toward the identity
 _LEAST_EIGENVALUE = 1e-12  # of their sum
-
-#: Judges the held-out predictions for a training set's rows.
-Loss = Callable[[TrainingSet, Array], float]
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class Candidate:
     loss: float
 
 
-def best_ridge(data: TrainingSet, width: float, loss: Loss, backend: Backend) -> Candidate:
+def best_ridge(data: TrainingSet, width: float, judge: Judge, backend: Backend) -> Candidate:
     """Return the best fit of the Gaussian kernel of one width."""
     smooth = data.points[:, SMOOTH]
     metric = np.full(smooth.shape[1], 1 / (width * rms_distance(smooth)), np.float32)
@@ -46,7 +39,8 @@ def best_ridge(data: TrainingSet, width: float, loss: Loss, backend: Backend) ->
     candidates = []
     for ridge in _RIDGES:
         fit = _solve(data, K, ridge, active, backend)
-        candidates.append(Candidate(LearnedKernel(terms, ridge), fit, loss(data, fit.held_out)))
+        loss = judge.loss(data, fit.held_out)
+        candidates.append(Candidate(LearnedKernel(terms, ridge), fit, loss))
     return min(candidates, key=lambda candidate: candidate.loss)
 
 

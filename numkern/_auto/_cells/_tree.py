@@ -1,0 +1,156 @@
+"""Overlapping cells, whose weights fall continuously to zero.
+
+A binary tree of planes cuts space into cores. A point's distance from a core is the length of the
+vector of its overshoots of the planes above that core. A cell holds the points within some reach
+of its core, and its weight falls linearly from 1 in the core to 0 at that reach. Only the leaves
+overlap, so a point is in a fixed number of cells on average, however deep the tree is.
+
+The node over the leaves ``range(first, end)`` has the plane number ``(first + end) // 2 - 1``.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._blocks import spaced_rows
+from ..._state import Record, check_fields, require
+from ..._typing import Array
+
+_AXIS_POINTS = 2000  # that tell a node's principal axis,
+_AXIS_STEPS = 10  # by this many steps of the power method
+_TILT = 1e-3  # of an axis, at random, so that no plane holds many points of a lattice
+_CANDIDATES = 3  # times its share of the points, among which a node's cells find their overlap
+_LEAST_REACH = 1e-12
+
+
+class Visit(NamedTuple):
+    """The points that are within a cell's reach, and their distances from its core."""
+
+    cell: int
+    points: Array
+    distances: Array
+
+
+@dataclass(frozen=True)
+class CellTree:
+    """A point is on the first side of a plane if normal·point < offset."""
+
+    normals: Array  # on a point's two views, end to end
+    offsets: Array
+    reaches: Array
+
+    @classmethod
+    def grow(
+        cls, sample: Array, scales: Array, cells: int, share: float, rng: np.random.RandomState
+    ) -> Self:
+        """Return equal cells that each hold that `share` of the points, judging by a sample.
+
+        Planes cut across the principal axis of the points times their `scales`.
+        """
+        X = sample.reshape(len(sample), -1)
+        tree = cls(np.zeros((cells - 1, X.shape[1])), np.zeros(cells - 1), np.zeros(cells))
+
+        def split(first: int, end: int, near: Array, squares: Array, reach: float) -> None:
+            is_leaf = end - first == 1
+            count = int(len(X) * (share if is_leaf else _CANDIDATES * (end - first) / cells))
+            order = np.argsort(squares, kind="stable")
+            count = max(count, int(np.count_nonzero(squares == 0)), 1)
+            if count < len(order):
+                reach = min(reach, np.sqrt(squares[order[count]]))
+                near = near[order[:count]]
+                squares = squares[order[:count]]
+            if is_leaf:
+                tree.reaches[first] = max(min(reach, 2 * np.sqrt(squares.max())), _LEAST_REACH)
+                return
+            middle = (first + end) // 2
+            is_core = squares == squares.min()
+            core = near[is_core]
+            axis = _principal_axis(X[core[spaced_rows(len(core), _AXIS_POINTS)]] * scales, rng)
+            normal = axis * scales
+            heights = _heights(X[near], normal)
+            offset = _cut(heights[is_core], (middle - first) / (end - first))
+            tree.normals[middle - 1] = normal
+            tree.offsets[middle - 1] = offset
+            split(first, middle, near, squares + np.maximum(heights - offset, 0) ** 2, reach)
+            split(middle, end, near, squares + np.minimum(heights - offset, 0) ** 2, reach)
+
+        split(0, cells, np.arange(len(X)), np.zeros(len(X)), np.inf)
+        return tree
+
+    def __len__(self) -> int:
+        return len(self.reaches)
+
+    def visits(self, points: Array) -> Iterator[Visit]:
+        """Yield the cells that reach any of the points. Each point is in the core of one."""
+        X = points.reshape(len(points), -1)
+
+        def descend(first: int, end: int, near: Array, squares: Array) -> Iterator[Visit]:
+            within = np.sqrt(squares) < self.reaches[first:end].max()
+            near = near[within]
+            squares = squares[within]
+            if not len(near):
+                return
+            if end - first == 1:
+                yield Visit(first, near, np.sqrt(squares))
+                return
+            middle = (first + end) // 2
+            heights = _heights(X[near], self.normals[middle - 1]) - self.offsets[middle - 1]
+            yield from descend(first, middle, near, squares + np.maximum(heights, 0) ** 2)
+            yield from descend(middle, end, near, squares + np.minimum(heights, 0) ** 2)
+
+        return descend(0, len(self), np.arange(len(X)), np.zeros(len(X)))
+
+    def weights(self, visit: Visit) -> Array:
+        """Return a cell's weights for its visitors. A point's weights do not sum to 1."""
+        return np.asarray(1 - visit.distances / self.reaches[visit.cell])
+
+    def trimmed(self, visit: Visit, size: int) -> Visit:
+        """Return at most `size` of a cell's visitors, and shorten its reach to theirs."""
+        if len(visit.points) <= size:
+            return visit
+        order = np.argsort(visit.distances, kind="stable")
+        reach = max(visit.distances[order[size]], _LEAST_REACH)
+        self.reaches[visit.cell] = reach
+        kept = np.sort(order[:size])
+        kept = kept[visit.distances[kept] < reach]
+        return Visit(visit.cell, visit.points[kept], visit.distances[kept])
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restore(cls, saved: Record, columns: int, cells: int) -> Self:
+        """Undo `state`, for that many cells, and points of that many columns."""
+        declared = {
+            "normals": "real planes both",
+            "offsets": "real planes",
+            "reaches": "real cells",
+        }
+        check_fields(saved, declared, {"cells": cells, "planes": cells - 1, "both": 2 * columns})
+        require(saved["reaches"].min() > 0, "reaches")
+        return cls(**{name: saved[name] for name in declared})
+
+
+def _heights(X: Array, normal: Array) -> Array:
+    """Unlike BLAS, this rounds a row in the same way in any batch, and copies nothing."""
+    return np.asarray(np.einsum("ij,j->i", X, normal))
+
+
+def _principal_axis(X: Array, rng: np.random.RandomState) -> Array:
+    X = X - X.mean(axis=0)
+    tilt = rng.standard_normal(X.shape[1]) / np.sqrt(X.shape[1])
+    axis = tilt
+    for _ in range(_AXIS_STEPS):
+        axis = X.T @ (X @ axis)
+        axis /= np.linalg.norm(axis) or 1
+    return np.asarray(axis + _TILT * tilt)
+
+
+def _cut(heights: Array, share: float) -> float:
+    """Return a height halfway between two points, with about that share of them below it."""
+    ordered = np.sort(heights)
+    above = min(max(round(share * len(ordered)), 1), len(ordered) - 1)
+    return float(ordered[above - 1] + ordered[above]) / 2

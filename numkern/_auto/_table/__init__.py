@@ -1,0 +1,25 @@
+"""From a table as it comes to points: reading, encoding and scaling its columns."""
+
+from ._dask import DaskSource, partitionwise
+from ._encoding import ENCODING_COPIES, Encoding
+from ._raw import RawTable
+from ._scan import first_equal_rows, sample_size, unusual_rows
+from ._sources import LocalSource, Points, Source
+from ._views import RANKED, SMOOTH, Views
+
+__all__ = [
+    "ENCODING_COPIES",
+    "RANKED",
+    "SMOOTH",
+    "DaskSource",
+    "Encoding",
+    "LocalSource",
+    "Points",
+    "RawTable",
+    "Source",
+    "Views",
+    "first_equal_rows",
+    "partitionwise",
+    "sample_size",
+    "unusual_rows",
+]
