@@ -18,6 +18,7 @@ ANGLES, BOUNDS = "theory/_angles.py", "theory/_generalization.py"
 RADIUS, OBJECTIVE = "_mkl/_radius_objective.py", "_mkl/_objective.py"
 CERTIFICATE, STEPS = "_mkl/_certificate.py", "_mkl/_weights.py"
 BALL, LOSSES, SCALARS = "_optim/_ball.py", "_optim/_losses.py", "backends/_scalars.py"
+RIDGE = "_auto/_ridge.py"
 
 # fmt: off
 FAULTS = [
@@ -89,5 +90,19 @@ FAULTS = [
     Fault("too little jitter", "repair", "_definite.py", "_OVERSHOOT = 2", "_OVERSHOOT = 0.5"),
     Fault("jitter left out of the products", "repair", "_operators/_gram.py",
           "np.outer(self.jitter, v)", "np.outer(0 * self.jitter, v)"),
+    Fault("the leverage for its complement", "leave_one_out", RIDGE,
+          "np.maximum(1 - leverage,", "np.maximum(leverage,"),
+    Fault("a row that leaves with its whole point", "leave_one_out", RIDGE,
+          "rows.leaving[:, None] * (1 -", "(1 -"),
+    Fault("no 2 for a squared distance", "kernel_gradients", "_auto/_gradient.py",
+          "(2 if term.squared else 1)", "1"),
+    Fault("no targets in the likelihood's slope", "kernel_gradients", "_auto/_evidence.py",
+          "np.sqrt(targets * variance)", "np.sqrt(variance)"),
+    Fault("half of the diagonal's slope", "kernel_gradients", "_auto/_cells/_leave_one_out.py",
+          "np.sqrt(2 * errors / diagonal)", "np.sqrt(errors / diagonal)"),
+    Fault("a signed Manhattan distance", "learned_kernels", SCALARS,
+          "if squared else abs(a - b)", "if squared else a - b"),
+    Fault("ramps that do not level off", "learned_kernels", "_auto/_cells/_trend.py",
+          "np.clip(B, 0, 1, out=B)", "np.clip(B, 0, None, out=B)"),
 ]
 # fmt: on

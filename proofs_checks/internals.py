@@ -1,7 +1,15 @@
 """The suite's only way into the private parts of numkern."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from numkern._auto._cells._leave_one_out import LeaveOneOut
+from numkern._auto._cells._trend import Trend
+from numkern._auto._evidence import Likelihood
+from numkern._auto._kernel import Decay, LearnedKernel
+from numkern._auto._ridge import JITTER, kernel_ridge
+from numkern._auto._training import Rows, TrainingSet
 from numkern._history import History
 from numkern._mkl import RadiusObjective
 from numkern._mkl._weights import learn_weights
@@ -65,3 +73,49 @@ def _objective(problem, backend):
     stack = GramStack.precomputed(problem.grams, names, rows, backend, _BUDGET)
     loss = margin_loss(problem.loss).classifying(rows, 1.0 * problem.y, problem.costs)
     return RadiusObjective(stack, [loss])
+
+
+def relative_jitter(points):
+    """Return what a factorisation on that many points adds to the diagonal, as a share of it."""
+    return JITTER * np.sqrt(points)
+
+
+def learned_gram(process):
+    """Return the learned kernel's matrix, from the compiled loops."""
+    with get_backend(n_jobs=1) as backend:
+        return _learned_kernel(process).gram(process.points, backend)
+
+
+def held_out_predictions(process):
+    """Return the prediction for each row when it is left out, from a single fit."""
+    with get_backend(n_jobs=1) as backend:
+        return kernel_ridge(_training_set(process), _learned_kernel(process), backend).held_out
+
+
+def criterion(name, process):
+    """Return the value of "likelihood" or "leave-one-out", and its gradient in the logarithms."""
+    data = _training_set(process)
+    with get_backend(n_jobs=1) as backend:
+        judge = (
+            Likelihood(data, backend) if name == "likelihood" else LeaveOneOut([data], 1, backend)
+        )
+        value, by_shared, by_scale = judge(_learned_kernel(process))
+    return value, np.append(by_shared, by_scale)
+
+
+def trend_features(knots, X):
+    """Return the ramps at X, of a trend whose knots are the rows given."""
+    knots, X = (np.stack([A, A], axis=1) for A in (knots, X))
+    return Trend.of_ramps(knots, -np.arange(X.shape[2]), knots.size).design(X)[:, 1:]
+
+
+def _learned_kernel(process):
+    amplitudes, ridge, scales = process.parameters()
+    terms = (Decay(view, np.float32(scales[view]), amplitudes[view]) for view in (0, 1))
+    return LearnedKernel(tuple(terms), ridge)
+
+
+def _training_set(process):
+    leaving = process.weights / np.bincount(process.point, process.weights)[process.point]
+    rows = Rows(process.point, process.Y, process.weights, leaving)
+    return replace(TrainingSet.of(rows, classes=False), points=process.points)

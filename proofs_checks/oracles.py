@@ -29,6 +29,25 @@ def least_eigenvalue(K):
     return np.linalg.eigvalsh(K)[0]
 
 
+def two_term_kernel(process):
+    """Return 1 plus a Gaussian kernel on the first view, plus a Laplace one on the second."""
+    amplitudes, _, scales = process.parameters()
+    gaps = (process.points[:, None] - process.points.astype(float)) * scales
+    gaussian = np.exp(-(gaps[:, :, 0] ** 2).sum(axis=2))
+    laplace = np.exp(-np.abs(gaps[:, :, 1]).sum(axis=2))
+    return 1 + amplitudes[0] * gaussian + amplitudes[1] * laplace
+
+
+def refitted_predictions(K, noise, Y):
+    """Return each row's prediction by a ridge fit on all the others."""
+    predictions = []
+    for row in range(len(K)):
+        rest = np.arange(len(K)) != row
+        system = K[np.ix_(rest, rest)] + np.diag(noise[rest])
+        predictions.append(K[row, rest] @ np.linalg.solve(system, Y[rest]))
+    return np.array(predictions)
+
+
 def ball_bracket(K, beta):
     """Return bounds on the squared radius from below and above, given any β of the simplex."""
     distances = np.diag(K) - 2 * K @ beta + beta @ K @ beta

@@ -131,3 +131,37 @@ def problems(draw, definite=False, classes=2, losses=("hinge", "squared_hinge"))
     y = 2 * labels - 1 if classes == 2 else labels
     weights = random.uniform(0.3, 3, n) if draw(st.booleans()) else None
     return Problem(features, y, draw(powers(-1, 1.5)), draw(st.sampled_from(losses)), weights)
+
+
+@dataclass(frozen=True)
+class Process:
+    """Weighted rows at some points, and the logarithms of a learned kernel's parameters."""
+
+    points: np.ndarray  # (points, two views, columns)
+    point: np.ndarray  # of each row
+    Y: np.ndarray
+    weights: np.ndarray
+    logarithms: np.ndarray
+
+    def parameters(self):
+        """Return the two amplitudes, the ridge, and each term's scales."""
+        values = np.exp(self.logarithms)
+        return values[:2], values[2], values[3:].reshape(2, -1)
+
+
+@st.composite
+def processes(draw, repeats=1):
+    """Cases that float32 can solve to about four digits, with up to `repeats` rows a point."""
+    random, count = draw(generators), draw(st.integers(3, 25))
+    columns, targets = draw(st.integers(1, 6)), draw(st.integers(1, 3))
+    point = np.arange(count).repeat(random.integers(1, repeats + 1, count))
+    logarithms = random.normal(size=3 + 2 * columns) / 2
+    logarithms[2] = np.log(draw(powers(-1, 1)))
+    logarithms[3:] += np.log(draw(powers(-1, 0.5)))
+    return Process(
+        np.float32(random.normal(size=(count, 2, columns))),
+        point,
+        np.float32(random.normal(size=(len(point), targets))),
+        draw(powers(0, 0.5)) ** random.uniform(-1, 1, len(point)),
+        logarithms,
+    )

@@ -45,13 +45,16 @@ from numkern.kernels import (
     Tanimoto,
     kernel_bank,
 )
+from tests.auto.problems import frame
 from tests.helpers import sequences
 
 SAVED = Path(__file__).parent / "saved"
 NAMES = [name for name in numkern.__all__ if name[0].isupper()]
+FIRST_NAMES = [name for name in NAMES if (SAVED / "v1" / f"{name}.numkern").exists()]
 RADIUS, MULTIPLE = "RadiusMarginClassifier", "MultipleKernelClassifier"
 BALL, METRIC, DICTIONARY = "EnclosingBall", "KernelMetricLearner", "KernelDictionaryLearner"
 METHODS = ["predict", "decision_function", "score_samples", "transform", "reconstruction_error"]
+METHODS += ["predict_proba", "predict_interval"]
 
 y = np.arange(60) % 3
 X = np.random.default_rng(0).random((60, 4)) + 0.6 * np.eye(3, 4)[y]
@@ -86,6 +89,9 @@ CASES = {
         np.corrcoef(X).round(4),
         y,
     ),
+    "auto": (numkern.AutoKernelClassifier(class_weight="balanced"), frame(60)[0], WORDS),
+    "auto cells": (numkern.AutoKernelRegressor(cell_size=30, random_state=0), frame(60)[0], X),
+    "auto constant": (numkern.AutoKernelRegressor(categorical_features=[0]), X, 0 * y),
     "dates": (MultipleKernelClassifier(RBF()), X, y.astype("datetime64[D]")),
     "ball": (EnclosingBall(memory_limit="1GB"), (20 * X).astype(np.uint8), y),
     "point": (EnclosingBall(nu=0), sparse.csr_array((3, 4)), None),
@@ -226,8 +232,9 @@ def test_every_public_class_has_a_tag():
         assert_same(cls(), decode(encode(cls(), {}), None))
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "version"), [*((name, 1) for name in FIRST_NAMES), *((name, 2) for name in NAMES)]
+)
 def test_files_of_every_version_open(name, version):
     model = load(SAVED / f"v{version}" / f"{name}.numkern")
     with np.load(SAVED / f"v{version}" / f"{name}.npz") as file:
@@ -235,7 +242,7 @@ def test_files_of_every_version_open(name, version):
     rows, labels = expected.pop("X"), expected.pop("y")
     assert type(model).__name__ == name
     for method, values in expected.items():
-        if method == "predict":
+        if method == "predict" and values.dtype.kind != "f":
             assert_array_equal(model.predict(rows), values)
         else:  # other CPUs round differently
             assert_allclose(getattr(model, method)(rows), values, rtol=1e-6, atol=1e-7)
@@ -252,7 +259,7 @@ def test_files_of_the_other_kinds_of_input_open(path):
             assert_allclose(getattr(model, method)(file["X"]), file[method], rtol=1e-6, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FIRST_NAMES)
 def test_a_file_of_the_first_version_can_be_saved_again(name, path):
     model = load(SAVED / "v1" / f"{name}.numkern")
     assert not np.any(model.jitter_)
@@ -426,14 +433,15 @@ def arrays_in(node):
             yield node, key
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "auto-cells"])
 def test_every_axis_of_every_array_is_checked(name, path):
     saved = contents(fixture(name))
     for holder, key in arrays_in(saved["state"]):
         array = holder[key]
         if key in ("columns", "columns_read"):  # any number of them is valid
             continue
-        for wrong in (array[:-1], *([array[:, :-1]] if array.ndim == 2 else [])):
+        is_table = array.ndim == 2 and key != "metric"  # which may have any number of directions
+        for wrong in (array[:-1], *([array[:, :-1]] if is_table else [])):
             holder[key] = wrong
             write_contents(path, saved)
             with pytest.raises(ValueError, match="disagrees"):
@@ -476,6 +484,12 @@ def with_sparse(part, position, value):
         (BALL, ["support_vectors_"], with_sparse("indptr", 1, 10**6)),
         (METRIC, ["landmarks"], lambda a: None),
         (METRIC, ["output"], lambda output: "this"),
+        ("auto-cells", ["encoders", 0, "column"], lambda column: 3),
+        ("auto-cells", ["model", "members"], lambda a: a + 1),
+        ("auto-cells", ["model", "starts"], lambda a: a[::-1]),
+        ("auto-cells", ["model", "tree", "reaches"], lambda a: 0 * a),
+        ("auto-cells", ["model", "trend", "columns"], lambda a: a + 99),
+        ("auto-cells", ["model", "kernel", "terms", 0, "view"], lambda view: 2),
         (DICTIONARY, ["gram_"], lambda a: a.astype(str)),
         (DICTIONARY, ["stream", "rows"], lambda n: -n),
     ],

@@ -20,16 +20,15 @@ from .._state import Record, check_fields
 from .._typing import Array
 from ..backends import Backend, get_backend
 from ._cells import fit_in_cells
-from ._exact import fit_exactly, fits_in_memory
-from ._job import Job, Outcome
+from ._exact import fit_exactly
+from ._job import Job
 from ._judges import Judge, Scaling
 from ._machine import MODELS, Model
-from ._merging import held_bytes, learn_encoding, merge_rows
+from ._merging import learn_encoding, merge_rows
+from ._sizes import Sizes
 from ._table import ENCODING_COPIES, DaskSource, Encoding, LocalSource, RawTable, Source, Views
 from ._training import TrainingSet
 
-_MOST_EXACT = 3000  # distinct rows; by then cells are about as accurate, and many times faster
-_FEWEST_FOR_CELLS = 500  # a smaller table needs less memory whole
 _NO_SIGNAL = 1e-6  # the points' mean targets, in deviations, are within float32's rounding of zero
 _PREDICTED_ROWS = 2**16  # at a time; each block pays some Python for each column and each cell
 
@@ -107,7 +106,12 @@ class AutoKernelEstimator(Estimator):
     ) -> tuple[TrainingSet, Array]:
         """Fit the model. Return the rows that judged it, and its held-out predictions for them."""
         rng = check_random_state(self.random_state)
-        encoding = learn_encoding(source, Y, weights, self._categorical_columns(), rng, backend)
+        cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
+        count = int(np.count_nonzero(weights))
+        sizes = Sizes(*source.shape, Y.shape[1], count, count, source.shape[1], backend)
+        sample = sizes.sample_to_encode(cell_size)
+        categorical = self._categorical_columns()
+        encoding = learn_encoding(source, Y, weights, categorical, sample, rng, backend)
         table_rows, rows = merge_rows(source, encoding, Y, weights, backend)
         self._encoding = encoding
         self._scaling = Scaling.of(rows, shared=self._classifies)
@@ -118,25 +122,19 @@ class AutoKernelEstimator(Estimator):
             held_out = np.zeros(rows.Y.shape)
             effects = np.zeros(self.n_features_in_)
         else:
-            held = held_bytes(Y)
+            columns = len(encoding.sources)
+            sizes = replace(sizes, rows=len(rows.Y), points=len(data), columns=columns)
+            plan = sizes.plan(cell_size)
             job = Job(
-                source, encoding, table_rows, data, self._judge(), held, rng, backend, history
+                source, encoding, table_rows, data, self._judge(), plan, rng, backend, history
             )
-            self._views, self._model, data, held_out, effects = self._fit(job)
+            fit = fit_exactly if plan.cell_size == len(data) else fit_in_cells
+            self._views, self._model, data, held_out, effects = fit(job)
         if not effects.any():
             effects[list(encoding.encoders) or slice(None)] = 1
         self.feature_importances_ = effects / effects.sum()
         self.objective_ = history.last("objective")
         return data, held_out
-
-    def _fit(self, job: Job) -> Outcome:
-        n = len(job.data)
-        if not isinstance(self.cell_size, str):
-            size = int(self.cell_size)
-            return fit_exactly(job) if n <= size else fit_in_cells(job, size)
-        if n < _FEWEST_FOR_CELLS or (n <= _MOST_EXACT and fits_in_memory(job)):
-            return fit_exactly(job)
-        return fit_in_cells(job, None)
 
     def _map(self, task: Callable[[Array], Array], table: RawTable, backend: Backend) -> Array:
         """Stack `task` of the points of a table, a block of rows at a time."""

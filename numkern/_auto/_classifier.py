@@ -103,7 +103,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
             judged, held_out = self._learn(source, Y, weights, backend, history)
             judge = self._judge()
             rows = judge.classes(judged)
-            (self._slope,), power, _ = rows.calibrate_one(judge.scores(held_out))
+            slopes, power, _ = rows.calibrate_one(judge.scores(held_out))
+            self._slope = float(slopes[0])
             self._offsets: Array = power * rows.log_shares + np.log(factors[present])
         return self
 

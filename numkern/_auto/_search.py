@@ -6,6 +6,7 @@ amplitude and its own scale for every column.
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,10 +16,12 @@ from .._typing import Array
 from ._gradient import Evaluation
 from ._kernel import Decay, LearnedKernel, mean_manhattan, rms_distance
 from ._table import RANKED, SMOOTH
+from ._training import TrainingSet
 
 # The search has a fixed budget. Twice as much changed held-out errors by about 0.2%.
 _EVALUATIONS = 20
 _SETTLED = 1e-5  # a relative change of the objective that float32 cannot resolve
+_GRID = 2.0**-13  # in deviations of a column
 
 # The parameters are logarithms: of the two amplitudes, the ridge and the two inverse widths,
 _SHARED_MEAN = (-0.7, -0.7, -1.0, 0.0, -0.7)
@@ -34,6 +37,11 @@ Criterion = Callable[[LearnedKernel], Evaluation]
 
 class _Spent(Exception):
     """Ends the search, even within a line search."""
+
+
+def for_search(data: TrainingSet) -> TrainingSet:
+    """Round the points, since a search would amplify a change of units in their last digit."""
+    return replace(data, points=np.round(data.points / _GRID) * _GRID)
 
 
 class KernelSearch:

@@ -3,7 +3,9 @@
 import os
 import signal
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import joblib
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from numkern import (
 )
 from numkern._history import History
 from numkern.kernels import RBF
+from tests.auto.problems import classifier, frame, regressor, surface
 from tests.marks import each
 
 LEARNERS = [
@@ -122,3 +125,53 @@ def test_unknown_chunks_and_bad_blocks(client, data, model):
     X[-1, 0] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         clone(model).fit(da.from_array(X, chunks=500), y)
+
+
+@pytest.mark.parametrize("cell_size", ["auto", 150])
+def test_an_auto_fit_on_a_frame_is_the_local_one(client, cell_size, rng):
+    table, y = frame(500)
+    table = table.astype({"town": "category"})
+    weights = rng.integers(3, size=500) * (np.arange(500) > 150)  # the first partition has none
+    rows = dd.from_pandas(table, npartitions=4)
+    local = regressor(cell_size).fit(table, y, weights)
+    remote = regressor(cell_size).fit(rows, da.from_array(y, 99), da.from_array(weights, 77))
+    assert_allclose(remote.predict(table), local.predict(table), atol=0.1)
+    assert_array_equal(remote.feature_names_in_, table.columns)
+
+    intervals = remote.predict_interval(rows[rows.garden], 0.5)
+    assert isinstance(intervals, da.Array)
+    assert_allclose(intervals.compute(), remote.predict_interval(table[table.garden], 0.5))
+    with pytest.raises(ValueError, match="garden"):
+        remote.predict(rows.drop(columns="garden"))
+
+
+def test_cells_run_on_workers_and_survive_the_loss_of_one(client, data, monkeypatch):
+    (X, y, test), track, killed = data, History.track, []
+    client.wait_for_workers(2, timeout=120)
+    local = classifier(300).fit(X, y)
+
+    def kill_then_track(history, cells, count):
+        yield next(cells)
+        held = client.has_what()
+        killed.append(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))])
+        os.kill(killed[0], signal.SIGKILL)
+        yield from track(history, cells, count - 1)
+
+    monkeypatch.setattr(History, "track", kill_then_track)
+    monkeypatch.setattr("numkern._auto._cells._fit.kernel_ridge", None)  # but not on the workers
+    remote = classifier(300).fit(*lazy(X, y))
+    assert killed[0] not in client.run(os.getpid).values()
+    assert_allclose(remote.predict_proba(test[0]), local.predict_proba(test[0]), atol=0.01)
+    assert_array_equal(remote.predict(da.from_array(test[0], 500)), remote.predict(test[0]))
+
+
+def test_an_auto_fit_needs_no_cluster_and_names_a_bad_column():
+    X, Y = surface(300)[0], np.column_stack([surface(300)[1]] * 2)
+    rows = da.from_array(X, chunks=(70, 3))
+    with dask.config.set(scheduler="threads"):
+        model = regressor(100).fit(rows[rows[:, 0] < 1], Y[X[:, 0] < 1])
+        assert_allclose(model.predict_interval(rows).compute(), model.predict_interval(X))
+        assert model.score(X[X[:, 0] < 1], Y[X[:, 0] < 1]) > 0.97
+        X[-1, 2] = np.inf
+        with pytest.raises(ValueError, match="Column 2 of X contains infinity"):
+            model.fit(da.from_array(X, chunks=70), Y)

@@ -45,6 +45,7 @@ def fitted(X, y):
 def write(path, model, X, y):
     if not path.exists():
         methods = ("predict", "decision_function", "transform", "reconstruction_error")
+        methods += ("predict_interval",)
         outputs = {m: getattr(model, m)(X) for m in methods if hasattr(model, m)}
         outputs = {m: a.astype(str) if a.dtype == object else a for m, a in outputs.items()}
         np.savez(path.with_suffix(".npz"), X=X, y=y, **outputs)
@@ -66,6 +67,18 @@ def main():
         ("dictionary-precomputed", nk.KernelDictionaryLearner(kernel="precomputed"), K),
     ]:
         write(folder / f"{name}.numkern", model.fit(rows[:45], y[:45]), rows[45:], y[45:])
+
+    write(folder / "AutoKernelClassifier.numkern", *auto(nk.AutoKernelClassifier(), X, y))
+    write(folder / "AutoKernelRegressor.numkern", *auto(nk.AutoKernelRegressor(), X, X[:, 0] + y))
+    days = np.datetime64("2020-01-01") + (999 * X[:, 0]).astype(int)
+    gaps = np.where(X[:, 1] < 0.2, "?", X[:, 1].round(3).astype(str))
+    table = np.column_stack([days.astype(str), gaps, np.array(["a", "b", "c"])[y]])
+    cells = nk.AutoKernelRegressor(cell_size=20, random_state=0)
+    write(folder / "auto-cells.numkern", *auto(cells, table, X[:, :2] + y[:, None]))
+
+
+def auto(model, X, y):
+    return model.fit(X[:45], y[:45]), X[45:], y[45:]
 
 
 if __name__ == "__main__":

@@ -17,12 +17,13 @@ from .._training import TrainingSet
 from ._importances import column_effects
 from ._patches import neighbour_scales, shared_kernel
 from ._patchwork import Patchwork, WeightedMean
-from ._plan import Plan
 from ._tree import CellTree, Visit
 from ._trend import Trend
-from ._trend_fit import fit_trend
+from ._trend_fit import affordable_ramps, fit_trend
 
 _BLOCK_ROWS = 2**17  # each block pays some Python for each cell
+_OVERLAP = 1.5  # a cell's points, for each one in its core
+_SAMPLED_PER_CELL = 64  # with these a core's size is known to about an eighth
 _FEWEST_OF_A_CLASS = 8  # in the sample, or the trend would rule that class out
 
 
@@ -32,24 +33,30 @@ class _CellFit(NamedTuple):
     held_out: Array
 
 
-def fit_in_cells(job: Job, cell_size: int | None) -> Outcome:
-    """Fit cells of at most that many points, or of a size that suits the memory."""
-    plan = Plan.of(job, cell_size)
+def fit_in_cells(job: Job) -> Outcome:
+    """Fit the cells and the trend, and blend them."""
+    plan = job.plan
     order = job.rng.permutation(len(job.data))
     sampled = np.union1d(order[: plan.sample], _some_of_each_class(job.data, order))
     views = Views.learn(job.encoded(sampled), job.data.mass[sampled])
-    block_rows = job.backend.host.tile_rows(ENCODING_COPIES * job.columns, _BLOCK_ROWS)
+    block_rows = job.backend.host.tile_rows(
+        ENCODING_COPIES * len(job.encoding.sources), _BLOCK_ROWS
+    )
     points = job.source.points(partial(_points, job.encoding, views), job.table_rows, block_rows)
     sample = replace(job.data.take(sampled), points=points.take(sampled))
 
-    kernel = shared_kernel(job, points, sample, plan)
+    kernel = shared_kernel(job, points, sample)
     scales = neighbour_scales(kernel)
-    ramps = Trend.of_ramps(sample.points, scales.reshape(2, -1).sum(axis=0), plan.ramps)
+    priorities = scales.reshape(2, -1).sum(axis=0)
+    ramps = Trend.of_ramps(sample.points, priorities, affordable_ramps(plan.task_bytes))
     trend, trend_held_out = fit_trend(ramps, sample.points, job.judge.trend_loss(sample))
+
     share = plan.cell_size / len(job.data)
-    tree = CellTree.grow(points.take(order[: plan.tree_sample]), scales, plan.cells, share, job.rng)
+    count = max(round(_OVERLAP / share), 2)
+    tree_sample = order[: max(plan.sample, _SAMPLED_PER_CELL * count)]
+    tree = CellTree.grow(points.take(tree_sample), scales, count, share, job.rng)
     cells = _fill_cells(tree, points, plan.cell_size)
-    fits, cells_held_out = _fit_cells(job, points, kernel, tree, cells, sampled, plan.at_once)
+    fits, cells_held_out = _fit_cells(job, points, kernel, tree, cells, sampled)
 
     # Of two classes, only the second has a target.
     own = slice(-job.targets, None)
@@ -105,7 +112,6 @@ def _fit_cells(
     tree: CellTree,
     cells: list[Visit],
     sampled: Array,
-    at_once: int,
 ) -> tuple[list[_CellFit], Array]:
     """Return the cells' fits, and their mean held-out prediction for the sampled points' rows."""
     rows = job.data.rows
@@ -114,7 +120,7 @@ def _fit_cells(
     place[judged] = np.arange(len(judged))
     groups = [cell.points for cell in cells]
     parts = [job.data.take(group) for group in groups]
-    results = points.map_groups(partial(_fit_cell, kernel), groups, parts, at_once)
+    results = points.map_groups(partial(_fit_cell, kernel), groups, parts, job.plan.at_once)
     fits = []
     held_out = WeightedMean(len(judged), job.targets)
     for cell, part, fit in zip(cells, parts, job.history.track(results, len(cells)), strict=True):

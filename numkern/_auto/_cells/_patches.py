@@ -14,11 +14,10 @@ from ..._typing import Array
 from .._evidence import Likelihood
 from .._job import Job
 from .._kernel import LearnedKernel
-from .._search import KernelSearch
+from .._search import KernelSearch, for_search
 from .._table import Points
 from .._training import TrainingSet
 from ._leave_one_out import LeaveOneOut
-from ._plan import Plan
 
 _FIRST_POINTS = 1000
 _PATCHES = 12
@@ -27,22 +26,23 @@ _PATCH_POINTS = 500
 _SCALE_POWER = 0.75
 
 
-def shared_kernel(job: Job, points: Points, sample: TrainingSet, plan: Plan) -> LearnedKernel:
+def shared_kernel(job: Job, points: Points, sample: TrainingSet) -> LearnedKernel:
     """Return the kernel of least leave-one-out error on the patches."""
+    plan = job.plan
     shuffled = job.rng.permutation(len(sample))
     first = sample.take(shuffled[: min(_FIRST_POINTS, plan.cell_size)])
-    search = KernelSearch(sample.points)
-    kernel = search.run(Likelihood(first.centered()[0], job.backend))
+    first = for_search(first.centered()[0])
+    search = KernelSearch(first.points)
+    kernel = search.run(Likelihood(first, job.backend))
 
     size = min(_PATCH_POINTS, plan.cell_size)
     centers = sample.points[shuffled[:_PATCHES]]
     measure = partial(_distances, neighbour_scales(kernel), centers)
     distances = np.concatenate(list(points.map_blocks(measure)))
     nearest = [np.sort(np.argpartition(column, size)[:size]) for column in distances.T]
-    patches = [
-        replace(job.data.take(index), points=points.take(index)).centered()[0] for index in nearest
-    ]
-    at_once = max(plan.at_once * job.task_bytes(plan.cell_size) // (2 * job.task_bytes(size)), 1)
+    patches = [replace(job.data.take(index), points=points.take(index)) for index in nearest]
+    patches = [for_search(patch.centered()[0]) for patch in patches]
+    at_once = max(plan.at_once * plan.cell_size // (2 * size), 1)  # it holds twice a fit's matrices
     return search.run(LeaveOneOut(patches, at_once, job.backend), job.history)
 
 

@@ -15,9 +15,9 @@ from ..._typing import Array
 from .._datafits import Datafit
 from ._trend import Trend
 
-MOST_RAMPS = 1000  # the fit is quadratic in them
+_MOST_RAMPS = 1000  # the fit is quadratic in them
+_FEWEST_RAMPS = 128
 _MATRICES = 5  # of ramps × ramps, that the fit holds at once; a block of the design is one
-_FEWEST_BLOCK_ROWS = 128
 _STEPS = 8
 _HALVINGS = 10  # of a step that does not descend
 _FIRST_PRECISION = 0.3  # of a column's whole rise, which is in logits or in deviations of y
@@ -26,9 +26,9 @@ _INTERCEPT_PRECISION = 1e-6
 _LEAST_COMPLEMENT = 1e-3  # of a leverage
 
 
-def trend_bytes(ramps: int) -> int:
-    """Return the memory of a fit, apart from its points and targets."""
-    return FLOAT * _MATRICES * ramps * max(ramps, _FEWEST_BLOCK_ROWS)
+def affordable_ramps(memory: int) -> int:
+    """Return how many ramps a fit can have, in that many bytes beside its points and targets."""
+    return int(np.clip(np.sqrt(memory / (_MATRICES * FLOAT)), _FEWEST_RAMPS, _MOST_RAMPS))
 
 
 def fit_trend(trend: Trend, points: Array, datafit: Datafit) -> tuple[Trend, Array]:
@@ -98,6 +98,6 @@ class _Design:
         return stack_rows(self._map(lambda B, _: np.vecdot(B @ matrix, B)), len(self._points))
 
     def _map(self, task: Callable[[Array, slice], Array]) -> Iterator[Array]:
-        size = max(len(self._trend.columns), _FEWEST_BLOCK_ROWS)
+        size = max(len(self._trend.columns), _FEWEST_RAMPS)
         for part in blocks(len(self._points), size):
             yield task(self._trend.design(self._points[part]), part)

@@ -5,32 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from ..._inputs import distinct_rows
-from ..._memory import FLOAT
 from .._job import Job, Outcome
 from .._machine import Machine
 from .._table import Views
 from ._importances import column_effects
 from ._members import fit_members
 
-_SHARED_COPIES = 16  # of the points and of the targets, which last for the whole fit
-
-
-def fits_in_memory(job: Job) -> bool:
-    """Return whether the memory has room for `fit_exactly`."""
-    return job.room_for_tasks(_shared_bytes(job), len(job.data)) > 0
-
 
 def fit_exactly(job: Job) -> Outcome:
     """Fit all points at once. The result does not depend on the order of the table's rows."""
     n = len(job.data)
-    at_once = job.reserve_task(_shared_bytes(job), n, f"An exact fit on {n} distinct rows")
     X = job.encoded(np.arange(n))
     by_value = distinct_rows(X, np.zeros(n, int), np.ones(n))[0]
     X = X[by_value]
     data = job.data.take(by_value)
     views = Views.learn(X, data.mass)
     data = replace(data, points=views(X))
-    members = fit_members(data, job.judge, at_once, job.backend, job.history)
+    members = fit_members(data, job.judge, job.plan.at_once, job.backend, job.history)
     held_out = np.array([member.fit.held_out for member in members])
     shares = job.judge.shares(data, held_out)
 
@@ -42,8 +33,3 @@ def fit_exactly(job: Job) -> Outcome:
     effects = column_effects(data, members[-1], sources, job.source.shape[1], job.backend)
     model = Machine(data.points, kernels, coefficients)
     return Outcome(views, model, data, np.tensordot(shares, held_out, 1), effects)
-
-
-def _shared_bytes(job: Job) -> int:
-    width = max(job.columns, job.source.shape[1])
-    return _SHARED_COPIES * FLOAT * (len(job.data) * width + job.data.rows.Y.size)

@@ -19,7 +19,7 @@ from .._evidence import Likelihood
 from .._judges import Judge
 from .._kernel import LearnedKernel
 from .._ridge import Fit, kernel_ridge
-from .._search import KernelSearch
+from .._search import KernelSearch, for_search
 from .._training import TrainingSet
 from ._gaussian import WIDTHS, best_ridge, gaussian_fit, steered_kernel
 
@@ -81,5 +81,5 @@ def fit_members(
 def _evidence_kernel(
     data: TrainingSet, backend: Backend, history: History | None = None
 ) -> LearnedKernel:
-    data = data.take(np.flatnonzero(data.shuffled() < _MOST_SEARCHED))
+    data = for_search(data.take(np.flatnonzero(data.shuffled() < _MOST_SEARCHED)))
     return KernelSearch(data.points).run(Likelihood(data, backend), history)

@@ -3,7 +3,7 @@
 from ._dask import DaskSource, partitionwise
 from ._encoding import ENCODING_COPIES, Encoding
 from ._raw import RawTable
-from ._scan import first_equal_rows, sample_size, unusual_rows
+from ._scan import first_equal_rows, unusual_rows
 from ._sources import LocalSource, Points, Source
 from ._views import RANKED, SMOOTH, Views
 
@@ -20,6 +20,5 @@ __all__ = [
     "Views",
     "first_equal_rows",
     "partitionwise",
-    "sample_size",
     "unusual_rows",
 ]

@@ -1,4 +1,4 @@
-"""What comes before a fit: a sample of the rows, and two passes over all of them."""
+"""The two passes over all rows of a table that come before a fit."""
 
 from functools import partial
 from hashlib import blake2b
@@ -10,18 +10,6 @@ from ._encoders import unreadable_rows
 from ._encoding import Encoding
 from ._raw import RawTable
 from ._sources import Source
-
-_MOST_SAMPLED = 50_000
-_SAMPLED_VALUES = 5_000_000  # a wide table gets fewer rows,
-_ENOUGH_SAMPLED = 4096  # down to these;
-_SAMPLE_PARTS = 3  # and so does one whose sample would take more than one part in these of memory,
-_FEWEST_SAMPLED = 512  # down to these
-
-
-def sample_size(width: int, row_bytes: int, budget: int) -> int:
-    """Return how many rows stand for a large table."""
-    wanted = min(max(_SAMPLED_VALUES // width, _ENOUGH_SAMPLED), _MOST_SAMPLED)
-    return min(wanted, max(budget // (_SAMPLE_PARTS * row_bytes), _FEWEST_SAMPLED))
 
 
 def unusual_rows(source: Source, rows: Array, size: int) -> Array:

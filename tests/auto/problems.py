@@ -1,0 +1,60 @@
+"""Made-up tables, and the two ways in which each is fitted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from numkern import AutoKernelClassifier, AutoKernelRegressor
+
+#: Runs a test on an exact fit, and on one in cells.
+both_fits = pytest.mark.parametrize("cell_size", ["auto", 100], ids=["exact", "cells"])
+
+
+def classifier(cell_size="auto", **parameters):
+    return AutoKernelClassifier(cell_size=cell_size, random_state=0, **parameters)
+
+
+def regressor(cell_size="auto", **parameters):
+    return AutoKernelRegressor(cell_size=cell_size, random_state=0, **parameters)
+
+
+def surface(n, seed=0, noise=0.1, columns=4):
+    """Return rows and a target that depends on the first two columns, which interact."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n, columns))
+    return X, np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 0] + noise * rng.normal(size=n)
+
+
+def chances(n, seed=0, shift=0.0):
+    """Return rows, labels, and the true chance of the label 1."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 3))
+    p = 1 / (1 + np.exp(shift - 2 * X[:, 0] - X[:, 1] ** 2 + 1))
+    return X, (rng.random(n) < p).astype(int), p
+
+
+def frame(n, seed=0):
+    """Return a table with a column of each kind, and a target that the first five explain."""
+    rng = np.random.default_rng(seed)
+    size = rng.lognormal(10, 1, n)
+    town = rng.choice(["Ayr", "Ely", "Rye", "Looe"], n)
+    sold = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1000, size=n), unit="D")
+    table = pd.DataFrame(
+        {
+            "size": size,
+            "town": town,
+            "garden": rng.random(n) < 0.5,
+            "sold": sold,
+            "age": np.where(rng.random(n) < 0.3, np.nan, rng.integers(100, size=n)),
+            "noise": rng.normal(size=n),
+            "id": [f"row {seed}-{k}" for k in range(n)],
+            "empty": np.nan,
+        }
+    )
+    y = np.log(size) + 2 * (town == "Ely") + 2 * table.garden + 2 * table.age.isna()
+    return table, (y + 2 * (sold.day_of_week >= 5) + 0.1 * rng.normal(size=n)).to_numpy()
+
+
+def covers(model, X, y, coverage=0.9):
+    bounds = model.predict_interval(X, coverage)
+    return np.mean((bounds[..., 0] <= y) & (y <= bounds[..., 1]))

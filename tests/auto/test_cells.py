@@ -1,0 +1,110 @@
+"""What is particular to a fit in cells."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from numkern._auto._cells._tree import CellTree
+from numkern._auto._cells._trend import Trend
+from numkern._auto._cells._trend_fit import fit_trend
+from numkern._auto._datafits import Multinomial, Squares
+from tests.auto.problems import chances, classifier, regressor, surface
+
+
+def points_of(X):
+    return np.stack([X, X], axis=1, dtype=np.float32)
+
+
+def tree_of(points, cells):
+    scales = np.ones(2 * points.shape[2])
+    return CellTree.grow(points, scales, cells, 1.5 / cells, np.random.RandomState(0))
+
+
+@pytest.mark.parametrize("cells", [2, 7, 100])
+@pytest.mark.parametrize("lattice", [False, True])
+def test_cells_are_equal_and_overlap_as_much_at_any_depth(cells, lattice, rng):
+    X = np.indices([10] * 4).reshape(4, -1).T if lattice else rng.normal(size=(10_000, 4))
+    visits = list(tree_of(points_of(X), cells).visits(points_of(X)))
+    cores = np.concatenate([visit.points[visit.distances == 0] for visit in visits])
+    assert_array_equal(np.sort(cores), np.arange(10_000))
+    assert_allclose([len(visit.points) for visit in visits], 15_000 / cells, 0.02)
+
+
+def test_a_trimmed_cell_reaches_only_the_points_that_it_keeps(rng):
+    points = points_of(rng.normal(size=(1000, 3)))
+    tree = tree_of(points, 5)
+    kept = [tree.trimmed(visit, 250).points for visit in list(tree.visits(points))]
+    assert_array_equal([visit.points for visit in tree.visits(points)], kept)
+    assert np.shape(kept) == (5, 250)
+
+
+def test_there_are_no_seams():
+    """A jump would stay as large however finely a line across the cells is sampled."""
+    X, y = surface(1500, noise=0.5, columns=2)
+    outputs = [
+        regressor(60).fit(X, y).predict_interval,
+        classifier(60).fit(X, y > 0).predict_proba,
+    ]
+    for output in outputs:
+        coarse, fine = (
+            np.abs(np.diff(output(np.linspace([-3, -2.5], [3, 2], steps)), axis=0)).max()
+            for steps in (4000, 40_000)
+        )
+        assert fine < 0.15 * coarse
+
+
+def test_no_cell_is_larger_than_asked_and_the_model_is_linear():
+    for n in (500, 2000):
+        model = regressor(80).fit(*surface(n))._model
+        assert np.diff(model.starts).max() <= 80
+        assert 1.3 * n < len(model.members) <= 1.55 * n
+
+
+def test_classes_and_categories_that_a_cell_lacks(rng):
+    x = rng.uniform(0, 8, 1000)
+    table = pd.DataFrame({"x": x, "zone": np.array(list("abcd"))[x.astype(int) // 2]})
+    model = classifier(80).fit(table, x.astype(int))
+    assert model.score(table, x.astype(int)) > 0.98
+    assert_allclose(model.predict_proba(table.assign(zone="d")).sum(axis=1), 1)
+
+
+def test_an_effect_too_thin_for_any_cell_is_found(rng):
+    X = rng.normal(size=(6000, 20))
+    y = X.sum(axis=1) + rng.normal(size=6000)
+    assert regressor(50).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.92
+
+
+def test_what_a_sample_misses_is_still_read(monkeypatch):
+    monkeypatch.setattr("numkern._auto._sizes._MOST_SAMPLED", 150)
+    X, y, _ = chances(3000)
+    table = pd.DataFrame(X).astype({2: object})
+    table.iloc[[1234, 2345], 2] = ["?", "n/a"]
+    table.iloc[:6, 0] = 9 + table.iloc[:6, 0] / 100
+    y[:6] = 2
+    model = classifier(100).fit(table, y)
+    assert_array_equal(model.predict(table[:6]), 2)
+    assert model.score(table, y) > 0.75
+
+
+def test_repeats_count_as_one_row_towards_an_exact_fit():
+    X, y = surface(50)
+    expected = regressor(50).fit(X, y).predict(X)
+    assert_array_equal(regressor(50).fit(X.repeat(99, 0), y.repeat(99)).predict(X), expected)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_trends_held_out_values_are_those_of_refits(classes):
+    X, labels, p = chances(150)
+    points = points_of(X)
+    ramps = Trend.of_ramps(points, np.ones(3), 30)
+
+    def fit(mass):
+        if classes:
+            return fit_trend(ramps, points, Multinomial(np.eye(2)[labels], mass, np.full(2, 0.5)))
+        return fit_trend(ramps, points, Squares((labels + p)[:, None], mass))
+
+    trend, held_out = fit(np.ones(150))
+    refits = [fit(1.0 * (np.arange(150) != k))[0](points)[k] for k in range(20)]
+    flattery = np.abs(trend(points)[:20] - refits).mean()
+    assert np.abs(held_out[:20] - refits).mean() < 0.3 * flattery
