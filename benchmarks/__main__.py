@@ -26,6 +26,11 @@ TARGETS = {
 }
 # These take several minutes, and run only when named.
 LARGE = dict.fromkeys(["magic", "multiclass", "growth", "fashion"], "scale")
+LARGE |= dict.fromkeys(["small_classes", "small_numbers", "small_peers", "small_threads"], "auto")
+LARGE |= {
+    f"large_{name}": "auto_scale"
+    for name in ("tables", "svm", "growth", "million", "dask", "fashion")
+}
 ALL = TARGETS | LARGE
 
 

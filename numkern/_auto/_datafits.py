@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 
 from .._typing import Array
 
-_LEAST_VARIANCE = 1e-6  # of the noise, in those of y
+_LEAST_VARIANCE = 1e-6  # of the noise, in those of y or of a class's indicator
 
 
 class Datafit(Protocol):
@@ -75,4 +75,5 @@ class Multinomial(NamedTuple):
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         """The bound is Gershgorin's, which is exact for two classes."""
         P = softmax(F, axis=1)
-        return self.mass[:, None] * (P - self.shares), 2 * self.mass * (P * (1 - P)).max(axis=1)
+        curvatures = 2 * (P * (1 - P)).max(axis=1) + _LEAST_VARIANCE
+        return self.mass[:, None] * (P - self.shares), self.mass * curvatures

@@ -94,15 +94,16 @@ def test_repeats_count_as_one_row_towards_an_exact_fit():
 
 
 @pytest.mark.parametrize("classes", [False, True])
-def test_the_trends_held_out_values_are_those_of_refits(classes):
+def test_the_trends_held_out_values_are_those_of_refits(classes, backend):
     X, labels, p = chances(150)
     points = points_of(X)
     ramps = Trend.of_ramps(points, np.ones(3), 30)
 
     def fit(mass):
+        datafit = Squares((labels + p)[:, None], mass)
         if classes:
-            return fit_trend(ramps, points, Multinomial(np.eye(2)[labels], mass, np.full(2, 0.5)))
-        return fit_trend(ramps, points, Squares((labels + p)[:, None], mass))
+            datafit = Multinomial(np.eye(2)[labels], mass, np.full(2, 0.5))
+        return fit_trend(ramps, points, datafit, 2, backend)
 
     trend, held_out = fit(np.ones(150))
     refits = [fit(1.0 * (np.arange(150) != k))[0](points)[k] for k in range(20)]

@@ -49,7 +49,8 @@ def fit_in_cells(job: Job) -> Outcome:
     scales = neighbour_scales(kernel)
     priorities = scales.reshape(2, -1).sum(axis=0)
     ramps = Trend.of_ramps(sample.points, priorities, affordable_ramps(plan.task_bytes))
-    trend, trend_held_out = fit_trend(ramps, sample.points, job.judge.trend_loss(sample))
+    datafit = job.judge.trend_loss(sample)
+    trend, trend_held_out = fit_trend(ramps, sample.points, datafit, plan.at_once, job.backend)
 
     share = plan.cell_size / len(job.data)
     count = max(round(_OVERLAP / share), 2)

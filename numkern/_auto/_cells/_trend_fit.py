@@ -12,12 +12,13 @@ import numpy as np
 from ..._blocks import blocks, stack_rows, total
 from ..._memory import FLOAT
 from ..._typing import Array
+from ...backends import Backend
 from .._datafits import Datafit
 from ._trend import Trend
 
 _MOST_RAMPS = 1000  # the fit is quadratic in them
 _FEWEST_RAMPS = 128
-_MATRICES = 5  # of ramps × ramps, that the fit holds at once; a block of the design is one
+_MATRICES = 6  # of ramps × ramps, that the fit holds at once; a block of the design is one
 _STEPS = 8
 _HALVINGS = 10  # of a step that does not descend
 _FIRST_PRECISION = 0.3  # of a column's whole rise, which is in logits or in deviations of y
@@ -31,12 +32,14 @@ def affordable_ramps(memory: int) -> int:
     return int(np.clip(np.sqrt(memory / (_MATRICES * FLOAT)), _FEWEST_RAMPS, _MOST_RAMPS))
 
 
-def fit_trend(trend: Trend, points: Array, datafit: Datafit) -> tuple[Trend, Array]:
+def fit_trend(
+    trend: Trend, points: Array, datafit: Datafit, at_once: int, backend: Backend
+) -> tuple[Trend, Array]:
     """Return the fitted trend, and its value at each point when that is held out.
 
     Both leave out the starting intercept. The held-out value is one Newton step from the fit.
     """
-    design = _Design(trend, points)
+    design = _Design(trend, points, at_once, backend.host)
     groups = np.unique(trend.columns, return_inverse=True)[1]
     sizes = np.bincount(groups)
     precisions = np.full(len(sizes), _FIRST_PRECISION)
@@ -70,11 +73,14 @@ def _penalty(coefficients: Array, ridges: Array) -> float:
 
 
 class _Design:
-    """A trend's design matrix B, which is made a block at a time."""
+    """A trend's design matrix B, of which `at_once` blocks exist at a time, on the host."""
 
-    def __init__(self, trend: Trend, points: Array) -> None:
+    def __init__(self, trend: Trend, points: Array, at_once: int, host: Backend) -> None:
         self._trend = trend
         self._points = points
+        self._at_once = min(at_once, 2 * host.workers)
+        self._host = host
+        self._last_shares = np.zeros(len(points))
 
     def times(self, coefficients: Array) -> Array:
         """Return B·coefficients."""
@@ -85,19 +91,26 @@ class _Design:
         return total(self._map(lambda B, part: B.T @ values[part]))
 
     def gram(self, weights: Array) -> Array:
-        """Return Bᵀ·diag(weights)·B."""
+        """Return Bᵀ·diag(weights)·B. Under the squared error, the weights change only in scale."""
+        shares = weights / weights.sum()
 
         def task(B: Array, part: slice) -> Array:
-            B *= np.sqrt(weights[part, None])
+            B *= np.sqrt(shares[part, None])
             return np.asarray(B.T @ B)
 
-        return total(self._map(task))
+        if not np.allclose(shares, self._last_shares, atol=0):
+            self._last_shares = shares
+            self._last_gram = total(self._map(task))
+        return np.asarray(weights.sum() * self._last_gram)
 
     def quadratic(self, matrix: Array) -> Array:
         """Return the diagonal of B·matrix·Bᵀ."""
         return stack_rows(self._map(lambda B, _: np.vecdot(B @ matrix, B)), len(self._points))
 
     def _map(self, task: Callable[[Array, slice], Array]) -> Iterator[Array]:
-        size = max(len(self._trend.columns), _FEWEST_RAMPS)
-        for part in blocks(len(self._points), size):
-            yield task(self._trend.design(self._points[part]), part)
+        def run(part: slice) -> Array:
+            return task(self._trend.design(self._points[part]), part)
+
+        parts = blocks(len(self._points), max(len(self._trend.columns), _FEWEST_RAMPS))
+        for batch in blocks(len(parts), self._at_once):
+            yield from self._host.map(run, parts[batch])
