@@ -3,6 +3,7 @@ theme: readthedocs
 nav:
   - index.md
   - Guides:
+      - tables.md
       - classification.md
       - metric-learning.md
       - sparse-coding.md

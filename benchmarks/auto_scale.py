@@ -58,7 +58,8 @@ def stopped_early(task, X, y, X_test, y_test):
 
     X, X_stop, y, y_stop = train_test_split(X, y, test_size=0.1, random_state=0)
     model = lightgbm(task, n_estimators=5000)
-    stopping = {"eval_set": [(X_stop, y_stop)], "callbacks": [early_stopping(50, verbose=False)]}
+    stopping = {"eval_X": X_stop, "eval_y": y_stop}
+    stopping["callbacks"] = [early_stopping(50, verbose=False)]
     model.fit = partial(model.fit, **stopping)
     return measure(model, task, X, y, X_test, y_test)
 
