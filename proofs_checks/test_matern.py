@@ -17,8 +17,7 @@ smoothness = st.sampled_from([0.5, 1.5, 2.5])
 def test_it_is_positive_semidefinite(nu, random, width, clumping):
     X = random.normal(size=(5, random.integers(1, 6))).repeat(6, axis=0)
     X += clumping * random.normal(size=X.shape)
-    # At ν = ½ the distance itself enters, and it has half the digits of its square.
-    rounding = 1e-6 / min(width, 1) if nu == 0.5 else 1e-12 / min(width, 1) ** 2
+    rounding = 1e-12 / min(width, 1) ** 2
     assert least_eigenvalue(Matern(nu, 1.0, width)(X)) >= -rounding
 
 

@@ -136,11 +136,12 @@ def _log_slopes(
     assert point.radius.ball is not None
     kernels = KernelSet.of([kernel], X, backend)
     rows = kernels.prepare(X)
+    scaled = kernel.pairwise.evaluator(X, backend)
 
     def weighted_scatter(index: Array, c: Array) -> Array:
         """Return ½ Σ_ab c_a c_b K_ab (z_a − z_b)² for the scaled rows z."""
         chosen = rows[index[c != 0]]
-        Z = chosen.data[0]
+        Z = scaled.prepare(X[index[c != 0]])
         c = to_device_of(c[c != 0], Z)
 
         def task(part: slice) -> Array:

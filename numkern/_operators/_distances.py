@@ -1,4 +1,4 @@
-"""The distances that no matrix product gives: Manhattan and χ²."""
+"""The distances that no matrix product gives."""
 
 from dataclasses import dataclass
 from typing import Any

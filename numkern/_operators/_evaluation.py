@@ -10,6 +10,7 @@ import numpy as np
 from .._blocks import blocks
 from .._typing import Array, Matrix
 from ..backends import Backend, KernelMap, RowTerms, namespace
+from ._far_rows import without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
@@ -58,6 +59,7 @@ class KernelSet:
     @classmethod
     def of(cls, kernels: Sequence[FixedKernel], reference: Matrix, backend: Backend) -> "KernelSet":
         """Arrange `kernels` for evaluation against the rows of `reference`."""
+        kernels = without_cancellation(kernels, reference, backend)
         quantities = list(dict.fromkeys(kernel.pairwise for kernel in kernels))
         fused: dict[tuple[Pairwise, Link], list[int]] = {}
         for j in sorted(range(len(kernels)), key=lambda j: kernels[j].link.parameter):

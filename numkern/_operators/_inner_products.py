@@ -26,9 +26,11 @@ class InnerProduct(OnColumns):
     """The inner product of some columns, each multiplied by its scale."""
 
     scales: tuple[float, ...] | None = None
+    #: Whether it is evaluated about zero, and not about an origin inside the data.
+    about_zero: bool = False
 
-    def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
-        return _InnerProducts(self, reference, backend)
+    def evaluator(self, reference: Matrix, backend: Backend) -> "InnerProducts":
+        return InnerProducts(self, reference, backend)
 
     def working_floats(self, X: Matrix) -> int:
         return 0
@@ -50,7 +52,7 @@ class InnerProduct(OnColumns):
         return replace(unscaled, scales=as_tuple(saved["scales"]))
 
 
-class _InnerProducts(Evaluator):
+class InnerProducts(Evaluator):
     """Works about an origin inside the data, so that far-off data keeps its digits.
 
     The origin is a median: outliers do not move it, and integer data stays exact.
@@ -64,9 +66,14 @@ class _InnerProducts(Evaluator):
         sample = pairwise.select(to_host(reference[some]))
         self._sparse = sparse.issparse(sample)
         self._origin = _far_medians(sample) if self._sparse else _medians(sample)
+        if pairwise.about_zero:
+            self._origin = np.zeros(sample.shape[1])
 
     def prepare(self, X: Matrix) -> Matrix:
-        X = self._pairwise.select(X, self._backend)
+        return self.moved(self._pairwise.select(X, self._backend))
+
+    def moved(self, X: Matrix) -> Matrix:
+        """Return rows of the selected columns about the origin, times their scales."""
         if sparse.issparse(X) and (self._sparse or not self._origin.any()):
             return self._prepare_sparse(X)
         put = self._backend.put

@@ -9,14 +9,16 @@ from .._blocks import blocks, spaced_rows, total
 from .._inputs import ColumnIndex, Columns, Domain, row_floats
 from .._typing import Array, Matrix
 from ..backends import Backend
+from ._far_rows import SquaredDistance
+from ._inner_products import InnerProduct
 from ._pairwise import TOO_LARGE, OnColumns
 
 _MEDIAN_ROWS = 512
 _BLOCK_ROWS = 4096
 # A deviation below this share of a column's mean is the rounding of that mean.
 _CONSTANT_COLUMN = 1e-13
-# A squared distance below this share of the two squared lengths is cancellation.
-_EQUAL_ROWS = 1e-14
+# A squared distance below this share of the two squared lengths has lost half of its digits.
+_CANCELLED = 1e-8
 _HALF_WEIGHT = np.array([1 - 1e-11, 1 + 1e-11]) / 2  # either side of a half, beyond rounding
 
 
@@ -101,7 +103,16 @@ class Sample:
         with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
             lengths = evaluator.diag(A)[:, None] + evaluator.diag(B)
             distances = lengths + pairwise.distance_factor * evaluator.tile(A, B)
-            return np.where(distances > _EQUAL_ROWS * lengths, distances, 0.0)
+            doubtful = distances < _CANCELLED * lengths
+        distances[doubtful] = 0
+        doubtful &= rows[:, None] != columns
+        if isinstance(pairwise, InnerProduct) and doubtful.any():
+            left = doubtful.any(axis=1)
+            right = doubtful.any(axis=0)
+            A, B = (pairwise.select(self._X[index]) for index in (rows[left], columns[right]))
+            exact = SquaredDistance(pairwise.columns, pairwise.scales)
+            distances[np.ix_(left, right)] = exact.by_differences(A, B, self._backend)
+        return np.asarray(distances)
 
 
 def _squares(X: Matrix, shares: Array, mean: Array) -> Any:

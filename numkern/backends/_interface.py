@@ -113,7 +113,7 @@ class Backend(Protocol):
     # Kernel tiles
 
     def distances(self, metric: str, A: Array, B: Array) -> Array:
-        """Return the "manhattan" or "chi2" distances between the rows of A and of B."""
+        """Return the "manhattan", "sqeuclidean" or "chi2" distances between two sets of rows."""
 
     def tanimoto(self, A: Array, B: Array) -> Array:
         """Return |a ∧ b| / |a ∨ b| between rows of bits in uint64, or 1 between zero rows."""

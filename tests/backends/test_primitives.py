@@ -77,6 +77,7 @@ def test_exp_is_exact_over_its_whole_range(backend):
 def test_distances(backend, rng):
     A, B = rng.poisson(1, (size(3, 301), 5)) / 2, rng.poisson(1, (size(19, 2101), 5)) / 2
     assert_allclose(to_host(backend.distances("manhattan", A, B)), cdist(A, B, "cityblock"))
+    assert_allclose(to_host(backend.distances("sqeuclidean", A, B)), cdist(A, B, "sqeuclidean"))
     assert_allclose(to_host(backend.distances("chi2", A, B)), -additive_chi2_kernel(A, B))
     assert not to_host(backend.distances("chi2", A[:, :0], B[:, :0])).any()
 

@@ -298,3 +298,13 @@ def test_auto_kernel_regressor(cell_size, monkeypatch):
     assert_allclose(ours.history_["objective"][:2], cpu.history_["objective"][:2], 1e-3)
     assert np.abs(ours.predict(X) - cpu.predict(X)).mean() < 0.02 * y.std()
     assert_same_outputs(ours, X[: size(2, 300)], "predict_interval")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_with_a_code_for_a_gap(form):
+    X, y = data(size(8, 600))
+    X[::3, 1] = 999999999
+    kernels = [RBF(0.5), Matern(0.5, 0.5)][: size(1, 2)]
+    ours, cpu = both(RadiusMarginClassifier(kernels), form(X), y)
+    assert_same_optimum(ours, cpu)
+    assert_same_outputs(ours, form(X), "decision_function")

@@ -57,7 +57,8 @@ class CPUBackend(Threads):
 
     def distances(self, metric: str, A: Array, B: Array) -> Array:
         out = np.zeros((len(A), len(B)))
-        _tiles.distances(metric == "chi2", np.ascontiguousarray(A), np.ascontiguousarray(B.T), out)
+        kind = metric == "chi2", metric == "sqeuclidean"
+        _tiles.distances(*kind, np.ascontiguousarray(A), np.ascontiguousarray(B.T), out)
         return out
 
     def tanimoto(self, A: Array, B: Array) -> Array:

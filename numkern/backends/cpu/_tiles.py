@@ -120,7 +120,7 @@ def products(
 
 
 @jit
-def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
+def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -> None:
     """Add the distances to `out`. `columns` is Bᵀ, so that narrow data vectorises too."""
     for i in range(len(A)):
         target = out[i]
@@ -130,6 +130,9 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
             if chi2:
                 for j in range(len(b)):
                     target[j] += chi2_term(a, b[j])
+            elif squared:
+                for j in range(len(b)):
+                    target[j] += (a - b[j]) ** 2
             else:
                 for j in range(len(b)):
                     target[j] += abs(a - b[j])

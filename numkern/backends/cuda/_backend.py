@@ -71,7 +71,8 @@ class CUDABackend:
     def distances(self, metric: str, A: Array, B: Array) -> Array:
         out = self.xp.zeros((len(A), len(B)))
         blocks = _strips(out) if A.shape[1] else 0
-        self._launch(_tiles.distances, blocks, metric == "chi2", self.put(A), self.put(B.T), out)
+        kind = metric == "chi2", metric == "sqeuclidean"
+        self._launch(_tiles.distances, blocks, *kind, self.put(A), self.put(B.T), out)
         return out
 
     def tanimoto(self, A: Array, B: Array) -> Array:

@@ -17,6 +17,7 @@ from .._scalars import (
     matern_argument,
     matern_polynomial,
     portable,
+    separation,
     tanimoto_ratio,
 )
 from ._jit import BLOCK, cuda, kernel
@@ -139,8 +140,8 @@ def products(
                 out[chunk, first + t, j] = sums[t, own]
 
 
-@kernel(BLOCK, "int f8[2] f8[2] f8[2]")
-def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
+@kernel(BLOCK, "int int f8[2] f8[2] f8[2]")
+def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -> None:
     """`columns` is Bᵀ, so that neighbouring threads read neighbouring values."""
     height, width = out.shape
     for item in range(cuda.blockIdx.x, height * strips(width), cuda.gridDim.x):
@@ -150,7 +151,7 @@ def distances(chi2: bool, A: Array, columns: Array, out: Array) -> None:
             for d in range(len(columns)):
                 a = A[i, d]
                 b = columns[d, j]
-                total += chi2_term(a, b) if chi2 else abs(a - b)
+                total += chi2_term(a, b) if chi2 else separation(a, b, squared)
             out[i, j] = total
 
 

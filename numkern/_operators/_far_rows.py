@@ -1,0 +1,133 @@
+"""Keeping the digits of rows that lie far from the others, such as those with a code for a gap.
+
+Inner products are taken about an origin inside the data, and ‖a‖² + ‖b‖² − 2a·b cancels where two
+rows are near each other but far from that origin. Kernels on such rows get another quantity.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from .._blocks import blocks
+from .._inputs import row_floats, squared_lengths
+from .._typing import Array, Matrix
+from ..backends import Backend, to_host
+from ._distances import distances
+from ._fixed import FixedKernel
+from ._inner_products import InnerProduct, InnerProducts
+from ._links import MaternLink, Power
+from ._pairwise import TOO_LARGE, Evaluator, OnColumns
+
+#: Inner products serve while they lose at most this factor of a kernel's accuracy.
+_TOLERABLE = 2.0**14
+#: Once they do not, all rows beyond this many squared widths get their distances from differences.
+_NEAR = 2.0**6
+# A squared distance is noise below this share of the squared lengths.
+_CANCELLATION = 16 * np.finfo(np.float64).eps
+_SCANNED_ROWS = 4096  # at a time
+
+
+@dataclass(frozen=True)
+class SquaredDistance(OnColumns):
+    """‖x − x′‖², from differences if both rows' squared lengths about the origin exceed `near`."""
+
+    scales: tuple[float, ...] | None = None
+    near: float = 0.0
+    distance_factor = 1.0
+
+    def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
+        inner = InnerProduct(self.columns, self.scales)
+        return _SquaredDistances(self, inner.evaluator(reference, backend), backend)
+
+    def working_floats(self, X: Matrix) -> int:
+        return int(X.shape[1])
+
+    def by_differences(self, A: Matrix, B: Matrix, backend: Backend) -> Array:
+        """Return the distances between rows of the selected columns."""
+        if self.scales is not None:
+            A, B = (_scaled(rows, np.array(self.scales), backend) for rows in (A, B))
+        return distances("sqeuclidean", A, B, backend)
+
+
+@dataclass
+class _SquaredDistances(Evaluator):
+    """Prepared rows are not moved, since that would round them."""
+
+    pairwise: SquaredDistance
+    inner: InnerProducts
+    backend: Backend
+
+    def prepare(self, X: Matrix) -> Matrix:
+        return self.pairwise.select(X, self.backend)
+
+    def tile(self, A: Matrix, B: Matrix) -> Array:
+        put = self.backend.put
+        moved = [self.inner.moved(rows) for rows in (A, B)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            left, right = (to_host(squared_lengths(rows)) for rows in moved)
+            if not np.isfinite(2 * (left.max() + right.max())):
+                raise ValueError(TOO_LARGE)
+        lengths = put(left)[:, None] + put(right)
+        out: Array = lengths - 2 * self.inner.tile(*moved)
+        out *= out > _CANCELLATION * lengths
+        rows, columns = (np.flatnonzero(each > self.pairwise.near) for each in (left, right))
+        if len(rows) and len(columns):
+            exact = self.pairwise.by_differences(A[rows], B[columns], self.backend)
+            out[put(rows)[:, None], put(columns)] = exact
+        return out
+
+    def diag(self, A: Matrix) -> Array:
+        return np.zeros(A.shape[0])
+
+
+def without_cancellation(
+    kernels: Sequence[FixedKernel], reference: Matrix, backend: Backend
+) -> list[FixedKernel]:
+    """Return equal kernels, which are accurate between any rows and those of `reference`."""
+    result = list(kernels)
+    members = defaultdict[InnerProduct, list[int]](list)
+    for j, kernel in enumerate(kernels):
+        if isinstance(kernel.pairwise, InnerProduct):
+            members[kernel.pairwise].append(j)
+    for inner, positions in members.items():
+        lengths = _lengths(inner, reference, backend.host)
+        links = [kernels[j].link for j in positions]
+        sharpest = max(link.parameter * (not isinstance(link, Power)) for link in links)
+        for j, link in zip(positions, links, strict=True):
+            if isinstance(link, Power):
+                if _cancels(link, inner, lengths, reference, backend.host):
+                    result[j] = replace(kernels[j], pairwise=replace(inner, about_zero=True))
+            elif isinstance(link, MaternLink) and link.nu < 1:  # its root magnifies any error
+                result[j] = replace(
+                    kernels[j], pairwise=SquaredDistance(inner.columns, inner.scales)
+                )
+            elif sharpest * float(lengths.max()) > _TOLERABLE:
+                exact = SquaredDistance(inner.columns, inner.scales, _NEAR / sharpest)
+                result[j] = replace(kernels[j], pairwise=exact)
+    return result
+
+
+def _cancels(
+    link: Power, inner: InnerProduct, lengths: Array, reference: Matrix, host: Backend
+) -> bool:
+    """Return whether a row that is normalised is much nearer to zero than to the origin."""
+    if not link.normalize or link.center is not None:
+        return False
+    own = _lengths(replace(inner, about_zero=True), reference, host) + link.coef0 / link.gamma
+    return bool(((lengths / _TOLERABLE > own) & (own > 0)).any())
+
+
+def _lengths(inner: InnerProduct, X: Matrix, host: Backend) -> Array:
+    evaluator = inner.evaluator(X, host)
+    parts = blocks(X.shape[0], host.tile_rows(row_floats(X), _SCANNED_ROWS))
+    with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
+        return np.concatenate([evaluator.diag(evaluator.prepare(to_host(X[s]))) for s in parts])
+
+
+def _scaled(rows: Matrix, scales: Array, backend: Backend) -> Matrix:
+    if sparse.issparse(rows):
+        return sparse.csr_array(rows.multiply(scales))
+    return rows * backend.put(scales)
