@@ -27,7 +27,8 @@ def likelihood(process):
 def leave_one_out(process):
     Y = process.Y.astype(float)
     residuals = Y - refitted_predictions(*kernel_and_noise(process), Y)
-    return np.sqrt(Y.shape[1]) * len(Y) * np.log(process.weights @ (residuals**2).sum(axis=1)) / 2
+    weights = np.minimum(process.weights, np.median(process.weights) * (1 + len(Y) / 20))
+    return np.sqrt(Y.shape[1]) * len(Y) * np.log(weights @ (residuals**2).sum(axis=1)) / 2
 
 
 def assert_agrees(name, oracle, process):

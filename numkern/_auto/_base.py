@@ -42,7 +42,10 @@ class AutoKernelEstimator(Estimator):
 
     #: Whether the targets are indicators of classes.
     _classifies: ClassVar[bool]
-    _fields = Estimator._fields | {"feature_importances_": "real features"}
+    _fields = Estimator._fields | {
+        "feature_importances_": "real features",
+        "column_labels": "text? features",
+    }
     #: None if there was nothing to learn, so that the prediction is the mean.
     _model: Model | None
 
@@ -76,14 +79,20 @@ class AutoKernelEstimator(Estimator):
         else:
             source = LocalSource(RawTable.checked(X), backend)
         self._check_columns(X._meta if is_dask_frame(X) else X, source.shape[1], reset=True)
+        # Unlike feature_names_in_, these may be numbers.
+        labels = list(map(str, getattr(X, "columns", [])))
+        self._column_labels = (
+            np.array(labels, object) if len(set(labels)) == source.shape[1] else None
+        )
         return source
 
     def _read_new(self, X: Any) -> RawTable:
         check_is_fitted(self)
-        names = list(getattr(self, "feature_names_in_", []))
-        given = map(str, getattr(X, "columns", []))
-        if names and sorted(names) == sorted(given):
-            X = X[names]
+        if self._column_labels is not None and hasattr(X, "iloc") and X.ndim == 2:
+            trained = self._column_labels.tolist()
+            given = list(map(str, X.columns))
+            if given != trained and sorted(given) == sorted(trained):
+                X = X.iloc[:, [given.index(label) for label in trained]]
         table = RawTable.checked(X)
         self._check_columns(X, table.shape[1], reset=False)
         return table
@@ -111,8 +120,8 @@ class AutoKernelEstimator(Estimator):
         sizes = Sizes(*source.shape, Y.shape[1], count, count, source.shape[1], backend)
         sample = sizes.sample_to_encode(cell_size)
         categorical = self._categorical_columns()
-        encoding = learn_encoding(source, Y, weights, categorical, sample, rng, backend)
-        table_rows, rows = merge_rows(source, encoding, Y, weights, backend)
+        encoding, twins = learn_encoding(source, Y, weights, categorical, sample, rng, backend)
+        table_rows, rows = merge_rows(source, encoding, twins, Y, weights, backend)
         self._encoding = encoding
         self._scaling = Scaling.of(rows, shared=self._classifies)
         data = TrainingSet.of(replace(rows, Y=self._scaling.apply(rows.Y)), self._classifies)
@@ -165,6 +174,7 @@ class AutoKernelEstimator(Estimator):
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
         check_fields(state, {"target_mean": "real targets", "target_scale": "real targets"}, sizes)
+        self._column_labels = state["column_labels"]
         self._scaling = Scaling(state["target_mean"], state["target_scale"])
         self._encoding = Encoding.restore(state["encoders"], self.n_features_in_)
         self._model = None

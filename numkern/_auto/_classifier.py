@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from .._checks import check_weights
 from .._inputs import check_targets, class_factors, encode_classes
@@ -127,7 +128,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the given rows."""
-        return float(super().score(X, to_host(y), to_host(sample_weight)))
+        predicted = np.asarray(self.predict(X))
+        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
     def _judge(self) -> ClassJudge:
         return ClassJudge(self._scaling)

@@ -10,6 +10,7 @@ from .._typing import Array
 from ._calibration import HeldOutClasses
 from ._datafits import Datafit, Multinomial, Squares
 from ._training import Rows, TrainingSet
+from ._weights import tempered
 
 
 @dataclass(frozen=True)
@@ -98,13 +99,13 @@ class NumberJudge:
     folds: ClassVar[int] = 3
 
     def loss(self, data: TrainingSet, held_out: Array) -> float:
-        return float(data.rows.weight @ ((held_out - data.rows.Y) ** 2).sum(axis=1))
+        return float(tempered(data.rows.weight) @ ((held_out - data.rows.Y) ** 2).sum(axis=1))
 
     def shares(self, data: TrainingSet, held_out: Array) -> Array:
         """Non-negative least squares on the errors, with a row that asks for a sum of 1, gives a
         multiple of the best shares.
         """
-        errors = (held_out - data.rows.Y) * np.sqrt(data.rows.weight)[:, None]
+        errors = (held_out - data.rows.Y) * np.sqrt(tempered(data.rows.weight))[:, None]
         errors = errors.reshape(len(held_out), -1).T
         system = np.vstack([errors / (np.linalg.norm(errors) or 1), np.ones(len(held_out))])
         shares: Array = nnls(system, np.append(np.zeros(len(errors)), 1))[0]

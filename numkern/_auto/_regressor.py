@@ -1,9 +1,11 @@
 """The regressor for a table as it comes."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._checks import check_number, check_weights
@@ -13,11 +15,9 @@ from .._typing import Array
 from ..backends import Backend, to_host
 from ._base import AutoKernelEstimator
 from ._judges import NumberJudge
-from ._quantiles import weighted_quantile
 from ._table import RawTable, partitionwise
 from ._training import TrainingSet
-
-_HEAVIEST = 10.0  # times the median weight, so that no single residual decides an interval
+from ._weights import weighted_quantile
 
 
 @ESTIMATORS.tagged("auto_kernel_regressor")
@@ -44,6 +44,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         "flat_target": "flag",
         "residuals": "real rows targets",
         "residual_weights": "real rows",
+        "effective_rows": "real",
     }
 
     def __init__(
@@ -75,7 +76,9 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
             data, held_out = self._learn(source, y.reshape(len(y), -1), weights, backend, history)
             rows = data.rows
             self._residuals = np.abs(rows.Y - held_out) / self._row_spreads(data, backend)[:, None]
-            self._residual_weights = rows.weight.clip(max=_HEAVIEST * np.median(rows.weight))
+            self._residual_weights = rows.weight
+            observation = rows.leaving * data.mass[rows.point]
+            self._effective_rows = float(rows.weight.sum() ** 2 / (rows.weight @ observation))
         return self
 
     @partitionwise
@@ -99,8 +102,14 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
             raise ValueError("coverage must be below 1; no finite interval is sure to hold.")
         table = self._read_new(X)
         weights = self._residual_weights
-        # Conformal prediction's (n + 1) / n, for the effective number of rows.
-        level = coverage * (1 + (weights @ weights) / weights.sum() ** 2)
+        level = coverage * (1 + 1 / self._effective_rows)  # as in conformal prediction
+        if level > 1 and self._residuals.any():
+            warnings.warn(
+                f"A coverage of {coverage:g} needs {coverage / (1 - coverage):.0f} training rows, "
+                f"but their weight is that of {self._effective_rows:.0f}. The bounds are those of "
+                "the largest held-out error, and may cover less.",
+                stacklevel=3,
+            )
         quantiles = np.array([weighted_quantile(r, weights, level) for r in self._residuals.T])
         half = np.outer(self._spreads(table), self._scaling.scale * quantiles)
         center = self._scaling.undo(self._predict(table))
@@ -108,7 +117,8 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the given rows."""
-        return float(super().score(X, to_host(y), to_host(sample_weight)))
+        predicted = np.asarray(self.predict(X))
+        return float(r2_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -27,7 +27,8 @@ class Rows:
         """Return the distinct ones among rows whose points are numbered from 0.
 
         Copies of a row are held out together, as each would give away the others. But where a
-        point has several targets, or in a designed experiment, they are observations.
+        point has several targets, or in a designed experiment, they are observations, and only one
+        is held out. Weights have no unit, so that of the table's light rows stands for one.
         """
         kept, weights = distinct_rows(Y, point, weights)
         point = point[kept]

@@ -1,7 +1,7 @@
 """What users pass as X and y: checking it, and naming the place at fault."""
 
 from ._columns import ColumnIndex, Columns
-from ._distinct import distinct_rows, sorting_bytes
+from ._distinct import distinct_rows, row_ranks, sorting_bytes
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
 from ._labels import check_real_targets, check_targets, class_factors, encode_classes
 from ._matrices import dense, row_floats, squared_lengths
@@ -23,6 +23,7 @@ __all__ = [
     "distinct_rows",
     "encode_classes",
     "row_floats",
+    "row_ranks",
     "sorting_bytes",
     "squared_lengths",
 ]

@@ -25,12 +25,12 @@ def distinct_rows(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Arra
     They are sorted by label and then by value. Rows of zero weight are left out.
     """
     kept = np.flatnonzero(weights)
-    keys = labels[kept] * len(kept) + _ranks(X[kept])
+    keys = labels[kept] * len(kept) + row_ranks(X[kept])
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     return kept[first], np.bincount(group, weights[kept])
 
 
-def _ranks(X: Matrix) -> Array:
+def row_ranks(X: Matrix) -> Array:
     """Return each row's place in lexicographic order, the same for dense and sparse X."""
     if X.dtype == object:  # other objects than strings have no order, or no cheap equality
         comparable = all(isinstance(item, str) for item in X)

@@ -1,5 +1,7 @@
 """What is particular to a fit in cells."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from numkern._auto._cells._tree import CellTree
 from numkern._auto._cells._trend import Trend
 from numkern._auto._cells._trend_fit import fit_trend
 from numkern._auto._datafits import Multinomial, Squares
+from numkern._auto._training import Rows, TrainingSet
 from tests.auto.problems import chances, classifier, regressor, surface
 
 
@@ -34,7 +37,8 @@ def test_cells_are_equal_and_overlap_as_much_at_any_depth(cells, lattice, rng):
 def test_a_trimmed_cell_reaches_only_the_points_that_it_keeps(rng):
     points = points_of(rng.normal(size=(1000, 3)))
     tree = tree_of(points, 5)
-    kept = [tree.trimmed(visit, 250).points for visit in list(tree.visits(points))]
+    tree, visits = tree.trimmed(list(tree.visits(points)), 250)
+    kept = [visit.points for visit in visits]
     assert_array_equal([visit.points for visit in tree.visits(points)], kept)
     assert np.shape(kept) == (5, 250)
 
@@ -97,15 +101,27 @@ def test_repeats_count_as_one_row_towards_an_exact_fit():
 def test_the_trends_held_out_values_are_those_of_refits(classes, backend):
     X, labels, p = chances(150)
     points = points_of(X)
+    rows = Rows.merge(np.arange(150), labels[:, None], np.ones(150), False)
+    data = replace(TrainingSet.of(rows, False), points=points)
     ramps = Trend.of_ramps(points, np.ones(3), 30)
 
     def fit(mass):
         datafit = Squares((labels + p)[:, None], mass)
         if classes:
             datafit = Multinomial(np.eye(2)[labels], mass, np.full(2, 0.5))
-        return fit_trend(ramps, points, datafit, 2, backend)
+        return fit_trend(ramps, data, datafit, 2, backend)
 
     trend, held_out = fit(np.ones(150))
     refits = [fit(1.0 * (np.arange(150) != k))[0](points)[k] for k in range(20)]
     flattery = np.abs(trend(points)[:20] - refits).mean()
     assert np.abs(held_out[:20] - refits).mean() < 0.3 * flattery
+
+
+def test_a_flag_too_rare_for_the_sample_still_counts(monkeypatch):
+    monkeypatch.setattr("numkern._auto._sizes._MOST_SAMPLED", 150)
+    X, y = surface(3000, columns=2)
+    flags = np.arange(3000)[:, None] % 300 == np.arange(5)
+    X = np.hstack([X, flags])
+    model = regressor(100).fit(X, y + 5 * flags.any(axis=1))
+    rises = model.predict(np.eye(7)[2:]) - model.predict(np.zeros((1, 7)))
+    assert_allclose(rises, 5, atol=1.5)

@@ -96,3 +96,10 @@ def test_a_designed_experiment_trusts_its_repeats():
     X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (20, 1))
     model = classifier().fit(X, X[:, 0] ^ X[:, 1])
     assert_allclose(model.predict_proba(X[:4])[:, 1], [0, 1, 1, 0], atol=0.05)
+
+
+@both_fits
+def test_a_row_with_many_repeats_gets_their_share(cell_size, rng):
+    X = np.vstack([np.zeros((1400, 3)), rng.normal(size=(600, 3))])
+    y = np.append(np.arange(1400) % 10 == 0, X[1400:, 0] > 0)
+    assert_allclose(classifier(cell_size).fit(X, y).predict_proba(X[:1])[0, 1], 0.1, atol=0.02)

@@ -15,15 +15,20 @@ def test_it_nears_the_noise_and_ignores_idle_columns(cell_size):
 
 
 @both_fits
-@pytest.mark.parametrize("repeats", ["none", "rows", "points"])
+@pytest.mark.parametrize("repeats", ["none", "rows", "points", "numbered", "rounded"])
 def test_intervals_cover_new_rows(cell_size, repeats, rng):
     X, y = surface(400, noise=0.5)
     if repeats == "rows":
         X, y = X.repeat(3, axis=0), y.repeat(3)
     if repeats == "points":
         X, y = X.repeat(3, axis=0), surface(400, noise=0)[1].repeat(3) + rng.normal(0, 0.5, 1200)
-    model = regressor(cell_size).fit(X, y)
     new = surface(4000, seed=1, noise=0.5)
+    if repeats == "numbered":
+        X, y = np.tile(X, (2, 1)), np.tile(y, 2)
+        X[:, 3], new[0][:, 3] = rng.permutation(800), rng.integers(800, size=4000)
+    if repeats == "rounded":
+        X, y = np.vstack([X, np.float32(X)]), np.tile(y, 2)
+    model = regressor(cell_size).fit(X, y)
     assert abs(covers(model, *new) - 0.9) < 0.04
     assert abs(covers(model, *new, coverage=0.5) - 0.5) < 0.07
 
@@ -83,3 +88,25 @@ def test_a_target_must_be_a_number(value):
     X, y = surface(20)
     with pytest.raises(ValueError, match=r"^y "):
         regressor().fit(X, [value, *y[1:]])
+
+
+@both_fits
+def test_intervals_count_a_repeated_row_as_often_as_it_comes(cell_size, rng):
+    def rows(n, seed):
+        X, y = surface(n, seed)
+        X[::2], y[::2] = 0, rng.poisson(9, n // 2)
+        return X, y
+
+    assert abs(covers(regressor(cell_size).fit(*rows(800, 0)), *rows(4000, 1)) - 0.9) < 0.05
+
+
+def test_a_coverage_beyond_the_rows_warns():
+    X, y = surface(30)
+    with pytest.warns(UserWarning, match="needs 99 training rows"):
+        regressor().fit(X, y).predict_interval(X, 0.99)
+
+
+@both_fits
+def test_one_huge_weight_does_not_spoil_the_rest(cell_size):
+    model = regressor(cell_size).fit(*surface(400), np.append(1e8, np.ones(399)))
+    assert model.score(*surface(1000, seed=1)) > 0.97

@@ -162,6 +162,7 @@ def test_a_row_alone_gets_its_result_in_a_batch(cell_size):
     assert_allclose(alone, model.predict_interval(table)[:5], 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:A coverage")
 @pytest.mark.parametrize("shape", [(2, 1), (3, 2), (20, 500)])
 @pytest.mark.parametrize("cell_size", ["auto", 2, 7])
 def test_tiny_and_wide_tables_fit(shape, cell_size, rng):
@@ -169,3 +170,56 @@ def test_tiny_and_wide_tables_fit(shape, cell_size, rng):
     y = np.arange(len(X)) % 2
     assert np.isfinite(classifier(cell_size).fit(X, y).decision_function(X)).all()
     assert np.isfinite(regressor(cell_size).fit(X, y).predict_interval(X)).all()
+
+
+def test_columns_that_are_numbered_may_come_in_another_order():
+    X, y = surface(60)
+    table = pd.DataFrame(X)
+    model = regressor().fit(table, y)
+    assert_array_equal(model.predict(table[[3, 1, 0, 2]]), model.predict(X))
+
+
+def test_a_mask_stands_for_gaps():
+    X, y = surface(60)
+    X[::4, 0] = np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-9999), -9999)
+    assert_array_equal(regressor().fit(masked, y).predict(masked), regressor().fit(X, y).predict(X))
+
+
+MOMENTS = pd.Series(pd.date_range("2001-01-01", periods=200, freq="30D7min"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        MOMENTS.dt.time,
+        MOMENTS.dt.to_period("M"),
+        pd.Series(["?", "n.a.", "-", "unknown", *map(str, range(4, 200))]),
+    ],
+    ids=["times", "periods", "markers"],
+)
+def test_ordered_values_keep_their_order(column):
+    table, y = column.to_frame("x"), np.arange(200)
+    kept = (y % 2 == 0) | (y < 4)
+    assert regressor().fit(table[kept], y[kept]).score(table[~kept], y[~kept]) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("column", "advice"),
+    [
+        (MOMENTS.dt.strftime("%m/%d/%Y"), "convert it"),
+        ([f"${k}.30" for k in range(200)], "convert it"),
+        ([f"shop {k // 2}" for k in range(400)], "Group its rare levels"),
+    ],
+    ids=["dates", "prices", "shops"],
+)
+def test_texts_that_are_lost_are_reported(column, advice):
+    with pytest.warns(UserWarning, match=f"Column 'x' of X .* ignored .* {advice}"):
+        regressor().fit(pd.DataFrame({"x": column}), np.arange(len(column)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_codes_are_categories_and_names_are_dropped_quietly():
+    table = frame(60)[0][["id"]].assign(rooms=["1", "2", "3+"] * 20)
+    model = regressor().fit(table, np.arange(60) % 3)
+    assert 0 < model.predict(table.assign(rooms="other"))[0] < 2

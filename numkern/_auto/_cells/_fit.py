@@ -12,7 +12,7 @@ from ...backends import Backend
 from .._job import Job, Outcome
 from .._kernel import LearnedKernel
 from .._ridge import kernel_ridge
-from .._table import ENCODING_COPIES, Encoding, Points, RawTable, Views
+from .._table import ENCODING_COPIES, Encoding, Points, RawTable, Views, differing_rows
 from .._training import TrainingSet
 from ._importances import column_effects
 from ._patches import neighbour_scales, shared_kernel
@@ -38,10 +38,14 @@ def fit_in_cells(job: Job) -> Outcome:
     plan = job.plan
     order = job.rng.permutation(len(job.data))
     sampled = np.union1d(order[: plan.sample], _some_of_each_class(job.data, order))
-    views = Views.learn(job.encoded(sampled), job.data.mass[sampled])
     block_rows = job.backend.host.tile_rows(
         ENCODING_COPIES * len(job.encoding.sources), _BLOCK_ROWS
     )
+    rare = differing_rows(
+        job.source, job.encoding, job.encoded(sampled), job.table_rows, block_rows
+    )
+    sampled = np.union1d(sampled, np.flatnonzero(rare))
+    views = Views.learn(job.encoded(sampled), job.data.mass[sampled])
     points = job.source.points(partial(_points, job.encoding, views), job.table_rows, block_rows)
     sample = replace(job.data.take(sampled), points=points.take(sampled))
 
@@ -50,18 +54,18 @@ def fit_in_cells(job: Job) -> Outcome:
     priorities = scales.reshape(2, -1).sum(axis=0)
     ramps = Trend.of_ramps(sample.points, priorities, affordable_ramps(plan.task_bytes))
     datafit = job.judge.trend_loss(sample)
-    trend, trend_held_out = fit_trend(ramps, sample.points, datafit, plan.at_once, job.backend)
+    trend, trend_held_out = fit_trend(ramps, sample, datafit, plan.at_once, job.backend)
 
     share = plan.cell_size / len(job.data)
     count = max(round(_OVERLAP / share), 2)
     tree_sample = order[: max(plan.sample, _SAMPLED_PER_CELL * count)]
     tree = CellTree.grow(points.take(tree_sample), scales, count, share, job.rng)
-    cells = _fill_cells(tree, points, plan.cell_size)
+    tree, cells = _fill_cells(tree, points, plan.cell_size)
     fits, cells_held_out = _fit_cells(job, points, kernel, tree, cells, sampled)
 
     # Of two classes, only the second has a target.
     own = slice(-job.targets, None)
-    held_out = np.array([cells_held_out, trend_held_out[sample.rows.point, own]])
+    held_out = np.array([cells_held_out, trend_held_out[:, own]])
     shares = job.judge.shares(sample, held_out)
     model = Patchwork(
         points=points.gather(),
@@ -87,8 +91,8 @@ def _points(encoding: Encoding, views: Views, table: RawTable) -> Array:
     return views(encoding.encode(table))
 
 
-def _fill_cells(tree: CellTree, points: Points, size: int) -> list[Visit]:
-    """Return each cell's points, and shorten the reach of one that would have too many."""
+def _fill_cells(tree: CellTree, points: Points, size: int) -> tuple[CellTree, list[Visit]]:
+    """Return each cell's points, and the tree in which none reaches more than `size`."""
     found = defaultdict[int, list[tuple[Array, Array]]](list)
     start = 0
     for length, visits in points.map_blocks(partial(_visits, tree)):
@@ -98,8 +102,8 @@ def _fill_cells(tree: CellTree, points: Points, size: int) -> list[Visit]:
     cells = []
     for cell in range(len(tree)):
         members, distances = map(np.concatenate, zip(*found.pop(cell), strict=True))
-        cells.append(tree.trimmed(Visit(cell, members, distances), size))
-    return cells
+        cells.append(Visit(cell, members, distances))
+    return tree.trimmed(cells, size)
 
 
 def _visits(tree: CellTree, points: Array) -> tuple[int, list[Visit]]:

@@ -14,6 +14,7 @@ from ...backends import Backend, to_host
 from .._gradient import DifferentiableGram, Evaluation
 from .._kernel import LearnedKernel
 from .._training import TrainingSet
+from .._weights import tempered
 
 _LEAST_ERROR = 1e-12  # keeps patches with constant targets finite
 
@@ -52,12 +53,13 @@ def squared_error(data: TrainingSet, kernel: LearnedKernel, backend: Backend) ->
     H += xp.tril(H, -1).T
     diagonal = to_host(H.diagonal())
     residuals = A / diagonal[:, None]
-    errors = data.mass * (residuals**2).sum(axis=1)
+    weights = tempered(data.mass)
+    errors = weights * (residuals**2).sum(axis=1)
 
     def put(array: Array) -> Array:
         return backend.put(array, np.float32)
 
-    B = H @ put(residuals * (data.mass / diagonal)[:, None])
+    B = H @ put(residuals * (weights / diagonal)[:, None])
     H *= put(np.sqrt(2 * errors / diagonal))
     derivative = H @ H.T
     derivative -= xp.hstack([B, put(A)]) @ xp.hstack([put(A), B]).T

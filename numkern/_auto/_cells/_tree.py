@@ -9,7 +9,7 @@ The node over the leaves ``range(first, end)`` has the plane number ``(first + e
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -53,10 +53,11 @@ class CellTree:
         tree = cls(np.zeros((cells - 1, X.shape[1])), np.zeros(cells - 1), np.zeros(cells))
 
         def split(first: int, end: int, near: Array, squares: Array, reach: float) -> None:
+            """Grow a node, given the points `near` it and their squared distances from its core."""
             is_leaf = end - first == 1
-            count = int(len(X) * (share if is_leaf else _CANDIDATES * (end - first) / cells))
+            wanted = int(len(X) * (share if is_leaf else _CANDIDATES * (end - first) / cells))
+            count = max(wanted, int(np.count_nonzero(squares == 0)), 1)  # never less than the core
             order = np.argsort(squares, kind="stable")
-            count = max(count, int(np.count_nonzero(squares == 0)), 1)
             if count < len(order):
                 reach = min(reach, np.sqrt(squares[order[count]]))
                 near = near[order[:count]]
@@ -106,16 +107,18 @@ class CellTree:
         """Return a cell's weights for its visitors. A point's weights do not sum to 1."""
         return np.asarray(1 - visit.distances / self.reaches[visit.cell])
 
-    def trimmed(self, visit: Visit, size: int) -> Visit:
-        """Return at most `size` of a cell's visitors, and shorten its reach to theirs."""
-        if len(visit.points) <= size:
-            return visit
-        order = np.argsort(visit.distances, kind="stable")
-        reach = max(visit.distances[order[size]], _LEAST_REACH)
-        self.reaches[visit.cell] = reach
-        kept = np.sort(order[:size])
-        kept = kept[visit.distances[kept] < reach]
-        return Visit(visit.cell, visit.points[kept], visit.distances[kept])
+    def trimmed(self, visits: list[Visit], size: int) -> tuple[Self, list[Visit]]:
+        """Shorten the reach of each cell that has over `size` visitors, and drop those beyond."""
+        reaches = self.reaches.copy()
+        kept = []
+        for cell, points, distances in visits:
+            order = np.argsort(distances, kind="stable")
+            if len(order) > size:
+                reaches[cell] = max(distances[order[size]], _LEAST_REACH)
+            nearest = np.sort(order[:size])
+            nearest = nearest[distances[nearest] < reaches[cell]]
+            kept.append(Visit(cell, points[nearest], distances[nearest]))
+        return replace(self, reaches=reaches), kept
 
     def state(self) -> Record:
         """Return the fields to save."""

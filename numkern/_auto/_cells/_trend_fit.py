@@ -14,6 +14,7 @@ from ..._memory import FLOAT
 from ..._typing import Array
 from ...backends import Backend
 from .._datafits import Datafit
+from .._training import TrainingSet
 from ._trend import Trend
 
 _MOST_RAMPS = 1000  # the fit is quadratic in them
@@ -33,18 +34,18 @@ def affordable_ramps(memory: int) -> int:
 
 
 def fit_trend(
-    trend: Trend, points: Array, datafit: Datafit, at_once: int, backend: Backend
+    trend: Trend, data: TrainingSet, datafit: Datafit, at_once: int, backend: Backend
 ) -> tuple[Trend, Array]:
-    """Return the fitted trend, and its value at each point when that is held out.
+    """Return the fitted trend, and its value for each row when that is held out.
 
     Both leave out the starting intercept. The held-out value is one Newton step from the fit.
     """
-    design = _Design(trend, points, at_once, backend.host)
+    design = _Design(trend, data.points, at_once, backend.host)
     groups = np.unique(trend.columns, return_inverse=True)[1]
     sizes = np.bincount(groups)
     precisions = np.full(len(sizes), _FIRST_PRECISION)
     coefficients = np.zeros((1 + len(groups), len(datafit.start)))
-    F = np.tile(datafit.start, (len(points), 1))
+    F = np.tile(datafit.start, (len(data), 1))
     for _ in range(_STEPS):
         ridges = np.append(_INTERCEPT_PRECISION, (precisions * sizes)[groups])
         gradient, curvatures = datafit.derivatives(F)
@@ -62,9 +63,10 @@ def fit_trend(
         rises = sizes * np.bincount(groups, (coefficients[1:] ** 2).sum(axis=1))
         precisions = (datafit.free_targets * determined + _PRIOR_RAMPS) / (rises + _PRIOR_RAMPS)
 
-    variances = design.quadratic(covariance)
-    complement = np.maximum(1 - curvatures * variances, _LEAST_COMPLEMENT)
-    held_out = F + (variances / complement)[:, None] * datafit.derivatives(F)[0]
+    point = data.rows.point
+    variances = data.rows.leaving * design.quadratic(covariance)[point]
+    complement = np.maximum(1 - curvatures[point] * variances, _LEAST_COMPLEMENT)
+    held_out = F[point] + (variances / complement)[:, None] * datafit.derivatives(F)[0][point]
     return replace(trend, coefficients=coefficients), held_out - datafit.start
 
 

@@ -42,40 +42,45 @@ def fit_members(
 ) -> list[Member]:
     """Return the plain, the steered and the evidence member, running `at_once` tasks at most."""
     fold_of = data.shuffled() % judge.folds
-    left_out = [fold_of == k for k in range(judge.folds)] if len(data) >= _FEWEST_FOLDED else []
-
-    def tasks(on_all: Learn, on_part: Learn, fit: FitKernel) -> list[Callable[[], Member]]:
-        def task(fold: Array | None) -> Member:
-            if fold is None:
-                kernel = on_all(data, backend)
-            else:
-                kernel = on_part(data.take(np.flatnonzero(~fold)), backend)
-            return Member(kernel, fit(data, kernel, backend))
-
-        return [partial(task, fold) for fold in [None, *left_out]]
-
-    def run(work: list[Callable[[], Any]]) -> list[Any]:
-        return list(map_in_batches(backend, call, work, at_once))
-
-    def joined(whole: Member, *parts: Member) -> Member:
-        for fold, part in zip(left_out, parts, strict=True):
-            rows = fold[data.rows.point]
-            whole.fit.held_out[rows] = part.fit.held_out[rows]
-        return whole
+    folds = [fold_of == k for k in range(judge.folds)] if len(data) >= _FEWEST_FOLDED else []
+    member = partial(_member, data, backend)
 
     # The longest task goes first, and the threads share out the others meanwhile.
-    recorded = partial(_evidence_kernel, history=history)
-    longest, *folded = tasks(recorded, _evidence_kernel, kernel_ridge)
-    searches = [partial(best_ridge, data, width, judge, backend) for width in WIDTHS]
-    evidence, *results = run([longest, *searches, *folded])
+    tasks: list[Callable[[], Any]] = [
+        partial(member, partial(_evidence_kernel, history=history), kernel_ridge, None),
+        *(partial(best_ridge, data, width, judge, backend) for width in WIDTHS),
+        *(partial(member, _evidence_kernel, kernel_ridge, fold) for fold in folds),
+    ]
+    evidence, *results = map_in_batches(backend, call, tasks, at_once)
     plain = min(results[: len(WIDTHS)], key=lambda candidate: candidate.loss)
-    steer = partial(steered_kernel, plain.kernel)
-    steered = run(tasks(steer, steer, gaussian_fit))
+    evidence_folds = results[len(WIDTHS) :]
+
+    steer = partial(member, partial(steered_kernel, plain.kernel), gaussian_fit)
+    steered, *steered_folds = map_in_batches(backend, steer, [None, *folds], at_once)
     return [
         Member(plain.kernel, plain.fit),
-        joined(*steered),
-        joined(evidence, *results[len(WIDTHS) :]),
+        _judged_by_folds(steered, steered_folds, folds, data),
+        _judged_by_folds(evidence, evidence_folds, folds, data),
     ]
+
+
+def _member(
+    data: TrainingSet, backend: Backend, learn: Learn, fit: FitKernel, fold: Array | None
+) -> Member:
+    """Learn a kernel without the points of a fold, and fit it to all points."""
+    kernel = learn(data if fold is None else data.take(np.flatnonzero(~fold)), backend)
+    return Member(kernel, fit(data, kernel, backend))
+
+
+def _judged_by_folds(
+    whole: Member, parts: list[Member], folds: list[Array], data: TrainingSet
+) -> Member:
+    """Return a member whose held-out predictions come from the kernels that did not see them."""
+    held_out = whole.fit.held_out.copy()
+    for part, fold in zip(parts, folds, strict=True):
+        rows = fold[data.rows.point]
+        held_out[rows] = part.fit.held_out[rows]
+    return Member(whole.kernel, Fit(whole.fit.coefficients, held_out))
 
 
 def _evidence_kernel(

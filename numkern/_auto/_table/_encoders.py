@@ -5,6 +5,7 @@ scikit-learn's encoders and imputers take no weights, and could be saved only by
 
 import math
 import re
+import warnings
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,18 +17,20 @@ import numpy as np
 
 from ..._state import Record, Registry, check_fields, require
 from ..._typing import Array
-from .._quantiles import weighted_quantile
+from .._weights import weighted_quantile
 from ._raw import MISSING, RawColumn
 
 ENCODERS = Registry()
 
 _LARGEST = 1e300  # the difference of two values must be finite
 # A column of text holds numbers if at most this many different words, such as "?", mark its gaps,
-_MOST_MARKERS = 3
-# and if each word after the first comes with this many different numbers.
+_MOST_MARKERS = 10
+# and if each comes with this many different numbers, unless it is one sign alone.
 _NUMBERS_PER_MARKER = 5
 _MOST_LEVELS = 128  # each takes a column; the rarer ones count as unseen
 _FEW_LEVELS = 32  # a column of more, each in one distinct row, is an identifier
+_NOTABLE_LOSS = 0.2  # of a column's rows, whose texts get no level
+_LOOKS_NUMERIC = re.compile(r"\W*\d[\d\W]*")  # as prices, percentages and dates do
 _DAY = 86_400
 _CYCLES = np.array([365.2425 * _DAY, 7 * _DAY, _DAY])
 _MONDAY = 4 * _DAY  # the first one of 1970
@@ -182,13 +185,35 @@ class Categories(Encoder):
         return cls(_strings(saved, "levels"))
 
 
-def choose_encoder(column: RawColumn, categorical: bool) -> Encoder | None:
+def choose_encoder(column: RawColumn, categorical: bool, is_sample: bool) -> Encoder | None:
     """Return the unfitted encoder that suits a training column, or None if that is constant."""
     categorical = categorical or column.declared_categorical
-    encoder = (
-        Numbers() if column.is_numeric and not categorical else _for_texts(column, categorical)
+    encoder: Encoder = Numbers()
+    if categorical or not column.is_numeric:
+        encoder = _for_texts(column, categorical)
+    values = np.unique(encoder.parse(column))
+    may_vary = is_sample and not np.isnan(values).all()
+    return encoder if len(values) > 1 or may_vary else None
+
+
+def warn_of_lost_levels(column: RawColumn, encoder: Encoder | None) -> None:
+    """Warn if many rows of a column get no level, unless its texts are mere names of the rows."""
+    lost = np.ones(len(column.values), bool) if encoder is None else np.isnan(encoder.parse(column))
+    if lost.mean() < _NOTABLE_LOSS:
+        return
+    texts = column.texts()[0]
+    if column.is_numeric or sum(map(bool, map(_LOOKS_NUMERIC.fullmatch, texts))) < len(texts) / 2:
+        if encoder is None or encoder.width < _MOST_LEVELS:
+            return
+        advice = "Group its rare levels, or encode it with scikit-learn's TargetEncoder."
+    else:
+        advice = "If it holds numbers or dates, convert it first."
+    warnings.warn(
+        f"Column {column.name!r} of X is read as {len(texts)} categories, such as "
+        f"{texts[-1][:40]!r}, and is ignored in the {lost.mean():.0%} of rows whose category is "
+        f"too rare. {advice}",
+        stacklevel=2,
     )
-    return encoder if len(np.unique(encoder.parse(column))) > 1 else None
 
 
 def unreadable_rows(column: RawColumn) -> Array:
@@ -209,7 +234,8 @@ def _for_texts(column: RawColumn, categorical: bool) -> Encoder:
     for kind in () if categorical else (Numbers, Dates):
         markers = tuple(text for text in present if kind.read(text) is None)
         readable = len(present) - len(markers)
-        enough = readable > _NUMBERS_PER_MARKER * max(len(markers) - 1, 0)
+        words = sum(any(map(str.isalnum, marker)) for marker in markers)
+        enough = readable > _NUMBERS_PER_MARKER * max(words, len(markers) - 1)
         if len(markers) <= _MOST_MARKERS and enough:
             return kind(markers)
     return Categories(tuple(texts))

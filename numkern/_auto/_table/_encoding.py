@@ -9,7 +9,7 @@ import numpy as np
 from ..._inputs import distinct_rows
 from ..._state import Record, check_fields, require
 from ..._typing import Array
-from ._encoders import ENCODERS, Encoder, choose_encoder
+from ._encoders import ENCODERS, Categories, Encoder, choose_encoder, warn_of_lost_levels
 from ._raw import RawTable
 
 #: The copies of a row that exist while it is encoded and scaled, or sorted.
@@ -23,10 +23,19 @@ class Encoding:
     encoders: dict[int, Encoder]
 
     @classmethod
-    def learn(cls, table: RawTable, Y: Array, weights: Array, categorical: Collection[int]) -> Self:
+    def learn(
+        cls,
+        table: RawTable,
+        Y: Array,
+        weights: Array,
+        categorical: Collection[int],
+        is_sample: bool,
+    ) -> Self:
         """Learn from the distinct labelled rows, so that a weight is a number of repeats."""
+        columns = map(table.column, range(table.shape[1]))
         chosen = {
-            j: choose_encoder(table.column(j), j in categorical) for j in range(table.shape[1])
+            j: choose_encoder(column, j in categorical, is_sample)
+            for j, column in enumerate(columns)
         }
         encoders = {j: encoder for j, encoder in chosen.items() if encoder is not None}
         parsed = np.empty((len(table), len(encoders) + Y.shape[1]))
@@ -36,6 +45,9 @@ class Encoding:
         parsed[np.isnan(parsed)] = np.nan  # one NaN, as bits are compared
         rows, weights = distinct_rows(parsed, np.zeros(len(table), int), weights)
         fitted = {j: encoders[j].fitted(parsed[rows, k], weights) for k, j in enumerate(encoders)}
+        for j, encoder in encoders.items():
+            if isinstance(encoder, Categories):
+                warn_of_lost_levels(table.column(j), fitted[j])
         return cls({j: encoder for j, encoder in fitted.items() if encoder})
 
     @property

@@ -1,7 +1,7 @@
 """A table as the user gave it, read a column at a time. pandas is used only if it is passed."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,6 +58,8 @@ class RawTable:
     @classmethod
     def checked(cls, X: Any) -> "RawTable":
         """Require two dimensions that are not empty. The cells are checked when they are read."""
+        if np.ma.isMaskedArray(X):
+            X = np.ma.filled(X.astype(float if X.dtype.kind in _NUMERIC_KINDS else object), np.nan)
         X = to_host(X)
         if getattr(getattr(X, "dtype", None), "names", None):
             raise TypeError("X is a record array; pass pandas.DataFrame(X) in its place.")
@@ -111,6 +113,10 @@ def _text(value: Any) -> str:
         return value.decode(errors="replace").strip()
     if str(value) in _NOT_VALUES:
         return MISSING
+    if hasattr(value, "to_timestamp"):  # a pandas Period
+        value = value.to_timestamp()
+    if isinstance(value, time):
+        value = timedelta(hours=value.hour, minutes=value.minute, seconds=value.second)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._state import Record, check_fields, require
 from ..._typing import Array
-from .._quantiles import weighted_quantile
+from .._weights import tempered, weighted_quantile
 
 #: Points have the shape (rows, 2, columns), and these are their views.
 SMOOTH, RANKED = range(2)
@@ -39,6 +39,7 @@ class Views:
     def learn(cls, X: Array, weights: Array) -> Self:
         """Return the views of weighted rows, of which at least two differ."""
         kept = np.flatnonzero(X.max(axis=0) > X.min(axis=0))
+        weights = tempered(weights)
         shares = weights / weights.sum()
         columns = [np.unique(X[:, j], return_inverse=True) for j in kept]
         knots = min(_MOST_KNOTS, max(len(values) for values, _ in columns))
