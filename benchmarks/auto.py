@@ -116,8 +116,7 @@ def small_numbers(data):
 
 
 def small_peers(data):
-    """Both estimators against LightGBM and xRFM at their defaults, on one thread."""
-    warm_up()
+    """Both estimators against LightGBM and xRFM at their defaults."""
     for task, model in MODELS.items():
         with threadpool_limits(1):
             ours = tables.evaluate(model, task, data)
@@ -127,7 +126,6 @@ def small_peers(data):
         everyone = [ours, *peers.values()]
         for name in sorted(ours):
             row(name, *(f"{100 * results[name]['error']:.1f}" for results in everyone))
-        row("seconds", *(f"{seconds(results):.1f}" for results in everyone))
         _ratios(ours, peers, "error")
 
 
