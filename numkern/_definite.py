@@ -1,5 +1,8 @@
 """Telling a kernel matrix with rounded entries from a matrix that is no kernel."""
 
+import warnings
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import eigvalsh
 
@@ -15,6 +18,10 @@ _LARGEST_DEFECT = 0.1  # of the largest entry: to add more than this would be no
 # The repair leaves the least eigenvalue as far above zero as it was below. At zero, a basis would
 # magnify the rounding of new rows without bound.
 _OVERSHOOT = 2
+# The identity separates any labels, so a kernel can win weight by its jitter alone. These are the
+# largest shares that it may have of a kernel's squared diameter, and of a solution.
+_SHARE_OF_DIAMETER = 0.05
+_SHARE_OF_SOLUTION = 0.1
 
 
 def is_semidefinite(K: Array, error: float) -> bool:
@@ -34,6 +41,36 @@ def check_semidefinite(name: str, K: Array) -> None:
     _check_symmetric(name, K, 2 * _SIX_DIGITS * size)
     if not is_semidefinite(K / size, _SIX_DIGITS):
         raise _indefinite(name, np.linalg.eigvalsh(K)[0])
+
+
+def solver_jitter(name: str, K: Array, diagonal: Array) -> float:
+    """Like `repairing_jitter`, for a convex solver, which bears the defect of six digits as it is.
+
+    A matrix is refused if its repair would drown what it says about the rows.
+    """
+    jitter = repairing_jitter(name, K, diagonal)
+    if jitter == 0 or _holds_to_six_digits(K):
+        return 0.0
+    own = K.diagonal()
+    squared_diameter = (own[:, None] + own - 2 * K).max()
+    if jitter > _SHARE_OF_DIAMETER * squared_diameter:
+        raise ValueError(
+            f"{name} is not positive semi-definite, and varies too little to be repaired: that "
+            f"would add {jitter:.2g} to its diagonal, and its largest squared distance is "
+            f"{squared_diameter:.2g}. Compute it with more digits, or leave it out."
+        )
+    return jitter
+
+
+def warn_of_jitter(names: Sequence[str], parts: Array, whole: float) -> None:
+    """Warn if a solution rests on jitter, given each kernel's jitter's part of some `whole`."""
+    if parts.sum() > _SHARE_OF_SOLUTION * whole:
+        warnings.warn(
+            f"Kernel {names[parts.argmax()]} is rounded, and the jitter that repairs it makes up "
+            f"{parts.sum() / whole:.0%} of the solution, so the weights and predictions may be far "
+            "from the exact kernel's. Compute it with more digits, or lower C.",
+            stacklevel=4,
+        )
 
 
 def repairing_jitter(name: str, K: Array, diagonal: Array) -> float:
@@ -62,6 +99,11 @@ def repairing_jitter(name: str, K: Array, diagonal: Array) -> float:
     if least > -_FLOAT64_ERROR * size:
         return 0.0
     return _OVERSHOOT * min(-least * len(diagonal) / len(K), tolerance(len(diagonal)))
+
+
+def _holds_to_six_digits(K: Array) -> bool:
+    size = np.abs(K).max()
+    return bool(size == 0) or is_semidefinite((K + K.T) / (2 * size), _SIX_DIGITS)
 
 
 def _check_symmetric(name: str, K: Array, error: float) -> None:

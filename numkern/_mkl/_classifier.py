@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._checks import LARGEST_COST, check_number, check_weights
+from .._definite import warn_of_jitter
 from .._estimator import TrainingRows, blockwise, check_finite
 from .._inputs import check_targets, class_factors, encode_classes
 from .._memory import reserve
@@ -138,6 +139,9 @@ class KernelClassifier(ClassifierMixin, KernelListEstimator):
         self.dual_coef_ = coefficients[:, support]
         self.n_support_ = np.bincount(labels[support], minlength=len(self.classes_))
         self.intercept_ = np.array([svm.intercept for svm in best.svms])
+        # Importances are shares of ‖w‖². With one kernel, only the objective is at stake.
+        whole = sum(svm.squared_norm for svm in best.svms) if len(weights) > 1 else 2 * best.upper
+        warn_of_jitter(self.kernel_names_, weights * self.jitter_ * (coefficients**2).sum(), whole)
         return weights
 
     def _state(self) -> Record:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._blocks import spaced_rows
-from .._definite import check_semidefinite, is_semidefinite, repairing_jitter
+from .._definite import check_semidefinite, is_semidefinite, solver_jitter
 from .._memory import FLOAT
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
@@ -162,7 +162,7 @@ class GramStack:
                 "must match its matrix, and no value may depend on the other rows of a call."
             )
         if repair:
-            self.jitter[j] = repairing_jitter(f"Kernel {name}", K, self.diag[j])
+            self.jitter[j] = solver_jitter(f"Kernel {name}", K, self.diag[j])
             self.diag[j] += self.jitter[j]
         else:
             check_semidefinite(f"Kernel {name}", K)

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 from numkern import EnclosingBall, KernelDictionaryLearner
 from numkern.kernels import RBF, Polynomial
-from tests.helpers import ALL, LEARNERS, fitted, output
+from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fitted, output
 from tests.marks import each
 
 NEED_DIAG = [
@@ -125,3 +127,40 @@ def test_the_diagonal_is_checked_beyond_the_sample(model):
     K[1, 1] = -1
     with pytest.raises(ValueError, match="not positive semi-definite"):
         fitted(model, K, np.arange(2001) % 2, kernel="precomputed")
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("kind", ["raw units", "offset noise"])
+def test_float32_keeps_the_importances(model, rng, kind):
+    A, y = (part[::2] for part in load_breast_cancer(return_X_y=True))
+    noise = rng.normal(size=(len(y), 3))
+    first = A @ A.T if kind == "raw units" else 1000 + RBF(0.1)(noise)
+    stack = np.dstack([first, RBF()(scale(A))])
+    exact = fitted(model, stack, y, kernel="precomputed")
+    rounded = fitted(model, stack.astype(np.float32), y, kernel="precomputed")
+    assert not rounded.jitter_.any()
+    assert_allclose(rounded.importances_, exact.importances_, atol=0.02)
+
+
+@each(CLASSIFIERS)
+@pytest.mark.filterwarnings("error")
+def test_four_decimals_keep_the_importances(model, cancer):
+    X, y = cancer
+    stack = np.dstack([np.corrcoef(X), RBF()(X)])
+    exact, rounded = (fitted(model, K, y, kernel="precomputed") for K in (stack, stack.round(4)))
+    assert rounded.jitter_[0] > 0
+    assert_allclose(rounded.importances_, exact.importances_, atol=0.02)
+
+
+@each(ALL[:3])
+def test_a_repair_that_would_drown_the_kernel_is_refused(model, cancer, rng):
+    K = RBF(1e-4)(rng.normal(size=(120, 3))).round(4)
+    with pytest.raises(ValueError, match="varies too little to be repaired"):
+        fitted(model, K, cancer[1], kernel="precomputed")
+
+
+def test_a_solution_that_rests_on_jitter_warns(rng):
+    X, y = rng.normal(size=(120, 4)), np.arange(120) % 2
+    stack = np.dstack([np.corrcoef(X), RBF(2e-3)(X).round(4)])
+    with pytest.warns(UserWarning, match="precomputed 1 is rounded, and the jitter"):
+        fitted(CLASSIFIERS[0], stack, y, kernel="precomputed")
