@@ -65,8 +65,9 @@ def solver_jitter(name: str, K: Array, diagonal: Array) -> float:
 def warn_of_jitter(names: Sequence[str], parts: Array, whole: float) -> None:
     """Warn if a solution rests on jitter, given each kernel's jitter's part of some `whole`."""
     if parts.sum() > _SHARE_OF_SOLUTION * whole:
+        name = names[int(parts.argmax())]
         warnings.warn(
-            f"Kernel {names[parts.argmax()]} is rounded, and the jitter that repairs it makes up "
+            f"Kernel {name} is rounded, and the jitter that repairs it makes up "
             f"{parts.sum() / whole:.0%} of the solution, so the weights and predictions may be far "
             "from the exact kernel's. Compute it with more digits, or lower C.",
             stacklevel=4,

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_number
 from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise, check_finite
@@ -158,13 +159,14 @@ class KernelDictionaryLearner(FunctionLearner):
             self._stream = None
         return self
 
+    @available_if(FunctionLearner._can_stream)
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch of rows, in a single pass; y is ignored.
 
         On a new model this is `fit`, which fixes the kernel, the basis and `n_components`: make
         the first batch a fair sample of at least `n_basis` rows.
         """
-        if self._starts_stream():
+        if not hasattr(self, "gram_"):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
             X = self._check_new(X)

@@ -1,5 +1,6 @@
 """The bases of the estimators that are given their kernels."""
 
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,6 +45,8 @@ class KernelEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._precomputed
         tags.input_tags.sparse = not self._precomputed
+        with suppress(TypeError, ValueError):  # "precomputed", or kernels that `fit` will refuse
+            tags.input_tags.positive_only = Kernel._common_reads(self._kernels()).non_negative
         return tags
 
     @property

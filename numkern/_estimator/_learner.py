@@ -200,14 +200,14 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
         return layout.features(plan.deal(groups, backend, remote), plan.budget)
 
-    def _starts_stream(self) -> bool:
-        """Return whether a call of `partial_fit` is the model's first fit."""
+    def _can_stream(self) -> bool:
+        """Say that `partial_fit` is available, or why it is not."""
         if self._precomputed:
-            raise ValueError(
+            raise AttributeError(
                 "partial_fit cannot take kernel='precomputed', as later batches have no columns "
                 "in it. Use fit, or give the kernel as a function."
             )
-        return not hasattr(self, "gram_")
+        return True
 
     def _stream_random(self) -> np.random.RandomState:
         """Return a generator that differs from batch to batch, even under a fixed seed."""

@@ -16,6 +16,7 @@ from .._operators import (
     Mixture,
     PrecomputedMixture,
     Sample,
+    check_consistent,
     prepared_bytes,
 )
 from .._typing import Array, Matrix
@@ -94,7 +95,10 @@ class EvaluatedRows(TrainingRows):
     ) -> list[FixedKernel]:
         X = self.X if rows is None else self.X[rows]
         sample = Sample(X, self.domain, self.columns, backend, weights)
-        return [kernel._fix(sample) for kernel in self.kernels]
+        fixed = [kernel._fix(sample) for kernel in self.kernels]
+        for name, kernel in zip(self.names, fixed, strict=True):
+            check_consistent(name, kernel, X, backend)
+        return fixed
 
     def gram_stack(
         self, kernels: Sequence[FixedKernel], rows: Array, backend: Backend, budget: int

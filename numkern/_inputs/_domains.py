@@ -43,6 +43,10 @@ class Domain(ABC):
         """Like `check`, and hold X to the column names on which `model` was fitted."""
         return self.check(X)
 
+    def is_like(self, other: "Domain | None") -> bool:
+        """Return whether rows of the other domain have the form of this one's."""
+        return type(other) is type(self)
+
     def rows_at(self, X: Matrix, positions: Array) -> Matrix:
         """Return what a model keeps of some training rows, beside their positions."""
         return X[positions]
@@ -97,6 +101,9 @@ class Table(Domain):
     def check_for(self, model: BaseEstimator, X: Any) -> Matrix:
         validate = partial(validate_data, model, reset=False, **_NUMERIC)
         return _convert(X, validate, lambda _: self.read)
+
+    def is_like(self, other: Domain | None) -> bool:
+        return isinstance(other, Table) and other.width == self.width
 
     def suits_gpu(self, X: Matrix) -> bool:
         return not sparse.issparse(X)
@@ -224,18 +231,6 @@ class KernelValues(Domain):
     def restore(cls, state: Record) -> Self:
         check_fields(state, {"n_features_in_": "index", "diagonal": "real?"}, {})
         return cls(state["n_features_in_"], len(state["term_weights"]), state["diagonal"])
-
-
-def is_table(X: Any) -> bool:
-    """Return whether X is meant as numeric rows, by a kernel that could also read objects."""
-    if hasattr(X, "shape"):
-        return len(X.shape) != 1 or X.dtype.kind in "biufc"
-    if not isinstance(X, list | tuple):
-        return hasattr(X, "__array__") or hasattr(X, "__cuda_array_interface__")
-    try:
-        return np.asarray(X, dtype=np.float64).ndim == 2
-    except (TypeError, ValueError):
-        return False
 
 
 def _convert(

@@ -18,6 +18,11 @@ def locate_fault(X: Any) -> Exception | None:
             "X must be one table, not a list of views or a 3-D array. Join the views with "
             "np.hstack, and name their columns in kernel_bank(views=...)."
         )
+    if _lists_strings(X):
+        return ValueError(
+            "X is a sequence of strings, but the kernels read a numeric table (could not convert "
+            "string to float). Use numkern.kernels.Spectrum, or a kernel of your own."
+        )
     for name, column in _suspect_columns(X):
         fault = _column_fault(name, column)
         if fault is not None:
@@ -43,7 +48,7 @@ def blank_unread(X: Any, read: tuple[int, ...]) -> Any:
     elif hasattr(X, "isetitem"):
         X = X.copy(deep=False)
         for position in unread:
-            X.isetitem(position, 0.0)
+            X.isetitem(position, np.zeros(len(X), np.uint8))  # widens no other column's type
     else:
         X = np.array(X)
         X[:, unread] = 0
@@ -60,6 +65,11 @@ def _as_table(X: Any) -> Any:
 def lists_matrices(X: Any) -> bool:
     """Return whether X is a list of matrices, where one array belongs."""
     return isinstance(X, list | tuple) and any(getattr(item, "ndim", 0) > 1 for item in X)
+
+
+def _lists_strings(X: Any) -> bool:
+    table = _as_table(X)
+    return len(table.shape) == 1 and len(table) > 0 and all(isinstance(x, str) for x in table)
 
 
 def _suspect_columns(X: Any) -> Iterator[tuple[Any, Any]]:

@@ -1,14 +1,15 @@
 """What kernels can read, and from that, as what to take X."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
 from .._typing import Matrix
 from ._columns import ColumnIndex, Columns
-from ._domains import Domain, Objects, Table, is_table
+from ._domains import Domain, Objects, Table
+from ._tables import are_tables, is_table
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Reads:
     objects: bool
     #: Returns the columns that it reads of a table.
     columns: Callable[[ColumnIndex], Columns] = lambda index: None
+    #: Whether it refuses negative numbers.
+    non_negative: bool = False
 
     @classmethod
     def common_to(cls, parts: Sequence["Reads"]) -> "Reads":
@@ -40,7 +43,13 @@ class Reads:
                 "Some kernels read strings and others a numeric table, so no X suits them all. "
                 "Use kernels of one kind, or compute their matrices and pass 'precomputed'."
             )
-        return cls(tables, objects, columns)
+        return cls(tables, objects, columns, any(part.non_negative for part in parts))
+
+    def between(self, X: Any, Y: Any) -> "Reads":
+        """Return the input of a call on X and Y, which must be of one kind."""
+        if self.objects and Y is not None and not are_tables(X, Y):
+            return replace(self, tables=False)
+        return self
 
     def check_training(
         self, X: Any, model: BaseEstimator | None = None

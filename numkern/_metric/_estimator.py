@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_number_or
 from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise
@@ -209,6 +210,7 @@ class KernelMetricLearner(FunctionLearner):
             self._keep(basis, problem.fit_pairs(features, W, pairs, similar), problem, n)
         return self
 
+    @available_if(FunctionLearner._can_stream)
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Learn from one more batch of labelled rows, in at most ten iterations.
 
@@ -216,7 +218,7 @@ class KernelMetricLearner(FunctionLearner):
         the first batch a fair sample of at least `n_basis` rows. Later rows are paired with each
         other and with a random 4096 of the stream so far, which the model holds.
         """
-        if self._starts_stream():
+        if not hasattr(self, "gram_"):
             self._reservoir = self.fit(X, y)._batch(X, y, self._stream_random()).cut()
             return self
         with self._fitting(afresh=False) as (backend, history):

@@ -6,6 +6,7 @@ at a time. On that rest the Gram operators of the training rows, and the bases o
 
 from ._basis import Functions, Landmarks, basis_bytes, orthonormal_basis, recover_basis
 from ._combinations import ElementwiseProduct, WeightedSum
+from ._consistency import check_consistent
 from ._distances import ChiSquared, Manhattan
 from ._evaluation import KernelSet, prepared_bytes
 from ._features import BLOCK_ROWS, Features, Layout, map_runs
@@ -53,6 +54,7 @@ __all__ = [
     "UserFunction",
     "WeightedSum",
     "basis_bytes",
+    "check_consistent",
     "check_overflow",
     "diagonal_of",
     "map_blocks",

@@ -28,7 +28,6 @@ _CONSTANT = 1e-14
 _NEARLY_CONSTANT = 1e-3
 # and it is if the variation is indefinite by more than this.
 _NOISE = 1e-2
-_DIAGONAL_AGREEMENT = 1e-4  # relative; a user's `diag` may round otherwise than the matrix
 
 
 @dataclass
@@ -155,12 +154,6 @@ class GramStack:
         some = spaced_rows(len(self), min(affordable, CHECKED_ROWS))
         sample = self.rows[some]
         K = to_host(self.kernels.matrix(np.eye(1, len(self.diag), j)[0], sample, sample))
-        disagreement = np.abs(K.diagonal() - self.diag[j, some]).max()
-        if disagreement > _DIAGONAL_AGREEMENT * np.abs(K).max():
-            raise ValueError(
-                f"Kernel {name} gives different values of k(x, x) in different calls. Its diag "
-                "must match its matrix, and no value may depend on the other rows of a call."
-            )
         if repair:
             self.jitter[j] = solver_jitter(f"Kernel {name}", K, self.diag[j])
             self.diag[j] += self.jitter[j]

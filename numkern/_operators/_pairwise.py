@@ -20,8 +20,8 @@ PAIRWISE = Registry()
 
 TOO_LARGE = "X is too large: its squares overflow float64. Scale it down."
 NOT_SHIFT_INVARIANT = (
-    "basis='fourier' needs a shift-invariant kernel: RBF, AnisotropicRBF, Matern or Laplacian. "
-    "Use basis='nystroem' for the others."
+    "basis='fourier' needs a shift-invariant kernel in its plain form: RBF, AnisotropicRBF, Matern "
+    "or Laplacian, and no sum, product or multiple. Use basis='nystroem' for the others."
 )
 
 

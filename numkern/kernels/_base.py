@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._checks import check_number
-from .._inputs import Reads
+from .._inputs import Domain, Reads
 from .._operators import (
     ElementwiseProduct,
     FixedKernel,
@@ -23,6 +23,9 @@ from .._operators import (
 from .._state import PARAMETERS
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend
+
+# Cloning, printing and saving recurse into the parts, so a deeper chain of + or * is regrouped.
+_LONGEST_CHAIN = 16
 
 
 class Kernel(BaseEstimator):
@@ -59,20 +62,20 @@ class Kernel(BaseEstimator):
         return diagonal_of(self, X)
 
     def __add__(self, other: Any) -> "Kernel":
-        return Sum(self, other) if callable(other) else NotImplemented
+        return Sum._joining(self, other) if callable(other) else NotImplemented
 
     def __radd__(self, other: Any) -> "Kernel":
         if isinstance(other, int) and other == 0:  # where Python's `sum` starts
             return self
-        return Sum(other, self) if callable(other) else NotImplemented
+        return Sum._joining(other, self) if callable(other) else NotImplemented
 
     def __mul__(self, other: Any) -> "Kernel":
         if isinstance(other, Real):
             return Multiple(check_number("A kernel's factor", other), self)
-        return Product(self, other) if callable(other) else NotImplemented
+        return Product._joining(self, other) if callable(other) else NotImplemented
 
     def __rmul__(self, other: Any) -> "Kernel":
-        return Product(other, self) if callable(other) else self.__mul__(other)
+        return Product._joining(other, self) if callable(other) else self.__mul__(other)
 
     @staticmethod
     def _of(kernel: Any, argument: str) -> "Kernel":
@@ -95,9 +98,15 @@ class Kernel(BaseEstimator):
 
     def _fix(self, sample: Sample) -> FixedKernel:
         """Return this kernel as a fitted model holds it, out of reach of later changes to it."""
-        frozen = copy(self)
+        frozen = self._frozen(sample)
         diag = None if type(self).diag is Kernel.diag else frozen.diag
         return FixedKernel(UserFunction(self._label(), frozen, diag))
+
+    def _frozen(self, sample: Sample) -> Self:
+        """Return a copy that has its own copies of the kernels among its attributes."""
+        frozen = copy(self)
+        frozen.__dict__.update({name: _freeze(held, sample) for name, held in vars(self).items()})
+        return frozen
 
     def _label(self) -> str:
         if self.name is not None:
@@ -120,9 +129,11 @@ class CompiledKernel(Kernel):
     """Base of the kernels that the backends evaluate, unless a subclass overrides `__call__`."""
 
     columns: Any = None
-    #: In a fitted model's copy of such a subclass: what ``super().__call__`` evaluates, so that an
-    #: automatic gamma is the training rows' and not each block's; or why it could not be fixed.
-    _inherited: FixedKernel | str | None = None
+    _non_negative: ClassVar[bool] = False
+    #: In a fitted model's copy, which a user's code calls on blocks of rows: the kernel with the
+    #: training rows' automatic gamma, or why it could not be fixed; and those rows' domain.
+    _trained: FixedKernel | str | None = None
+    _trained_on: Domain | None = None
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the kernel matrix between the rows of X and of Y (by default, X).
@@ -130,7 +141,7 @@ class CompiledKernel(Kernel):
         An automatic gamma is taken from X.
         """
         with get_backend() as backend:
-            X, sample = self._sample_of(X, backend)
+            X, sample = self._sample_of(X, Y, backend)
             Y = X if Y is None else sample.domain.check(Y, "Y")
             kernels = KernelSet.of([self._for_call(sample)], Y, backend)
             right = kernels.prepare(Y)
@@ -139,7 +150,7 @@ class CompiledKernel(Kernel):
     def diag(self, X: Any) -> Array:
         """Return k(x, x) for each row of X."""
         with get_backend() as backend:
-            X, sample = self._sample_of(X, backend)
+            X, sample = self._sample_of(X, None, backend)
             kernels = KernelSet.of([self._for_call(sample)], X, backend)
             return np.asarray(kernels.diag(kernels.prepare(X))[0])
 
@@ -149,7 +160,10 @@ class CompiledKernel(Kernel):
 
     def _compiled_reads(self) -> Reads:
         return Reads(
-            tables=True, objects=False, columns=lambda index: index.positions(self.columns)
+            tables=True,
+            objects=False,
+            columns=lambda index: index.positions(self.columns),
+            non_negative=self._non_negative,
         )
 
     @property
@@ -160,23 +174,28 @@ class CompiledKernel(Kernel):
         return super()._reads() if self._overridden else self._compiled_reads()
 
     def _fix(self, sample: Sample) -> FixedKernel:
-        if not self._overridden:
-            return self._compile(sample)
-        frozen = copy(self)
+        return super()._fix(sample) if self._overridden else self._compile(sample)
+
+    def _frozen(self, sample: Sample) -> Self:
+        frozen = super()._frozen(sample)
+        frozen._trained_on = sample.domain
         try:
-            frozen._inherited = self._compile(sample)
-        except (AttributeError, TypeError, ValueError) as error:  # it may never call its parent
-            frozen._inherited = str(error)
-        return Kernel._fix(frozen, sample)
+            frozen._trained = self._compile(sample)
+        except (AttributeError, TypeError, ValueError) as error:  # it may never be called
+            frozen._trained = str(error)
+        return frozen
 
     def _for_call(self, sample: Sample) -> FixedKernel:
-        if isinstance(self._inherited, str):
-            raise ValueError(self._inherited)
-        return self._inherited or self._compile(sample)
+        # The user's code may also pass features that it has made, which the model never saw.
+        if self._trained is None or not sample.domain.is_like(self._trained_on):
+            return self._compile(sample)
+        if isinstance(self._trained, str):
+            raise ValueError(self._trained)
+        return self._trained
 
-    def _sample_of(self, X: Any, backend: Backend) -> tuple[Matrix, Sample]:
-        reads = self._compiled_reads()
-        if self._inherited is not None:  # blocks of rows have no names to look columns up in
+    def _sample_of(self, X: Any, Y: Any, backend: Backend) -> tuple[Matrix, Sample]:
+        reads = self._compiled_reads().between(X, Y)
+        if self._trained is not None:  # blocks of rows have no names to look columns up in
             reads = Reads(reads.tables, reads.objects)
         X, domain, index = reads.check_training(X)
         return X, Sample(X, domain, index, backend)
@@ -187,6 +206,29 @@ class _Pair(CompiledKernel):
         self.k1 = k1
         self.k2 = k2
         self.name = name
+
+    @classmethod
+    def _joining(cls, k1: Any, k2: Any) -> Kernel:
+        pair = cls(k1, k2)
+        chain = cls._chain(pair, 0)
+        if max(depth for _, depth in chain) <= _LONGEST_CHAIN:
+            return pair
+        balanced: Kernel = cls._balanced([operand for operand, _ in chain])
+        return balanced
+
+    @classmethod
+    def _chain(cls, kernel: Any, depth: int) -> list[tuple[Any, int]]:
+        """Return the operands that this operator joins in `kernel`, each with its depth."""
+        if type(kernel) is not cls or kernel.name is not None:
+            return [(kernel, depth)]
+        return cls._chain(kernel.k1, depth + 1) + cls._chain(kernel.k2, depth + 1)
+
+    @classmethod
+    def _balanced(cls, operands: list[Any]) -> Any:
+        if len(operands) == 1:
+            return operands[0]
+        half = len(operands) // 2
+        return cls(cls._balanced(operands[:half]), cls._balanced(operands[half:]))
 
     def _parts(self) -> list[Kernel]:
         return [Kernel._of(self.k1, "k1"), Kernel._of(self.k2, "k2")]
@@ -236,6 +278,17 @@ class Multiple(CompiledKernel):
     def _compile(self, sample: Sample) -> FixedKernel:
         factor = check_number("factor", self.factor)
         return FixedKernel(WeightedSum.of([Kernel._of(self.kernel, "kernel")._fix(sample)], factor))
+
+
+def _freeze(value: Any, sample: Sample) -> Any:
+    """Return a kernel's attribute, with `Kernel._frozen` copies of the kernels in it."""
+    if isinstance(value, Kernel):
+        return value._frozen(sample)
+    if type(value) in (list, tuple) and any(isinstance(item, Kernel) for item in value):
+        return type(value)(_freeze(item, sample) for item in value)
+    if type(value) is dict and any(isinstance(item, Kernel) for item in value.values()):
+        return {key: _freeze(item, sample) for key, item in value.items()}
+    return value
 
 
 def _operand(kernel: Any, *bracketed: type) -> str:

@@ -22,6 +22,8 @@ class Tanimoto(CompiledKernel):
         As for `RBF`.
     """
 
+    _non_negative = True
+
     def __init__(self, *, columns: Any = None, name: str | None = None) -> None:
         self.columns = columns
         self.name = name

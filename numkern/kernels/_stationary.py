@@ -159,6 +159,7 @@ class Chi2(_ExponentialOfDistance):
     """
 
     _distance = ChiSquared
+    _non_negative = True
 
 
 def _stretched(gamma: float, width: Any) -> float:

@@ -1,5 +1,7 @@
 """Strings, sets and other objects as X."""
 
+from collections import deque
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from numkern import EnclosingBall
-from numkern.kernels import RBF, Linear, Spectrum
+from numkern.kernels import Kernel, Linear, Spectrum
 from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fit_output, fitted, output, sequences
 from tests.marks import each
 
@@ -62,5 +64,59 @@ def test_a_stream_of_strings(model):
 
 @each(ALL)
 def test_a_numeric_kernel_refuses_strings(model):
-    with pytest.raises(ValueError, match="could not convert string"):
-        fit_output(model, *sequences(8), kernel=RBF())
+    with pytest.raises(ValueError, match=r"Use numkern\.kernels\.Spectrum"):
+        fit_output(model, *sequences(8), kernel=None)
+
+
+class Graph:
+    """Like a graph of networkx, it has a length, and yields its numbered nodes."""
+
+    def __init__(self, *nodes):
+        self.nodes = nodes
+
+    def __len__(self):
+        return len(self.nodes)
+
+    def __getitem__(self, position):
+        return self.nodes[position]
+
+
+class Shared(Kernel):
+    def __call__(self, X, Y=None):
+        assert X.dtype == object
+        return np.array([[len({*a} & {*b}) for b in Y] for a in X])
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        [Graph(0, 1), Graph(1, 2), Graph(3, 4)],
+        [["0", "1"], ["1", "2"], ["3", "4"]],
+        [("a", 1), ("b", 1), ("c", 2)],
+        pd.DataFrame({"text": ["01", "12", "34"]}),
+        np.array([["ab"], ["bc"], ["de"]]),
+    ],
+)
+def test_objects_of_equal_size_are_no_table(X):
+    model = EnclosingBall(Shared()).fit(X)
+    assert model.kernel_(X).tolist() == [[2, 1, 0], [1, 2, 0], [0, 0, 2]]
+
+
+def test_a_direct_call_judges_both_sides_together():
+    ragged, kernel = [[1, 2], [2, 3, 4], [1]], Shared() + Shared()
+    assert kernel(ragged[:1], ragged).tolist() == [[4, 2, 2]]
+    assert kernel(ragged[:1], ragged[1:2]).tolist() == [[2]]
+
+
+@pytest.mark.parametrize("container", [list, deque])
+@pytest.mark.parametrize("row", [list, tuple, np.array, pd.Series])
+def test_any_sequence_of_numeric_rows_is_a_table(small, container, row):
+    X, model = small[0], EnclosingBall(lambda X, Y: X @ Y.T)
+    assert_allclose(fit_output(model, container(map(row, X)), None), fit_output(model, X, None))
+
+
+def test_an_unreadable_cell_in_a_list_names_its_column(small):
+    rows = small[0].tolist()
+    rows[0][3] = "?"
+    with pytest.raises(ValueError, match="Column 3 of X is not numeric"):
+        EnclosingBall(lambda X, Y: X @ Y.T).fit(rows)

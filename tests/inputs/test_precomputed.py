@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import cross_val_score
@@ -47,6 +48,14 @@ def test_a_varying_diagonal_must_be_given(model, method, wine):
         direct(X[120:], diag=diag)
 
 
+def test_a_search_can_route_the_diagonal(wine):
+    K = Polynomial(2, 0.1)(wine[0])
+    with config_context(enable_metadata_routing=True):
+        model = KernelDictionaryLearner(4, kernel="precomputed", random_state=0)
+        model.set_score_request(diag=True)
+        assert (cross_val_score(model, K, params={"diag": K.diagonal()}, cv=2) < 0).all()
+
+
 def test_fit_predict_reads_the_training_diagonal(wine):
     kernel = Polynomial(2, 0.1)
     given = EnclosingBall("precomputed", nu=0.2).fit_predict(kernel(wine[0]))
@@ -74,8 +83,7 @@ def test_wrong_shapes_are_explained(model, small):
 @each(LEARNERS)
 def test_what_needs_the_kernel_itself_is_refused(model, small):
     K, model = RBF()(small[0]), clone(model).set_params(kernel="precomputed")
-    with pytest.raises(ValueError, match="partial_fit cannot take"):
-        model.partial_fit(K, small[1])
+    assert not hasattr(model, "partial_fit")
     with pytest.raises(ValueError, match="shift-invariant"):
         fitted(model, K, small[1], basis="fourier")
 

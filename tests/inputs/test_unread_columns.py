@@ -57,3 +57,10 @@ def test_in_a_dask_array(model, small):
     lazy = da.from_array(junk, chunks=(25, -1))
     result = fit_output(model, lazy, y, kernel=KERNEL).compute(scheduler="synchronous")
     assert np.isfinite(result).all()
+
+
+def test_a_gap_in_an_unread_column_keeps_float32(small):
+    frame = pd.DataFrame(small[0][:, :3].astype(np.float32), columns=list("abc"))
+    frame.loc[0, "c"] = np.nan
+    model = fitted(ALL[-1], frame, None, kernel=RBF(columns=["a", "b"]))
+    assert model.transform(frame).dtype == np.float32

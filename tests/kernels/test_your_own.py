@@ -1,5 +1,6 @@
 """A user's subclasses, and the algebra of kernels, in every estimator."""
 
+import math
 import pickle
 from dataclasses import dataclass
 
@@ -8,10 +9,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils import get_tags
 
+import numkern
 from numkern import EnclosingBall, RadiusMarginClassifier
-from numkern.kernels import RBF, Kernel, Laplacian, Linear, Matern
+from numkern.kernels import RBF, Chi2, Kernel, Laplacian, Linear, Matern, Tanimoto
 from tests.helpers import ALL, fitted, output
 from tests.marks import each
 
@@ -112,17 +116,18 @@ def test_a_subclass_that_hides_its_arguments_still_fits(small):
     assert RadiusMarginClassifier([Careless(10)]).fit(*small).kernel_names_ == ["Careless"]
 
 
+@each(ALL)
 @pytest.mark.parametrize(
     ("diag", "message"),
     [(lambda X: np.full(len(X), 0.5), "diag must match"), (lambda X: 1.0, r"diag\(X\) must")],
 )
-def test_a_wrong_diag_is_refused(small, diag, message):
+def test_a_wrong_diag_is_refused(model, small, diag, message):
     class Wrong(CityBlock):
         def diag(self, X):
             return diag(X)
 
     with pytest.raises(ValueError, match=message):
-        RadiusMarginClassifier(Wrong()).fit(*small)
+        fitted(model, *small, kernel=Wrong())
 
 
 def test_a_subclass_must_define_its_call(small):
@@ -149,3 +154,71 @@ def test_names_show_the_grouping():
 def test_what_is_no_kernel_cannot_be_built(make):
     with pytest.raises((TypeError, ValueError)):
         make(RBF())
+
+
+class Wrap(Kernel):
+    def __init__(self, base):
+        self.base = base
+
+    def __call__(self, X, Y=None):
+        return self.base(X, Y)
+
+
+class Total(Kernel):
+    def __init__(self, parts):
+        self.parts = parts
+
+    def __call__(self, X, Y=None):
+        return sum(part(X, Y) for part in self.parts)
+
+
+@each(ALL)
+def test_a_held_kernel_takes_its_width_from_the_training_rows(model, small):
+    held = Wrap(Total([RBF(), Wrap(Laplacian())]))
+    assert_same_fit(model, held, RBF() + Laplacian(), *small)
+
+
+def test_a_held_kernel_may_read_features_of_its_holder(small):
+    class OfSquares(Wrap):
+        def __call__(self, X, Y=None):
+            return self.base(np.c_[X, X**2], np.c_[Y, Y**2])
+
+    X = small[0]
+    model = EnclosingBall(OfSquares(RBF(0.5, columns=[-1]))).fit(X)
+    assert_allclose(model.kernel_(X), RBF(0.5)(X[:, -1:] ** 2), atol=1e-12)
+
+
+def test_a_fitted_model_keeps_its_own_copy_of_a_held_kernel(small):
+    model = RadiusMarginClassifier(Wrap(Wrap(CityBlock()))).fit(*small)
+    before = output(model, small[0])
+    assert_array_equal(output(model.set_params(kernels__base__base__gamma=9), small[0]), before)
+
+
+@each(ALL)
+def test_an_entry_that_depends_on_its_block_is_refused(model, small):
+    def per_block(X, Y):
+        return RBF("median")(X, Y)
+
+    with pytest.raises(ValueError, match="per_block gives the same two rows different values"):
+        fitted(model, *small, kernel=per_block)
+
+
+@pytest.mark.parametrize("join", [sum, math.prod])
+def test_hundreds_of_kernels_can_be_joined(small, join, tmp_path):
+    X = small[0]
+    parts = [RBF(1e-6 * (j + 1)) for j in range(300)]
+    model = clone(EnclosingBall(join(parts))).fit(X)
+    assert repr(model.kernel).count("RBF") == 300
+    numkern.save(model, tmp_path / "model")
+    assert_allclose(numkern.load(tmp_path / "model").kernel_(X), join(part(X) for part in parts))
+
+
+def test_kernels_of_counts_tag_their_estimator():
+    assert get_tags(RadiusMarginClassifier([RBF(), 2 * Chi2()])).input_tags.positive_only
+    assert get_tags(EnclosingBall(Tanimoto())).input_tags.positive_only
+    assert not get_tags(EnclosingBall()).input_tags.positive_only
+
+
+def test_the_fourier_basis_says_that_it_takes_no_multiple(small):
+    with pytest.raises(ValueError, match="no sum, product or multiple"):
+        fitted(ALL[-1], *small, kernel=2 * RBF(), basis="fourier")
