@@ -37,6 +37,13 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value`, which must be True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
     """Require `value` to be one of `choices`."""
     if not (value is None or isinstance(value, str)) or value not in choices:

@@ -1,5 +1,6 @@
 """Pictures of fitted models. They need matplotlib, which the extra ``plot`` installs."""
 
+from math import isqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,11 +8,49 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._checks import check_choice, check_integer
 from ._cosines import cosines
+from ._typing import TINY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot_convergence", "plot_cosines", "plot_importances"]
+__all__ = ["plot_atoms", "plot_convergence", "plot_cosines", "plot_importances"]
+
+
+def plot_atoms(
+    model: Any, shape: tuple[int, ...] | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a dictionary's ``components_`` as a grid of images, each scaled from black to white.
+
+    Parameters
+    ----------
+    model : KernelDictionaryLearner
+    shape : (height, width) or (height, width, 3), optional
+        That of one image. By default a square.
+    ax : matplotlib Axes, optional
+    """
+    atoms = _fitted(model, "components_")
+    count, size = atoms.shape
+    image = (isqrt(size), isqrt(size)) if shape is None else tuple(np.ravel(shape))
+    if len(image) < 2 or image[2:] not in [(), (3,)] or np.prod(image) != size:
+        raise ValueError(
+            f"shape must be (height, width) or (height, width, 3), with {size} entries in all; "
+            f"got {shape!r}."
+        )
+    atoms = atoms - atoms.min(axis=1, keepdims=True)
+    atoms /= atoms.max(axis=1, keepdims=True).clip(TINY)
+    height, width = image[:2]
+    columns = isqrt(count - 1) + 1
+    rows = -(-count // columns)
+    grid = np.ones((rows * (height + 1) - 1, columns * (width + 1) - 1, *image[2:]))
+    for j, atom in enumerate(atoms):
+        top = j // columns * (height + 1)
+        left = j % columns * (width + 1)
+        grid[top : top + height, left : left + width] = atom.reshape(image)
+    ax = _axes(ax)
+    ax.imshow(grid, vmin=0, vmax=1, cmap="gray", interpolation="nearest")
+    ax.set(title=f"{count} atoms")
+    ax.set_axis_off()
+    return ax
 
 
 def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True) -> "Axes":

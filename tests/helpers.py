@@ -47,3 +47,10 @@ def sequences(n, length=24, seed=0):
     places = rng.integers(length - 8, size=n)
     planted = [s[:at] + "TATAAATA" + s[at + 8 :] for s, at in zip(strings, places, strict=True)]
     return np.where(y, planted, strings).tolist(), y
+
+
+def triplets_of(y, count, rng):
+    """Return random anchors, each with another row of its class and a row of another class."""
+    rows, anchors = np.arange(len(y)), rng.integers(len(y), size=count)
+    nearer = [rng.choice(rows[(y == y[a]) & (rows != a)]) for a in anchors]
+    return np.column_stack([anchors, nearer, [rng.choice(rows[y != y[a]]) for a in anchors]])

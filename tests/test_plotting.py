@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from numkern import EnclosingBall, KernelDictionaryLearner, RadiusMarginClassifier
-from numkern.kernels import AnisotropicRBF, kernel_bank
-from numkern.plotting import plot_convergence, plot_cosines, plot_importances
+from numkern.kernels import AnisotropicRBF, Linear, kernel_bank
+from numkern.plotting import plot_atoms, plot_convergence, plot_cosines, plot_importances
 
 matplotlib.use("Agg")
 
@@ -21,6 +21,17 @@ def bars(model, **options):
 def test_cosines(wine):
     model = KernelDictionaryLearner(5, random_state=0).fit(wine[0])
     assert_allclose((plot_cosines(model).images[0].get_array() - np.eye(5)).max(), model.coherence_)
+
+
+def test_atoms(wine):
+    model = KernelDictionaryLearner(5, kernel=Linear(), random_state=0).fit(wine[0][:, :12])
+    grid, last = plot_atoms(model, (3, 4)).images[0].get_array(), model.components_[4]
+    assert grid.shape == (7, 14)
+    assert_allclose(grid[4:, 5:9].ravel(), (last - last.min()) / np.ptp(last))
+    assert plot_atoms(model, (2, 2, 3), ax=Figure().subplots()).images[0].get_array().ndim == 3
+    for shape in (None, 12, (3, 3), (2, 3, 2)):
+        with pytest.raises(ValueError, match="12 entries"):
+            plot_atoms(model, shape)
 
 
 def test_importances(wine):

@@ -3,20 +3,24 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_number
+from .._checks import check_flag, check_integer, check_number
 from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise, check_finite
 from .._history import History
-from .._operators import Functions, recover_basis
-from .._optim import Coder, Lasso
+from .._inputs import Table
+from .._operators import Functions, Landmarks, recover_basis
+from .._optim import Coder, Lasso, MatchingPursuit
 from .._parallel import Shards, cut_groups
 from .._state import ESTIMATORS, Record, check_fields
 from .._typing import Array
-from ..backends import Backend
+from ..backends import Backend, get_backend, to_host
 from ..regularizers import HilbertNorm, _as_regularizer
 from ._atoms import CodeLoss, initial_atoms
+from ._frames import overcomplete
+from ._preimages import is_linear, preimages, simplest_form
 from ._sparse_coding import PastRows, SparseCoding, mean_diagonal
 
 _STRENGTH = 0.1  # times the mean of k(x, x), over the number of atoms
@@ -64,6 +68,10 @@ class KernelDictionaryLearner(FunctionLearner):
     (Xie, Póczos and Xing, UAI 2017). Under "dpp", "angle" or no regulariser, nothing else fixes
     the atoms' scale, so they are held at unit norm.
 
+    There may be more atoms than the basis has rank, as is usual under `Linear`. G is then singular,
+    so the atoms are held at unit norm, and a divergence or "dpp" is taken of (G + I) / 2, less its
+    value at a tight frame. That form is always minimised by L-BFGS.
+
     Parameters
     ----------
     n_components : int, optional
@@ -76,6 +84,11 @@ class KernelDictionaryLearner(FunctionLearner):
         for "hilbert_norm", and by 0.05·n_components² for "angle".
     alpha : float, default=0.05
         Larger values give sparser codes. It is in units of √k(x, x), which is 1 for an RBF.
+    n_nonzero : int, optional
+        If given, codes have at most this many atoms, chosen by orthogonal matching pursuit, and
+        `alpha` counts as 0.
+    positive : bool, default=False
+        Whether codes must not be negative. The atoms stay free.
     ridge : float, default=0
     tol : float, default=1e-3
         Stop once a pass over all rows lowers the objective by less than this share.
@@ -87,6 +100,9 @@ class KernelDictionaryLearner(FunctionLearner):
 
     Attributes
     ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The atoms as rows of the input: `inverse_transform` of the identity, computed on each use.
+        Under `Linear`, ``gram_`` is ``components_ @ components_.T``.
     gram_ : ndarray of shape (n_components, n_components)
     coherence_ : float
         The largest absolute cosine between two atoms.
@@ -115,6 +131,8 @@ class KernelDictionaryLearner(FunctionLearner):
         n_basis: int = 1000,
         solver: str = "lbfgs",
         alpha: float = 0.05,
+        n_nonzero: int | None = None,
+        positive: bool = False,
         ridge: float = 0.0,
         tol: float = 1e-3,
         max_iter: int = 500,
@@ -132,6 +150,8 @@ class KernelDictionaryLearner(FunctionLearner):
         self.n_basis = n_basis
         self.solver = solver
         self.alpha = alpha
+        self.n_nonzero = n_nonzero
+        self.positive = positive
         self.ridge = ridge
         self.tol = tol
         self.max_iter = max_iter
@@ -150,9 +170,12 @@ class KernelDictionaryLearner(FunctionLearner):
             plan = self._plan(data.X, data.domain, usual, backend)
             order = random.permutation(len(data))
             basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
+            rank = values.shape[1]
+            if count > rank and not is_linear(self.kernel_):
+                self._warn_of_rank(rank)
             features = self._features(plan, cut_groups(order), basis, backend)
             diagonal = data.known_diagonal(slice(None))
-            problem = self._problem(features, diagonal, count, history, backend)
+            problem = self._problem(features, diagonal, (rank, count), history, backend)
             start = initial_atoms(values, count, problem.penalty.regularizer is not None, random)
             W = problem.fit(start, self.max_iter)
             self._store(basis, W, history.last("objective"), len(data))
@@ -179,7 +202,7 @@ class KernelDictionaryLearner(FunctionLearner):
                 self._stream = _Stream(basis, W, PastRows(self.n_samples_seen_))
             basis, W, past = self._stream
             features = self._features(plan, cut_groups(order), basis, backend)
-            W, past = self._problem(features, None, W.shape[1], history, backend).update(W, past)
+            W, past = self._problem(features, None, W.shape, history, backend).update(W, past)
             self._store(basis, W, history.last("objective"), len(order))
             self._stream = _Stream(basis, W, past)
         return self
@@ -187,12 +210,54 @@ class KernelDictionaryLearner(FunctionLearner):
     @blockwise
     def transform(self, X: Any) -> Array:
         """Return the sparse code of each row, as a dense array."""
-        return self._map(self._codes, self._check_new(X))
+        X = self._check_new(X)
+        return self._map(simplest_form(self._functions, X), self._codes, X)
+
+    def _can_invert(self) -> bool:
+        """Say that codes can be turned back into rows, or why they cannot."""
+        if hasattr(self, "gram_"):
+            on_landmarks = isinstance(self._functions.expansion, Landmarks)
+            possible = on_landmarks and isinstance(self.kernel_._domain, Table)
+        else:
+            possible = self.basis != "fourier" and not self._precomputed
+        if not possible:
+            raise AttributeError(
+                "components_ and inverse_transform are made from training rows of a numeric table. "
+                "Objects, a precomputed kernel and basis='fourier' leave the model none."
+            )
+        return True
+
+    @available_if(_can_invert)
+    def inverse_transform(self, codes: Any) -> Array:
+        """Return the row that each code stands for. It needs landmarks from a numeric table.
+
+        Under `Linear` this is ``codes @ components_``. Otherwise it is a pre-image: a row z, within
+        the range of the landmarks' columns, whose φ(z) is near Σ a_j f_j. The search is local, and
+        made for an RBF; under other kernels it may end at the nearest landmark.
+        """
+        check_is_fitted(self)
+        floats = [np.float64, np.float32]
+        codes = check_array(to_host(codes), "csr", dtype=floats, input_name="codes")
+        if codes.shape[1] != len(self.gram_):
+            raise ValueError(
+                f"codes has {codes.shape[1]} columns, but the model has {len(self.gram_)} atoms."
+            )
+        with get_backend("cpu", self.n_jobs, self.memory_limit) as backend:
+            rows = preimages(self._functions, codes, backend)
+        return rows.astype(codes.dtype, copy=False)
+
+    @property
+    def components_(self) -> Array:
+        check_is_fitted(self)
+        self._can_invert()
+        components: Array = self.inverse_transform(np.eye(len(self.gram_)))
+        return components
 
     @blockwise
     def evaluate_atoms(self, X: Any) -> Array:
         """Return f_j(x) for each row and atom."""
-        return self._evaluate(X)
+        X = self._check_new(X)
+        return self._map(self._functions, lambda values, _: values, X)
 
     @blockwise
     def reconstruction_error(self, X: Any, *, diag: Any = None) -> Array:
@@ -216,8 +281,22 @@ class KernelDictionaryLearner(FunctionLearner):
         """Return minus the mean `reconstruction_error`; y is ignored."""
         return -float(self.reconstruction_error(X, diag=diag).mean())
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._coder()
+        shrinking = isinstance(self._penalty(automatic=1.0, count=1).regularizer, HilbertNorm)
+        if shrinking and self.n_nonzero is not None:
+            raise ValueError(
+                "With n_nonzero nothing resists 'hilbert_norm', which would shrink the atoms to "
+                "zero. Use another regularizer, or None."
+            )
+
     def _coder(self) -> Coder:
-        return Lasso(check_number("alpha", self.alpha, zero=True))
+        alpha = check_number("alpha", self.alpha, zero=True)
+        positive = check_flag("positive", self.positive)
+        if self.n_nonzero is None:
+            return Lasso(alpha, positive)
+        return MatchingPursuit(check_integer("n_nonzero", self.n_nonzero), positive)
 
     def _codes(self, values: Array, backend: Backend) -> Array:
         return self._coder().encode(self.gram_, values, backend)
@@ -226,11 +305,12 @@ class KernelDictionaryLearner(FunctionLearner):
         self,
         features: Shards,
         diagonal: Array | None,
-        count: int,
+        shape: tuple[int, ...],
         history: History,
         backend: Backend,
     ) -> SparseCoding:
-        """Return the problem of `count` atoms. `diagonal` is k(x, x), if the kernel lacks that."""
+        """Return the problem of a W of that shape. `diagonal` is k(x, x), if it is given."""
+        rank, count = shape
         coder = self._coder()
         ridge = check_number("ridge", self.ridge, zero=True)
         energy = (
@@ -240,6 +320,8 @@ class KernelDictionaryLearner(FunctionLearner):
         if isinstance(_as_regularizer(self.regularizer), HilbertNorm):
             strength /= _HILBERT_DIVISOR
         penalty = self._penalty(strength, count)
+        if count > rank:
+            penalty = overcomplete(penalty, count, rank)
         return SparseCoding(features, energy, coder, ridge, penalty, self.tol, history, backend)
 
     def _state(self) -> Record:

@@ -30,6 +30,8 @@ _INDEPENDENT = 1e-8  # the least eigenvalue of reseeded atoms' Gram matrix, unde
 # than this share of the largest feature, which is beyond the rounding of float32.
 _CLEARANCE = 1.01
 _FEATURE_ROUNDING = 1e-5
+# Pursuit can fit the rows exactly. Below this share of the energy, a relative change means nothing.
+_EXACT_FIT = 1e-5
 
 #: For some groups, which of their blocks.
 Batch = dict[int, range]
@@ -63,7 +65,7 @@ class SparseCoding:
         """Return the atoms, from the start W.
 
         Early steps use growing batches. Once a batch holds all rows, every step lowers the
-        objective, and it stops when one does so by at most a share `tol`.
+        objective, unless the coder is greedy. It stops when one gains at most a share `tol`.
         """
         everything = self._batch(0, self._blocks)
         previous = np.inf
@@ -74,8 +76,8 @@ class SparseCoding:
             last = len(self.history) + 1 >= max_iter
             batch = everything if last else next(batches, everything)
             loss, objective, _ = self._encode(batch, W)
-            error = self.tol * (objective - self.penalty.least)
-            if batch is everything and abs(previous - objective) <= error:
+            error = self._tolerance(objective)
+            if batch is everything and previous - objective <= error:
                 return to_host(W)
             if last:
                 warn_unconverged("Dictionary learning", f"it still moved at max_iter={max_iter}")
@@ -104,9 +106,12 @@ class SparseCoding:
                 loss.squares + share * (new.squares - loss.squares),
                 loss.products + share * (new.products - loss.products),
             )
-            error = self.tol * (objective - self.penalty.least)
+            error = self._tolerance(objective)
             W = self._reseed(loss, improve_atoms(loss, W, self.penalty, error, False))
         return to_host(W), PastRows(seen, loss and loss.moved(to_host))
+
+    def _tolerance(self, objective: float) -> float:
+        return self.tol * max(objective - self.penalty.least, _EXACT_FIT * self.energy)
 
     @property
     def _blocks(self) -> int:
@@ -162,6 +167,7 @@ class SparseCoding:
         seeded[:, dead[: len(seeds)]] = seeds.T
         usable = (
             self.penalty.regularizer is None
+            or W.shape[1] > len(W)
             or np.linalg.eigvalsh(seeded.T @ seeded)[0] > _INDEPENDENT
         )
         return to_device_of(seeded, W) if len(seeds) and usable else W

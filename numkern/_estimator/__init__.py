@@ -4,7 +4,7 @@ from ._base import Estimator
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
-from ._plan import NO_PAIRS, PairBytes
+from ._plan import NO_PAIRS, PairBytes, Plan
 from ._training import TrainingRows
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "FunctionLearner",
     "KernelEstimator",
     "PairBytes",
+    "Plan",
     "SupportEstimator",
     "TrainingRows",
     "blockwise",

@@ -82,6 +82,12 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         self._penalty(automatic=1.0, count=1)
         check_choice("basis", self.basis, ("auto", "exact", "nystroem", "fourier"))
         check_integer("n_basis", self.n_basis)
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components)
+
+    def _function_count(self, usual: int, domain: Domain) -> int:
+        """Return how many functions to learn, given the number that the basis would suggest."""
+        return usual if self.n_components is None else int(self.n_components)
 
     def _penalty(self, automatic: float, count: int) -> Penalty:
         """Return the penalty on `count` functions; `automatic` is log-det's default strength."""
@@ -129,8 +135,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         n = X.shape[0]
         n_basis = int(self.n_basis)
         size = {"exact": n, "fourier": n_basis}.get(self.basis, min(n_basis, n))
-        count = min(size, usual) if self.n_components is None else self.n_components
-        count = check_integer("n_components", count)
+        count = self._function_count(min(size, usual), domain)
         floats = X.shape[-1] if self.basis == "fourier" else row_floats(X)
         work = Workload(
             max(size, count), floats, count, pair_bytes(count), group or largest_group(n)
@@ -146,7 +151,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         random: np.random.RandomState,
         backend: Backend,
     ) -> tuple[Functions, Array, int]:
-        """Return a basis on the first rows in `order`, its values on them, and `n_components`.
+        """Return a basis on the first rows in `order`, its values, and how many to learn.
 
         `usual` is the number of functions to learn by default, if the basis has room for them.
         """
@@ -164,17 +169,15 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             basis, values = self._landmark_basis(data, kernels, chosen, backend)
 
         rank = values.shape[1]
-        count = min(usual, rank) if self.n_components is None else int(self.n_components)
-        if count > rank:
-            warnings.warn(
-                f"n_components={count} exceeds the rank {rank} of the basis, so the outputs depend "
-                "on each other, and gram_ includes directions on which every row is zero. Lower "
-                "n_components, or raise n_basis if there are more distinct rows.",
-                stacklevel=3,
-            )
-            basis = basis.padded(count - rank)
-            values = np.pad(values, ((0, 0), (0, count - rank)))
-        return basis, values, count
+        return basis, values, self._function_count(min(usual, rank), data.domain)
+
+    def _warn_of_rank(self, rank: int) -> None:
+        warnings.warn(
+            f"n_components={self.n_components} exceeds the rank {rank} of the basis, so the "
+            "outputs depend on each other. Lower n_components, or raise n_basis if there are more "
+            "distinct rows.",
+            stacklevel=4,
+        )
 
     def _landmark_basis(
         self, data: TrainingRows, kernels: list[FixedKernel], chosen: Array, backend: Backend
@@ -221,7 +224,9 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         self.objective_ = objective
         self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + rows
 
-    def _map(self, task: Callable[[Array, Backend], Array], X: Matrix) -> Array:
+    def _map(
+        self, functions: Functions, task: Callable[[Array, Backend], Array], X: Matrix
+    ) -> Array:
         """Stack `task` of the functions' values over blocks of validated rows."""
         dtype = np.float32 if X.dtype == np.float32 else np.float64
         with self._backend() as backend:
@@ -232,14 +237,12 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                     raise ValueError("The output overflows float32. Pass X in float64.")
                 return result.astype(dtype, copy=False)
 
-            return self._functions.map(finish, X, backend)
-
-    def _evaluate(self, X: Any) -> Array:
-        return self._map(lambda values, _: values, self._check_new(X))
+            return functions.map(finish, X, backend)
 
     def _state(self) -> Record:
         # A stream's basis shares this expansion, and the expansion shares `kernel_`.
         functions = self._functions
+        assert isinstance(functions.expansion, Landmarks | FourierFeatures)
         own = {"coefficients": functions.coefficients, "output": self._output_choice()}
         return super()._state() | functions.expansion.state() | own
 

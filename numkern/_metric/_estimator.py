@@ -1,57 +1,45 @@
 """The kernel metric learner."""
 
-from functools import partial
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from .._checks import check_number_or
-from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise
+from .._checks import check_flag, check_number_or
+from .._estimator import FunctionLearner, PairBytes, Plan, TrainingRows, blockwise
 from .._history import History
-from .._inputs import check_targets, encode_classes
-from .._operators import Functions, recover_basis
-from .._parallel import is_dask
-from .._state import ESTIMATORS, Record, check_fields
+from .._inputs import Domain, check_targets
+from .._parallel import is_dask, largest_group
+from .._state import ESTIMATORS, Record
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
-from ._pair_loss import LogisticPairLoss, pair_bytes
-from ._pairs import check_pairs, group_rows
-from ._problem import PAIRS_PER_ROW, MetricProblem, principal_axes
+from ._blend import Geometry, blend_bytes
+from ._comparisons import Comparisons
+from ._given import GivenFit
+from ._held_out import best_cut, pair_distances
+from ._labels import UNKNOWN, can_pair, check_unlabeled, encode_labels, labelled_rows
+from ._open_set import OPEN_SHARE, OpenSet, centred_columns, input_width
+from ._pair_loss import LogisticPairLoss, PairLoss, pair_bytes
+from ._pairs import group_rows, random_pairs
+from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_functions
+from ._problem import PAIRS_PER_ROW, MetricProblem
 from ._reservoir import Reservoir
+from ._stream import Stream
+from ._triplet_loss import LogisticTripletLoss
 
 _STRENGTH = 0.02
-_SCALE = 1000.0  # over the rows' variance in feature space
+# The default scale, over the rows' variance in feature space. Given pairs get the second number
+# times the root of their evidence, if that is less: at the full scale, a few are learned by heart.
+_SCALE = 1000.0
+_SCALE_OF_EVIDENCE = 3.0
 # The default number of functions.
 _FEWEST_FUNCTIONS = 16
 _MOST_FUNCTIONS = 128
+_OPEN_SET_PAIRS = 8  # of each kind for each row, from which labels give the input's geometry
 _SCORED_NEIGHBOURS = 10
-
-
-class _Stream(NamedTuple):
-    """What lasts between calls of `partial_fit`, apart from the reservoir of rows."""
-
-    basis: Functions
-    variances: Array  # of the basis's uncorrelated functions
-    start: Array  # a random W, under which neighbours are mined too
-    W: Array
-
-    def state(self) -> Record:
-        return {
-            "basis": self.basis.coefficients,
-            "functions": self.W,
-            "variances": self.variances,
-            "start": self.start,
-        }
-
-    @classmethod
-    def restore(cls, saved: Record, functions: Functions, sizes: dict[str, int]) -> "_Stream":
-        own = {"variances": "real rank", "start": "real rank outputs"}
-        check_fields(saved, STREAM_FIELDS | own, sizes)
-        basis = Functions(functions.expansion, saved["basis"])
-        return cls(basis, saved["variances"], saved["start"], saved["functions"])
 
 
 @ESTIMATORS.tagged("kernel_metric_learner")
@@ -62,13 +50,22 @@ class KernelMetricLearner(FunctionLearner):
 
         mean over pairs of log(1 + exp(t·(scale·u − threshold))) + strength·D(G),
 
-    where G is the Gram matrix of the functions f_j (Xie, Póczos and Xing, UAI 2017).
+    where G is the Gram matrix of the functions f_j (Xie, Póczos and Xing, UAI 2017). A triplet's
+    loss is log(1 + exp(3 + scale·(u_nearer − u_farther))).
 
     Parameters
     ----------
     n_components : int, optional
         The number of functions. By default the number of classes, rounded up to a power of two
-        between 16 and 128, or the rank of the basis if that is less.
+        between 16 and 128, or the rank of the basis if that is less. With `open_set` it is the
+        number of output columns, and by default one more for each column that the kernel reads.
+    open_set : bool, default=False
+        Whether the metric will be used on classes that training has not seen. The output then
+        joins the functions with the input's own columns, which are scaled by how similar rows
+        differ in them. X must be a numeric table.
+    unlabeled : int or str, optional
+        The label of rows whose class is unknown, such as -1. They join no pair and are no
+        landmarks, and `score` leaves them out.
     kernel : kernel, function or "precomputed", optional
         By default ``RBF("median", width=0.8)``. With "precomputed", X has shape (rows, training
         rows), and there is no `partial_fit`.
@@ -76,7 +73,8 @@ class KernelMetricLearner(FunctionLearner):
         D: "logdet", "von_neumann" or "frobenius"; or for comparison "hilbert_norm", "dpp" or
         "angle".
     strength : float or "auto", default="auto"
-        "auto" is 0.02, times 0.05·n_components² for "angle".
+        "auto" is 0.02, times 0.05·n_components² for "angle", and times a given `scale` over the
+        automatic one.
     basis : {"auto", "exact", "nystroem", "fourier"}, default="auto"
         The functions combine the kernel at all training rows ("exact") or at `n_basis` random
         ones ("nystroem"). "auto" is exact up to `n_basis` rows. "fourier" uses `n_basis` random
@@ -86,7 +84,8 @@ class KernelMetricLearner(FunctionLearner):
         ADMM is the paper's. It minimises the same objective, more slowly, and takes only the
         first three regularisers.
     scale : float or "auto", default="auto"
-        "auto" is 1000 over the variance of the rows in feature space.
+        "auto" is 1000 over the variance of the rows in feature space. For given pairs or triplets,
+        3·√m takes the place of 1000 if it is less, where m counts the pairs of the scarcer kind.
     threshold : float or "learn", default="learn"
         The paper's loss is ``scale=1, threshold=0``.
     tol : float, default=1e-2
@@ -100,31 +99,41 @@ class KernelMetricLearner(FunctionLearner):
 
     Attributes
     ----------
-    gram_ : ndarray of shape (n_components, n_components)
+    gram_ : ndarray of shape (functions, functions)
+        Of the learned functions. Without `open_set`, they are the output's columns.
     coherence_ : float
         The largest absolute cosine between two functions.
     scale_, threshold_ : float
-        A pair is judged similar where ``scale_ * u < threshold_``.
+        A pair is judged similar where ``scale_ * u < threshold_``, for its squared distance u in
+        the output. After `fit_pairs` and `fit_triplets` the threshold is set on held-out pairs.
     kernel_ : callable
         The kernel with its parameters fixed.
     jitter_ : float
         What was added to the diagonal of the landmarks' kernel matrix, because rounding had made
         it indefinite. It is 0 for the compiled kernels.
     objective_ : float
+        Of the functions as they were learned, before any blend with the input's geometry.
     n_iter_, n_samples_seen_ : int
     history_ : dict of ndarray
         "objective" and "residual" at each iteration. Both jump when `fit` mines new pairs.
     """
 
     _centered = True
-    _fields = FunctionLearner._fields | {"scale_": "real", "threshold_": "real"}
-    _stream: _Stream | None
+    _fields = FunctionLearner._fields | {
+        "scale_": "real",
+        "threshold_": "real",
+        "relative_scale": "real",
+    }
+    _stream: Stream | None
+    _open: OpenSet | None
     _reservoir: Reservoir | None
 
     def __init__(
         self,
         n_components: int | None = None,
         *,
+        open_set: bool = False,
+        unlabeled: Any = None,
         kernel: Any = None,
         regularizer: Any = "logdet",
         strength: float | str = "auto",
@@ -142,6 +151,8 @@ class KernelMetricLearner(FunctionLearner):
         verbose: int = 0,
     ) -> None:
         self.n_components = n_components
+        self.open_set = open_set
+        self.unlabeled = unlabeled
         self.kernel = kernel
         self.regularizer = regularizer
         self.strength = strength
@@ -166,24 +177,33 @@ class KernelMetricLearner(FunctionLearner):
         with self._fitting() as (backend, history):
             data = self._read_training(X, y)
             n = len(data)
-            labels = _labels(check_targets(np.asarray(y) if is_dask(y) else y, n))
+            y = check_targets(np.asarray(y) if is_dask(y) else y, n)
+            labels = encode_labels(y, self.unlabeled)
             random = check_random_state(self.random_state)
             power_of_two = 2 ** np.ceil(np.log2(labels.max() + 1))
             usual = int(np.clip(power_of_two, _FEWEST_FUNCTIONS, _MOST_FUNCTIONS))
-            memory = partial(pair_bytes, PAIRS_PER_ROW * n, n, backend)
+            memory = self._memory(n, data.domain, backend)
             plan = self._plan(data.X, data.domain, usual, backend, memory)
             order = random.permutation(n)
-            made = self._make_basis(data, plan, order, usual, random, backend)
-            basis, variances, W = self._start(*made, random, backend)
+            # An unlabelled landmark would add a direction that no pair holds in place.
+            order = order[labels[order] != UNKNOWN]
+            stream, _, _ = self._start(data, plan, order, usual, _SCALE, random, backend)
             groups = group_rows(order, labels, random)
-            problem = self._problem(variances, W, history)
-            features = self._features(plan, groups, basis, backend)
-            W = problem.fit_labels(features, W, [labels[group] for group in groups], random)
-            self._keep(basis, W, problem, n)
+            problem = self._problem(self._pair_loss(), stream, history)
+            features = self._features(plan, groups, stream.basis, backend)
+            W = problem.fit_labels(features, stream.W, [labels[group] for group in groups], random)
+            objective, self.threshold_ = problem.assess(W)
+            self._store(stream.basis, W, objective, len(order))
+            if self.open_set:
+                self._open_up(plan.fetch(groups[0]), labels[groups[0]], random, backend)
         return self
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
         """Learn from given pairs.
+
+        Few pairs say little about most directions. So unless `strength`, `scale` or `threshold` is
+        given, or `regularizer` is None, the functions are blended with the input's geometry: the
+        more so the fewer the pairs, and as far as held-out pairs allow.
 
         Parameters
         ----------
@@ -193,22 +213,21 @@ class KernelMetricLearner(FunctionLearner):
         similar : array of shape (pairs,)
             Bools, 0 and 1, or −1 and 1.
         """
-        if is_dask(X):
-            raise TypeError("fit_pairs needs X in memory, as a pair may join any two rows.")
-        with self._fitting() as (backend, history):
-            data = self._read_training(X)
-            n = len(data)
-            pairs, similar = check_pairs(pairs, similar, n)
-            random = check_random_state(self.random_state)
-            memory = partial(pair_bytes, len(pairs), n, backend)
-            plan = self._plan(data.X, data.domain, _FEWEST_FUNCTIONS, backend, memory, group=n)
-            order = random.permutation(n)
-            made = self._make_basis(data, plan, order, _FEWEST_FUNCTIONS, random, backend)
-            basis, variances, W = self._start(*made, random, backend)
-            problem = self._problem(variances, W, history)
-            features = self._features(plan, [np.arange(n)], basis, backend)
-            self._keep(basis, problem.fit_pairs(features, W, pairs, similar), problem, n)
-        return self
+        return self._fit_given(X, lambda n: Comparisons.of_pairs(pairs, similar, n))
+
+    def fit_triplets(self, X: Any, triplets: Any) -> Self:
+        """Learn from judgements of which of two rows is nearer to a third.
+
+        The result is blended as in `fit_pairs`. ``threshold_`` parts the nearer pairs from the
+        farther ones as well as one number can.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+        triplets : integer array of shape (triplets, 3)
+            Positions of rows in X: an anchor, the row nearer to it, and the row farther from it.
+        """
+        return self._fit_given(X, lambda n: Comparisons.of_triplets(triplets, n))
 
     @available_if(FunctionLearner._can_stream)
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -216,44 +235,41 @@ class KernelMetricLearner(FunctionLearner):
 
         On a new model this is `fit`, which fixes the kernel, the basis and `n_components`: make
         the first batch a fair sample of at least `n_basis` rows. Later rows are paired with each
-        other and with a random 4096 of the stream so far, which the model holds.
+        other and with a random 4096 of the stream so far, which the model holds. `fit` holds none,
+        so after it, rows of a single class only wait there until another class arrives.
         """
         if not hasattr(self, "gram_"):
             self._reservoir = self.fit(X, y)._batch(X, y, self._stream_random()).cut()
             return self
-        with self._fitting(afresh=False) as (backend, history):
-            random = self._stream_random()
-            batch = self._batch(X, y, random)
-            rows = batch if self._reservoir is None else self._reservoir.joined(batch)
-            labels = _labels(rows.y)
-            n = len(labels)
-            memory = partial(pair_bytes, PAIRS_PER_ROW * n, n, backend)
-            plan = self._plan(rows.X, self.kernel_._domain, len(self.gram_), backend, memory)
-            order = random.permutation(n)
-            stream = self._stream or self._resume(rows.X[order[: self.n_basis]], random, backend)
-            groups = group_rows(order, labels, random)
-            problem = self._problem(stream.variances, stream.W, history)
-            features = self._features(plan, groups, stream.basis, backend)
-            forgotten = (self.n_samples_seen_ + len(batch.y)) / n - 1
-            by_group = [labels[group] for group in groups]
-            W = problem.update(features, stream.W, by_group, random, stream.start, forgotten)
-            self._keep(stream.basis, W, problem, len(batch.y))
-            self._stream = stream._replace(W=W)
-            self._reservoir = rows.cut()
+        self._check_parameters()
+        random = self._stream_random()
+        batch = self._batch(X, y, random)
+        if not len(batch.y):
+            return self
+        rows = batch if self._reservoir is None else self._reservoir.joined(batch)
+        if can_pair(rows.y):
+            self._update(rows, len(batch.y), random)
+        else:
+            self.n_samples_seen_ += len(batch.y)
+        self._reservoir = rows.cut()
         return self
 
     @blockwise
     def transform(self, X: Any) -> Array:
-        """Return the functions' values, between which Euclidean distance is the learned metric."""
-        return self._evaluate(X)
+        """Return the rows' embedding, in which Euclidean distance is the learned metric."""
+        X = self._check_new(X)
+        outputs = self._functions if self._open is None else self._open.outputs(self._functions)
+        return self._map(outputs, lambda values, _: values, X)
 
     def score(self, X: Any, y: Any) -> float:
         """Return the share of each row's ten nearest other rows that carry its label."""
         embedding = np.asarray(self.transform(X))
         y = column_or_1d(to_host(y))
         check_consistent_length(embedding, y)
+        known, y = labelled_rows(y, self.unlabeled)
         if len(y) < 2:
-            raise ValueError("X has 1 sample; the score needs at least two rows.")
+            raise ValueError(f"X has {len(y)} sample with a label; the score needs at least two.")
+        embedding = embedding[known]
         search = NearestNeighbors(n_neighbors=min(_SCORED_NEIGHBOURS, len(y) - 1))
         nearest = search.fit(embedding - embedding.mean(axis=0)).kneighbors(return_distance=False)
         return float((y[nearest] == y[:, None]).mean())
@@ -263,66 +279,196 @@ class KernelMetricLearner(FunctionLearner):
         tags.target_tags.required = True
         return tags
 
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.gram_) if self._open is None else self._open.width
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number_or("scale", self.scale, "auto")
+        check_flag("open_set", self.open_set)
+        check_unlabeled(self.unlabeled)
+
+    def _function_count(self, usual: int, domain: Domain) -> int:
+        if not self.open_set or self.n_components is None:
+            return super()._function_count(usual, domain)
+        width = int(self.n_components)
+        return max(min(usual, width), width - input_width(domain))
+
+    def _output_width(self, functions: int) -> int:
+        if not self.open_set:
+            return functions
+        return int(self.n_components or functions + input_width(self.kernel_._domain))
+
+    def _memory(
+        self, n: int, domain: Domain, backend: Backend, given: Comparisons | None = None
+    ) -> Callable[[int], PairBytes]:
+        """Return the memory of the pairs among n rows and of a blend, by the functions' number."""
+        pairs = PAIRS_PER_ROW * n if given is None else len(given.pairs)
+        blended_rows = largest_group(n) if given is None else n
+
+        def memory(functions: int) -> PairBytes:
+            held, per_row = pair_bytes(pairs, n, backend, functions)
+            if self.open_set:
+                held += blend_bytes(blended_rows, functions + input_width(domain))
+            elif given is not None and self._blends:
+                held += blend_bytes(blended_rows, (1 + PRIOR_AXES) * functions)
+            return PairBytes(held, per_row)
+
+        return memory
 
     def _start(
         self,
-        basis: Functions,
-        values: Array,
-        count: int,
+        data: TrainingRows,
+        plan: Plan,
+        order: Array,
+        usual: int,
+        scale: float,
         random: np.random.RandomState,
         backend: Backend,
-    ) -> tuple[Functions, Array, Array]:
-        """Return a basis of uncorrelated functions, their variances and a first W."""
-        axes, variances, W = principal_axes(values, count, random, backend)
-        scale = check_number_or("scale", self.scale, "auto")
-        self.scale_ = scale or _SCALE / float(variances.sum())
+    ) -> tuple[Stream, Array, Array]:
+        """Return the start, its basis's values before their rotation, and that rotation.
+
+        `scale` is the automatic one, for rows of unit variance in feature space.
+        """
+        basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
+        rank = values.shape[1]
+        if count > rank:  # functions that are zero on every row let the rest be orthonormal
+            self._warn_of_rank(rank)
+            basis = basis.padded(count - rank)
+            values = np.pad(values, ((0, 0), (0, count - rank)))
+        stream, axes = Stream.begin(basis, values, count, random, backend)
+        automatic = scale / float(stream.variances.sum())
+        self.scale_ = check_number_or("scale", self.scale, "auto") or automatic
+        self._relative_scale = self.scale_ / automatic
         self._stream = None
         self._reservoir = None
-        return basis.combine(backend.put(axes)), variances, W
+        self._open = None
+        return stream, values, axes
 
-    def _resume(self, sample: Matrix, random: np.random.RandomState, backend: Backend) -> _Stream:
-        """Return the stream that goes on from a finished fit."""
-        basis, values, W = recover_basis(self._functions, self.gram_, self.jitter_, sample, backend)
-        axes, variances, start = principal_axes(values, W.shape[1], random, backend)
-        return _Stream(basis.combine(backend.put(axes)), variances, start, axes.T @ W)
+    def _fit_given(self, X: Any, check: Callable[[int], Comparisons]) -> Self:
+        """Learn from what `check` returns, given the number of rows."""
+        if is_dask(X):
+            raise TypeError("Given pairs and triplets need X in memory, as they may join any rows.")
+        with self._fitting() as (backend, history):
+            data = self._read_training(X)
+            n = len(data)
+            given = check(n)
+            random = check_random_state(self.random_state)
+            order = random.permutation(n)
+            # Beside the rows that are named, a sample shows how the outputs spread.
+            rows = np.union1d(given.positions, order[:PRIOR_ROWS])
+            given = given.among(rows)
+            memory = self._memory(len(rows), data.domain, backend, given)
+            plan = self._plan(data.X, data.domain, _FEWEST_FUNCTIONS, backend, memory, len(rows))
+            scale = min(_SCALE, _SCALE_OF_EVIDENCE * given.evidence**0.5)
+            started = self._start(data, plan, order, _FEWEST_FUNCTIONS, scale, random, backend)
+            stream, sample, axes = started
+            loss = LogisticTripletLoss(self.scale_) if given.are_triplets else self._pair_loss()
+            problem = self._problem(loss, stream, history)
+            features = self._features(plan, [rows], stream.basis, backend)
+            W = problem.fit_given(features, stream.start, given)
+            objective, _ = problem.assess(W)
+            fit = GivenFit(given, problem, features, stream.start, W, random)
+            if self.open_set:
+                columns, coordinates = centred_columns(data.X[rows], data.domain, backend)
+                maps, cut = fit.beside(coordinates, self._output_width(W.shape[1]))
+                self._open = OpenSet(columns, *maps)
+            elif self._blends:
+                sample = sample[:PRIOR_ROWS]
+                landmarks = data.X[order[: len(sample)]]
+                prior = prior_functions(self.kernel_, landmarks, sample, W.shape[1], backend)
+                W, cut = fit.blended(axes.T @ prior)
+            else:
+                cut = fit.cut() if self._given_threshold is None else 0.0
+            self._set_threshold(cut)
+            self._store(stream.basis, W, objective, n)
+        return self
+
+    @property
+    def _blends(self) -> bool:
+        """Whether given pairs leave it to us how far to trust them."""
+        defaults = (self.strength, self.scale, self.threshold) == ("auto", "auto", "learn")
+        return defaults and self.regularizer is not None
+
+    def _update(self, rows: Reservoir, new: int, random: np.random.RandomState) -> None:
+        """Take some steps on a stream's rows at hand, of which `new` have just arrived."""
+        with self._fitting(afresh=False) as (backend, history):
+            labels = encode_labels(rows.y)
+            n = len(labels)
+            domain = self.kernel_._domain
+            memory = self._memory(n, domain, backend)
+            plan = self._plan(rows.X, domain, len(self.gram_), backend, memory)
+            order = random.permutation(n)
+            stream = self._stream
+            if stream is None:
+                fitted = self._functions, self.gram_, self.jitter_
+                stream = Stream.resume(*fitted, rows.X[order[: self.n_basis]], random, backend)
+            groups = group_rows(order, labels, random)
+            problem = self._problem(self._pair_loss(), stream, history)
+            features = self._features(plan, groups, stream.basis, backend)
+            forgotten = (self.n_samples_seen_ + new) / n - 1
+            by_group = [labels[group] for group in groups]
+            W = problem.update(features, stream.W, by_group, random, stream.start, forgotten)
+            objective, threshold = problem.assess(W)
+            self._store(stream.basis, W, objective, new)
+            self._stream = stream._replace(W=W)
+            if self._open is None:
+                self.threshold_ = threshold
+            elif rows.stands_for(self.n_samples_seen_):
+                self._open_up(rows.X[groups[0]], by_group[0], random, backend)
+
+    def _open_up(
+        self, X: Matrix, labels: Array, random: np.random.RandomState, backend: Backend
+    ) -> None:
+        """Join the learned functions with the input's columns, as some labelled rows suggest."""
+        columns, coordinates = centred_columns(X, self.kernel_._domain, backend)
+        pairs = random_pairs(labels, _OPEN_SET_PAIRS, random)
+        similar = labels[pairs[:, 0]] == labels[pairs[:, 1]]
+        values = self._functions.at(X, backend)
+        width = self._output_width(len(self.gram_)) if self._open is None else self._open.width
+        geometry = Geometry.of(coordinates, pairs[similar])
+        from_functions, from_input = geometry.blend(values, OPEN_SHARE, width)
+        self._open = OpenSet(columns, from_functions, from_input)
+        embedding = values @ from_functions + coordinates @ from_input
+        self._set_threshold(best_cut(pair_distances(embedding, pairs), similar))
 
     def _batch(self, X: Any, y: Any, random: np.random.RandomState) -> Reservoir:
         X = self._check_new(X)
-        y = check_targets(y, X.shape[0])
-        return Reservoir(X, y, random.random_sample(len(y)))
+        known, y = labelled_rows(check_targets(y, X.shape[0]), self.unlabeled)
+        return Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
 
-    def _problem(self, variances: Array, W: Array, history: History) -> MetricProblem:
-        threshold = check_number_or("threshold", self.threshold, "learn", zero=True)
-        loss = LogisticPairLoss(self.scale_, threshold)
-        penalty = self._penalty(_STRENGTH, W.shape[1])
-        return MetricProblem(loss, variances, penalty, self.tol, self.max_iter, history)
+    @property
+    def _given_threshold(self) -> float | None:
+        return check_number_or("threshold", self.threshold, "learn", zero=True)
 
-    def _keep(self, basis: Functions, W: Array, problem: MetricProblem, rows: int) -> None:
-        objective, self.threshold_ = problem.assess(W)
-        self._store(basis, W, objective, rows)
+    def _set_threshold(self, cut: float) -> None:
+        """Judge pairs by that squared distance, unless the user has given a threshold."""
+        given = self._given_threshold
+        self.threshold_ = self.scale_ * cut if given is None else given
+
+    def _pair_loss(self) -> PairLoss:
+        return LogisticPairLoss(self.scale_, self._given_threshold)
+
+    def _problem(self, loss: PairLoss, stream: Stream, history: History) -> MetricProblem:
+        # Functions grow as 1/√scale, and their norms should cost the same at any scale.
+        penalty = self._penalty(_STRENGTH * self._relative_scale, stream.W.shape[1])
+        return MetricProblem(loss, stream.variances, penalty, self.tol, self.max_iter, history)
 
     def _state(self) -> Record:
-        stream = self._stream and self._stream.state()
-        reservoir = self._reservoir and self._reservoir.state()
-        return super()._state() | {"stream": stream, "reservoir": reservoir}
+        return super()._state() | {
+            "stream": self._stream and self._stream.state(),
+            "reservoir": self._reservoir and self._reservoir.state(),
+            "open_set": self._open and self._open.state(),
+        }
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
+        domain = self.kernel_._domain
         stream = state["stream"]
         kept = state["reservoir"]
-        self._stream = None if stream is None else _Stream.restore(stream, self._functions, sizes)
-        self._reservoir = None if kept is None else Reservoir.restore(kept, self.kernel_._domain)
+        opened = state["open_set"]
+        self._stream = None if stream is None else Stream.restore(stream, self._functions, sizes)
+        self._reservoir = None if kept is None else Reservoir.restore(kept, domain)
+        self._open = None if opened is None else OpenSet.restore(opened, domain, sizes)
         return sizes
-
-
-def _labels(y: Array) -> Array:
-    classes, labels = encode_classes(y)
-    if not 1 < len(classes) < len(y):
-        raise ValueError(
-            f"y has {len(classes)} class(es) in {len(y)} rows; metric learning needs two classes, "
-            "and two rows in at least one of them."
-        )
-    return labels.astype(np.int32)

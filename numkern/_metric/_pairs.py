@@ -1,7 +1,6 @@
-"""Pairs of rows: given by the user, or chosen from class labels within groups of bounded size."""
+"""Pairs of rows that are chosen from class labels within groups of bounded size."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,34 +8,10 @@ from .._blocks import blocks
 from .._inputs import squared_lengths
 from .._parallel import cut_groups, largest_group
 from .._typing import Array
-from ..backends import Backend, to_host
+from ..backends import Backend
 
 _BUNDLE = 32  # rows of one label that stay together
 _QUERIES = 64  # rows whose neighbours one task finds
-
-
-def check_pairs(pairs: Any, similar: Any, n: int) -> tuple[Array, Array]:
-    """Return a user's pairs among n rows, and whether each is similar."""
-    pairs = np.asarray(to_host(pairs))
-    similar = np.asarray(to_host(similar))
-    if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs) or pairs.dtype.kind not in "iu":
-        raise ValueError(
-            "pairs must be positions of rows in X, as integers of shape (pairs, 2); got "
-            f"{pairs.dtype} of shape {pairs.shape}."
-        )
-    if pairs.min() < 0 or pairs.max() >= n:
-        raise ValueError(f"pairs must hold positions from 0 to {n - 1}, the rows of X.")
-    own = np.flatnonzero(pairs[:, 0] == pairs[:, 1])
-    if len(own):
-        raise ValueError(f"pairs[{own[0]}] pairs a row with itself; remove such pairs.")
-    if similar.shape != (len(pairs),):
-        raise ValueError(f"similar must have shape ({len(pairs)},), got {similar.shape}.")
-    if set(similar.tolist()) not in ({0, 1}, {-1, 1}):
-        raise ValueError(
-            "similar must mark both similar and dissimilar pairs, as bools, 1 and 0, or 1 and -1; "
-            f"it holds {list(dict.fromkeys(similar.tolist()))[:5]}."
-        )
-    return pairs, similar == 1
 
 
 def group_rows(order: Array, labels: Array, random: np.random.RandomState) -> list[Array]:
@@ -44,8 +19,8 @@ def group_rows(order: Array, labels: Array, random: np.random.RandomState) -> li
     if largest_group(len(order)) == len(order):
         return [order]
     order = order[np.argsort(labels[order], kind="stable")]
-    counts = np.bincount(labels)
     own = labels[order]
+    counts = np.bincount(own)
     place_in_class = np.arange(len(order)) - (np.cumsum(counts) - counts)[own]
     bundles = -(-counts // _BUNDLE)
     bundle = (np.cumsum(bundles) - bundles)[own] + place_in_class % bundles[own]

@@ -11,6 +11,7 @@ from .._optim import Objective, Penalty, inner
 from .._parallel import Shards
 from .._typing import Array
 from ..backends import Backend, to_host
+from ._comparisons import Comparisons
 from ._pair_loss import PairLoss, PairShard
 from ._pairs import neighbour_pairs, random_pairs
 
@@ -25,6 +26,7 @@ PAIRS_PER_ROW = 2 * (_RANDOM_PAIRS + _MINING_ROUNDS * _NEIGHBOURS)
 # Separable pairs drive the loss toward zero, where a relative change means nothing.
 _SMALL_LOSS = 0.05
 _STREAM_STEPS = 10
+_FOLD_TOL = 1e-2
 # The loss's curvature along a basis function is about this times the scale times its variance.
 _CURVATURE = 0.3
 _INERTIA = 0.5  # that overstates the curvature of a loss that is mostly satisfied
@@ -55,9 +57,16 @@ class MetricProblem:
         self._max_iter = max_iter
         self._curvatures = _CURVATURE * loss.scale * variances[:, None]
 
-    def fit_pairs(self, features: Shards, W: Array, pairs: Array, similar: Array) -> Array:
+    def fit_given(self, features: Shards, W: Array, given: Comparisons) -> Array:
         """Minimise for fixed pairs, within a single group."""
-        return self._finish(features.derive(_given, [(pairs, similar)]), W)
+        return self._finish(features.derive(_given, [given]), W)
+
+    def try_given(self, features: Shards, W: Array, given: Comparisons) -> Array:
+        """Like `fit_given`, for a fold: by the faster solver, and without a record or a warning."""
+        self._loss.use(features.derive(_given, [given]))
+        rough = replace(self._penalty, solver="lbfgs")
+        tol = max(self._tol, _FOLD_TOL)
+        return self._minimize(rough, self._loss, W, tol, self._max_iter, History())[0]
 
     def fit_labels(
         self, features: Shards, W: Array, labels: Sequence[Array], random: np.random.RandomState
@@ -117,13 +126,18 @@ class MetricProblem:
         return W
 
     def _minimize(
-        self, penalty: Penalty, loss: Objective, W: Array, tol: float, steps: int
+        self,
+        penalty: Penalty,
+        loss: Objective,
+        W: Array,
+        tol: float,
+        steps: int,
+        history: History | None = None,
     ) -> tuple[Array, bool]:
         even = max(penalty.curvature(W.shape[1]), _LEAST_CURVATURE * self._curvatures.sum())
         inverse = 1 / (self._curvatures + even)
-        return penalty.minimize(
-            loss, W, lambda g: g * inverse, tol, steps, self._history, _SMALL_LOSS
-        )
+        history = self._history if history is None else history
+        return penalty.minimize(loss, W, lambda g: g * inverse, tol, steps, history, _SMALL_LOSS)
 
 
 def _draw(features: Shards, labels: Sequence[Array], random: np.random.RandomState) -> Shards:
@@ -131,11 +145,18 @@ def _draw(features: Shards, labels: Sequence[Array], random: np.random.RandomSta
     return features.derive(_random, list(zip(labels, seeds, strict=True)))
 
 
-def _given(
-    features: Features, backend: Backend, own: Mapping[int, tuple[Array, Array]]
-) -> PairShard:
-    pairs, similar = own[0]
-    return PairShard.of(features, backend.put(pairs), backend.put(similar), backend)
+def values_on(features: Shards, W: Array) -> Array:
+    """Return ΦW on the host, for `Features` of a single group."""
+    values: Array = features.sums(_values, {0: None}, W)[0]
+    return values
+
+
+def _values(features: Features, backend: Backend, _: object, W: Array) -> tuple[Array]:
+    return (to_host(features.times(W, backend, 1)[0]).astype(np.float64),)
+
+
+def _given(features: Features, backend: Backend, own: Mapping[int, Comparisons]) -> PairShard:
+    return PairShard.of(features, backend.put(own[0].pairs), backend.put(own[0].similar), backend)
 
 
 def _random(

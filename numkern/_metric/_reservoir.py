@@ -28,6 +28,10 @@ class Reservoir:
             X = np.concatenate([self.X, other.X])
         return Reservoir(X, np.concatenate([self.y, other.y]), np.append(self.keys, other.keys))
 
+    def stands_for(self, rows: int) -> bool:
+        """Return whether these rows are as good a sample of that many as a reservoir can be."""
+        return len(self.y) >= min(rows, _SIZE)
+
     def cut(self) -> "Reservoir":
         """Return a copy of the rows to keep."""
         kept = np.argsort(self.keys)[:_SIZE]

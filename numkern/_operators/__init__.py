@@ -4,7 +4,15 @@ A `FixedKernel` is a `Link` on top of a `Pairwise` quantity. A `KernelSet` evalu
 at a time. On that rest the Gram operators of the training rows, and the bases of the learners.
 """
 
-from ._basis import Functions, Landmarks, basis_bytes, orthonormal_basis, recover_basis
+from ._basis import (
+    Functions,
+    InputColumns,
+    Landmarks,
+    SideBySide,
+    basis_bytes,
+    orthonormal_basis,
+    recover_basis,
+)
 from ._combinations import ElementwiseProduct, WeightedSum
 from ._consistency import check_consistent
 from ._distances import ChiSquared, Manhattan
@@ -38,6 +46,7 @@ __all__ = [
     "GramOperator",
     "GramStack",
     "InnerProduct",
+    "InputColumns",
     "KernelSet",
     "KmerCosine",
     "Landmarks",
@@ -51,6 +60,7 @@ __all__ = [
     "PrecomputedMixture",
     "RowCache",
     "Sample",
+    "SideBySide",
     "UserFunction",
     "WeightedSum",
     "basis_bytes",

@@ -7,14 +7,18 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import lapack
 
+from .._inputs import Columns, dense
 from .._memory import FLOAT
 from .._state import Record
 from .._typing import Array, Matrix
 from ..backends import Backend, to_device_of, to_host
+from ._inner_products import InnerProduct
 from ._mixture import FittedKernel, map_blocks
 
 # A landmark adds nothing if its part outside the others' span is below this share of k(x, x).
 _RANK_TOLERANCE = 1e-12
+_OUTSIDE = 1e-6  # a smaller share of a Gram matrix outside the basis is rounding
+_BATCH = 2**18  # floats in a task, which repay the Python around a light one such as pursuit
 # While a basis is built: K, its factor and inverse, the values, their axes, and LAPACK's copies;
 _BUILDING_MATRICES = 7
 # and the landmarks as given, as kept, and prepared.
@@ -32,8 +36,33 @@ class Expansion(Protocol):
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
         """Return the map from rows to the functions' values on the device."""
 
-    def state(self) -> Record:
-        """Return the saved fields "landmarks" and "frequencies", of which one is None."""
+
+@dataclass(frozen=True)
+class InputColumns:
+    """Some columns of a table, less an `origin`."""
+
+    columns: Columns
+    origin: Array | None = None
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        origin = None if self.origin is None else backend.put(self.origin)
+
+        def columns(X: Matrix) -> Array:
+            values = backend.put(dense(InnerProduct(self.columns).select(X, backend)))
+            return values if origin is None else values - origin
+
+        return columns
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """The functions of several expansions."""
+
+    parts: tuple[Expansion, ...]
+
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        maps = [part.on(backend) for part in self.parts]
+        return lambda X: backend.xp.hstack([expand(X) for expand in maps])
 
 
 @dataclass(frozen=True)
@@ -47,6 +76,7 @@ class Landmarks:
         return self.kernel._against(self.rows, backend)
 
     def state(self) -> Record:
+        """Return the saved fields "landmarks" and "frequencies", of which one is None."""
         return {"landmarks": self.rows, "frequencies": None}
 
     @classmethod
@@ -75,7 +105,11 @@ class Functions:
         expand = self.expansion.on(backend)
         width = sum(self.coefficients.shape)
         coefficients = backend.put(self.coefficients)
-        return map_blocks(lambda block: task(expand(block) @ coefficients), X, width, backend)
+        return map_blocks(lambda rows: task(expand(rows) @ coefficients), X, width, backend, _BATCH)
+
+    def at(self, X: Matrix, backend: Backend) -> Array:
+        """Return the functions' values on the host."""
+        return self.map(lambda values: values, X, backend)
 
     def padded(self, count: int) -> "Functions":
         """Return these and `count` more, which are zero on every row."""
@@ -114,8 +148,8 @@ def recover_basis(
     else:
         basis = Functions(expansion, np.eye(len(W)))
         values = to_host(expansion.on(backend)(rows))
-    # With more functions than the basis has rank, the rest of their Gram matrix lies outside it.
+    # With more functions than the basis has rank, some of their Gram matrix may lie outside it.
     squares, directions = np.linalg.eigh(gram - W.T @ W)
-    extra = max(len(gram) - len(W), 0)
+    extra = max(len(gram) - len(W), 0) if squares.max() > _OUTSIDE * gram.max() else 0
     outside = (directions * np.sqrt(squares.clip(0))).T[len(gram) - extra :]
     return basis.padded(extra), np.pad(values, ((0, 0), (0, extra))), np.vstack([W, outside])

@@ -10,7 +10,7 @@ from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ._fixed import FixedKernel
-from ._mixture import FittedKernel, Mixture
+from ._mixture import FittedKernel
 from ._pairwise import NOT_SHIFT_INVARIANT, OnColumns
 
 
@@ -53,7 +53,8 @@ class FourierFeatures:
     @classmethod
     def restore(cls, state: Record, kernel: FittedKernel, size: int) -> "FourierFeatures":
         """Undo `state`, for an expansion of `size` functions."""
-        pairwise = kernel._kernels[0].pairwise if isinstance(kernel, Mixture) else None
+        term = kernel._only_term()
+        pairwise = term and term.pairwise
         require(isinstance(pairwise, OnColumns) and size % 2 == 0, "frequencies")
         assert isinstance(pairwise, OnColumns)
         sizes = {"read": pairwise.columns_read(state["n_features_in_"]), "waves": size // 2}

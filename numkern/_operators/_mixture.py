@@ -17,6 +17,7 @@ from ._evaluation import KernelSet, prepared_bytes
 from ._fixed import FixedKernel, restore_sum, sum_state
 
 _DIAGONAL_ROWS = 4096  # at a time
+_TASK_ROWS = 256
 _PREPARING = 1.5  # times the prepared rows' size, for the temporaries that make them
 
 
@@ -46,6 +47,10 @@ class FittedKernel(ABC):
     @abstractmethod
     def _sum_state(self) -> Record:
         """Return the saved fields "terms" and "term_weights"."""
+
+    def _only_term(self) -> FixedKernel | None:
+        """Return the kernel that is evaluated, if there is exactly one."""
+        return None
 
     def _map(
         self,
@@ -98,6 +103,9 @@ class Mixture(FittedKernel):
         parts = blocks(X.shape[0], backend.tile_rows(row_floats(X), _DIAGONAL_ROWS))
         return np.concatenate([self._weights @ kernels.diag(kernels.prepare(X[s])) for s in parts])
 
+    def _only_term(self) -> FixedKernel | None:
+        return self._kernels[0] if len(self._kernels) == 1 else None
+
     def _sum_state(self) -> Record:
         return sum_state(self._kernels, self._weights)
 
@@ -140,7 +148,13 @@ def restore_kernel(state: Record, count: int) -> FittedKernel:
     return PrecomputedMixture(state["term_weights"], domain)
 
 
-def map_blocks(task: Callable[[Matrix], Array], X: Matrix, width: int, backend: Backend) -> Array:
-    """Stack `task` over blocks of the rows of X, on the host. It takes `width` floats a row."""
-    parts = blocks(X.shape[0], backend.tile_rows(width + row_floats(X)))
+def map_blocks(
+    task: Callable[[Matrix], Array], X: Matrix, width: int, backend: Backend, batch: int = 0
+) -> Array:
+    """Stack `task` over blocks of the rows of X, on the host. It takes `width` floats a row.
+
+    Blocks of narrow rows grow until they hold `batch` floats, as far as memory allows.
+    """
+    floats = width + row_floats(X)
+    parts = blocks(X.shape[0], backend.tile_rows(floats, max(batch // floats, _TASK_ROWS)))
     return stack_rows(backend.map(lambda part: to_host(task(X[part])), parts), X.shape[0])

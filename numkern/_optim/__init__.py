@@ -2,7 +2,7 @@
 
 from ._ball import Ball, BallDual, ball_caps
 from ._curvature import inverse_form
-from ._lasso import Coder, Lasso
+from ._lasso import Coder, Lasso, MatchingPursuit
 from ._lbfgs import Objective, inner, lbfgs
 from ._losses import Hinge, MarginLoss, SquaredHinge, margin_loss
 from ._near_orthogonal import Penalty
@@ -17,6 +17,7 @@ __all__ = [
     "Hinge",
     "Lasso",
     "MarginLoss",
+    "MatchingPursuit",
     "Objective",
     "Penalty",
     "SVMDual",

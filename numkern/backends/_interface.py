@@ -187,8 +187,14 @@ class Backend(Protocol):
         exceeds `tol`, or after a fraction of a second.
         """
 
-    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
-        """Return each row's minimiser of ½aᵀGa − aᵀh + alpha·‖a‖₁, and how many rows failed."""
+    def lasso(
+        self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
+    ) -> tuple[Array, int]:
+        """Return each row's minimiser of ½aᵀGa − aᵀh + alpha·‖a‖₁, and how many rows failed.
+
+        If `positive`, a ≥ 0. With `most` > 0 and alpha = 0 it is orthogonal matching pursuit: a
+        row stops at that many atoms, and an atom whose coefficient changes sign may stay.
+        """
 
     def code_sums(self, codes: Array, features: Array, squares: Array, products: Array) -> float:
         """Add AᵀA to `squares` and AᵀΦ to `products`, for sparse codes A; return Σ|A|."""

@@ -92,6 +92,12 @@ def lasso_steps(atoms: int) -> int:
 
 
 @portable
+def attraction(correlation: float, positive: bool) -> float:
+    """Return how much an atom wants to enter a code, which may have to be `positive`."""
+    return (correlation + abs(correlation)) / 2 if positive else abs(correlation)
+
+
+@portable
 def entry_step(violation: float, new: float, whole: float, room: bool) -> float:
     """Return the step that lets an atom in, `new` of whose `whole` squared length is new.
 

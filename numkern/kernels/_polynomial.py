@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from .._checks import check_integer, check_number
+from .._checks import check_flag, check_integer, check_number
 from .._operators import MAX_DEGREE, FixedKernel, InnerProduct, Power, Sample
 from .._state import PARAMETERS
 from ._automatic import resolve_gamma, standardised
@@ -64,13 +62,12 @@ class Polynomial(CompiledKernel):
         self.name = name
 
     def _compile(self, sample: Sample) -> FixedKernel:
-        if not isinstance(self.normalize, bool | np.bool_):
-            raise TypeError(f"normalize must be True or False, got {self.normalize!r}.")
+        normalize = check_flag("normalize", self.normalize)
         degree = check_number("degree", check_integer("degree", self.degree), most=MAX_DEGREE)
         coef0 = check_number("coef0", self.coef0, zero=True)
         inner = InnerProduct(sample.positions(self.columns))
         gamma = resolve_gamma(self.gamma, inner, sample)
-        return FixedKernel(inner, Power(degree, gamma, coef0, bool(self.normalize)))
+        return FixedKernel(inner, Power(degree, gamma, coef0, normalize))
 
 
 @PARAMETERS.tagged("standard_polynomial")

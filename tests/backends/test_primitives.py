@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import orthogonal_mp
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from numkern.backends import (
@@ -197,6 +198,28 @@ def test_lasso(backend, rng, kind):
     codes, failed = backend.lasso(G, backend.put(H), alpha)
     assert not failed
     assert oracles.lasso_violation(G, H, alpha, to_host(codes)) <= 1e-9 * np.abs(H).max()
+
+
+def test_positive_codes_and_pursuit(backend, rng):
+    dimensions, atoms, rows, most = size(4, 45), size(7, 131), size(2, 301), size(3, 12)
+    D, X = 1 + rng.normal(size=(dimensions, atoms)), rng.normal(size=(rows, dimensions))
+    D /= np.linalg.norm(D, axis=0)
+    G, H = D.T @ D, np.vstack([X @ D, -np.abs(D.T @ D[:, 0])])
+
+    def codes(*options):
+        return to_host(backend.lasso(G, backend.put(H), *options)[0])
+
+    assert_allclose(
+        codes(0.0, False, most)[:-1].T, orthogonal_mp(D, X.T, n_nonzero_coefs=most), 1e-7
+    )
+    positive = codes(0.1, True)
+    slack = H - positive @ G - 0.1
+    assert positive.min() == 0 == positive[-1].max()
+    assert np.where(positive > 0, np.abs(slack), slack).max() < 1e-9
+    both = codes(0.0, True, most)
+    assert both.min() == 0
+    assert np.count_nonzero(both, axis=1).max() <= most
+    assert np.abs((H - both @ G)[both > 0]).max() < 1e-9
 
 
 def test_lasso_counts_the_rows_that_fail(backend):

@@ -29,7 +29,7 @@ from numkern.kernels import (
     Spectrum,
     Tanimoto,
 )
-from tests.helpers import ALL, output, sequences
+from tests.helpers import ALL, output, sequences, triplets_of
 from tests.marks import SIMULATED, size
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -205,6 +205,29 @@ def test_streams(learner, basis):
     for model in fitted:
         model.partial_fit(X[500:900], y[500:900]).partial_fit(X[900:], y[900:])
     assert_same_functions(*fitted, X)
+
+
+@compiled_only
+@stops_short
+@pytest.mark.parametrize("open_set", [False, True])
+def test_triplets_and_open_sets(open_set):
+    X, y = data(301, 3)
+    model = KernelMetricLearner(3, open_set=open_set, **EXACT)
+    triplets = triplets_of(y, 99, np.random.default_rng(0))
+    assert_same_functions(*both(model, X, triplets, method="fit_triplets"), X)
+    assert_same_functions(*both(model, sparse.csr_array(X), y), sparse.csr_array(X))
+
+
+@stops_short
+@pytest.mark.parametrize(
+    "options",
+    [{"kernel": Linear(), "n_nonzero": 2}, {"n_nonzero": 2, "positive": True}, {"positive": True}],
+)
+def test_other_coders(options):
+    X, y = data(size(16, 1001), 3)
+    ours, cpu = both(KernelDictionaryLearner(5, **EXACT | options), X, y)
+    assert_same_functions(ours, cpu, X)
+    assert_allclose(ours.components_, cpu.components_, atol=1e-3)
 
 
 def test_the_dictionarys_other_outputs():

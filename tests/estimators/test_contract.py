@@ -153,9 +153,12 @@ BAD = [
     ("n_basis", [0], f"^n_basis {COUNT} 1"),
     ("n_components", [0, 2.5], f"^n_components {COUNT} 1"),
     ("n_jobs", [0, "2"], "^n_jobs must be None or a non-zero integer"),
+    ("n_nonzero", [0, 2.5], f"^n_nonzero {COUNT} 1"),
     ("norm", ["l3"], f"^norm {CHOICE} 'l1'"),
     ("nu", [-0.1, 1.1], f"^nu {NON_NEGATIVE} of at most 1"),
+    ("open_set", ["yes"], "^open_set must be True or False"),
     ("p", [0.5, np.nan, "2"], "^p must be a number of at least 1"),
+    ("positive", [1], "^positive must be True or False"),
     ("regularizer", ["l2"], f"^regularizer {CHOICE} 'frobenius'"),
     ("ridge", [-1], f"^ridge {NON_NEGATIVE}"),
     ("scale", [0], f"^scale {POSITIVE}"),
@@ -165,6 +168,7 @@ BAD = [
     ("threshold", [np.inf], f"^threshold {NON_NEGATIVE}"),
     ("threshold", ["auto"], f"^threshold, if it is no number, {CHOICE} 'learn'"),
     ("tol", [0], f"^tol {POSITIVE}"),
+    ("unlabeled", [np.nan, [1]], "^unlabeled must be None or a label"),
     ("verbose", [-1], f"^verbose {COUNT} 0"),
 ]
 

@@ -64,6 +64,8 @@ def main():
     for name, model, rows in [
         ("classifier-strings", nk.RadiusMarginClassifier(Spectrum(2)), strings),
         ("classifier-precomputed", nk.RadiusMarginClassifier("precomputed"), K),
+        ("metric-open-set", nk.KernelMetricLearner(5, open_set=True, unlabeled=2, n_basis=9), X),
+        ("dictionary-pursuit", nk.KernelDictionaryLearner(6, kernel=Linear(), n_nonzero=2), X),
         ("dictionary-precomputed", nk.KernelDictionaryLearner(kernel="precomputed"), K),
     ]:
         write(folder / f"{name}.numkern", model.fit(rows[:45], y[:45]), rows[45:], y[45:])

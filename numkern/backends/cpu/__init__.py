@@ -142,11 +142,13 @@ class CPUBackend(Threads):
         max_steps = _SMO_WORK // (len(u) + _SMO_OVERHEAD)
         return _smo.smo(curvatures, slopes, u, low, high, tol, max_steps)
 
-    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
+    def lasso(
+        self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
+    ) -> tuple[Array, int]:
         correlations = np.ascontiguousarray(correlations, dtype=np.float64)
         codes = np.zeros(correlations.shape)
         failed = self.map(
-            lambda part: _lasso.lasso(gram, correlations[part], alpha, codes[part]),
+            lambda part: _lasso.lasso(gram, correlations[part], alpha, positive, most, codes[part]),
             blocks(len(codes), _LASSO_WORK // (len(gram) + _LASSO_OVERHEAD) ** 2 + 1),
         )
         return codes, sum(failed)

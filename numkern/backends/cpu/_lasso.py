@@ -4,24 +4,26 @@ The atom that most violates optimality enters, while the active atoms move so as
 optimal; one whose coefficient reaches zero on the way leaves. `B` holds L⁻¹G[active] for the
 Cholesky factor L of the active block. An atom that depends on the active ones pushes one of them
 out before it enters, so a singular G needs no special care.
+
+At alpha = 0, and if no atom has to leave, these are the steps of orthogonal matching pursuit.
 """
 
 import numpy as np
 
 from ..._typing import Array
-from .._scalars import ACCEPTABLE, OPTIMAL, entry_step, lasso_steps
+from .._scalars import ACCEPTABLE, OPTIMAL, attraction, entry_step, lasso_steps
 from ._jit import TAGS, jit, larger, tag, untag
 
 
 @jit
-def _largest(c: Array) -> int:
+def _largest(c: Array, positive: bool) -> int:
     found = 0
     for start in range(0, len(c), TAGS):
         part = c[start : start + TAGS]
         best = 0.0
         for k in range(len(part)):
-            best = larger(best, tag(abs(part[k]), k))
-        if abs(part[untag(best)]) > abs(c[found]):
+            best = larger(best, tag(attraction(part[k], positive), k))
+        if attraction(part[untag(best)], positive) > attraction(c[found], positive):
             found = start + untag(best)
     return found
 
@@ -69,10 +71,13 @@ def _remove(B: Array, active: Array, size: int, place: int) -> None:
 
 
 @jit
-def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
+def lasso(G: Array, H: Array, alpha: float, positive: bool, most: int, codes: Array) -> int:
     """Fill `codes`, which start at zero; return the number of rows that did not converge."""
     n = len(G)
     failed = 0
+    keep_signs = positive or most == 0
+    # Nothing bounds a pursuit's coefficients, so it must not chase the rounding of float32.
+    optimal = ACCEPTABLE if most else OPTIMAL
     B = np.empty((n + 1, n))
     c = np.empty(n)
     z = np.empty(n)
@@ -82,14 +87,16 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
         for k in range(n):
             c[k] = H[row, k]
         size = 0
-        j = _largest(c)
+        j = _largest(c, False)
         unit = abs(c[j])
+        if positive:
+            j = _largest(c, True)
         sign = 1.0
         leaving = -1
         for _ in range(lasso_steps(n)):
-            violation = abs(c[j]) - alpha
+            violation = attraction(c[j], positive) - alpha
             if leaving < 0:  # otherwise atom j is still on its way in
-                if violation <= OPTIMAL * unit:
+                if violation <= optimal * unit:
                     break
                 sign = np.copysign(1.0, c[j])
             _orthogonalise(G, B, size, j)
@@ -103,7 +110,7 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
                 z[r] = total / B[r, active[r]]
                 speed = sign * z[r]
                 value = a[active[r]]
-                if speed * value > 0 and abs(value) < step * abs(speed):
+                if keep_signs and speed * value > 0 and abs(value) < step * abs(speed):
                     step = value / speed
                     leaving = r
             if step == np.inf:
@@ -124,8 +131,10 @@ def lasso(G: Array, H: Array, alpha: float, codes: Array) -> int:
                     new[k] *= factor
                 active[size] = j
                 size += 1
-                j = _largest(c)
-        failed += abs(c[j]) - alpha > ACCEPTABLE * unit
+                if size == most:
+                    break
+                j = _largest(c, positive)
+        failed += attraction(c[j], positive) - alpha > ACCEPTABLE * unit
     return failed
 
 

@@ -155,7 +155,9 @@ class CUDABackend:
         u[:] = to_host(vectors[1])
         return int(to_host(taken)[0])
 
-    def lasso(self, gram: Array, correlations: Array, alpha: float) -> tuple[Array, int]:
+    def lasso(
+        self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
+    ) -> tuple[Array, int]:
         xp = self.xp
         rows, n = correlations.shape
         warps = min(rows, _LASSO_WARPS, max(2 * self._entries // ((n + 4) * n), 1))
@@ -163,7 +165,7 @@ class CUDABackend:
         work = xp.empty((warps, n + 4, n)), xp.empty((warps, n), np.int32)
         codes = xp.zeros((rows, n))
         failed = xp.empty(rows, np.int8)
-        self._launch(_lasso.lasso, warps, *problem, codes, *work, failed)
+        self._launch(_lasso.lasso, warps, *problem, positive, most, codes, *work, failed)
         return codes, int(failed.sum())
 
     def code_sums(self, codes: Array, features: Array, squares: Array, products: Array) -> float:

@@ -9,18 +9,18 @@ import math
 import numpy as np
 
 from ..._typing import Array
-from .._scalars import ACCEPTABLE, OPTIMAL, entry_step, lasso_steps
+from .._scalars import ACCEPTABLE, OPTIMAL, attraction, entry_step, lasso_steps
 from ._jit import WARP, cuda, helper, kernel, unsigned_range
 
 
 @helper
-def _largest(c: Array, values: Array, places: Array) -> tuple[np.int64, float]:
-    """Return the position and the value of the largest |c|. Each lane reads what it wrote."""
+def _largest(c: Array, positive: bool, values: Array, places: Array) -> tuple[np.int64, float]:
+    """Return the position and the value of the most attractive c. Each lane reads its own."""
     lane = cuda.threadIdx.x
     place = np.int64(0)
     value = 0.0
     for k in unsigned_range(lane, len(c), WARP):
-        if abs(c[k]) > abs(value):
+        if attraction(c[k], positive) > abs(value):
             place = np.int64(k)
             value = c[k]
     values[lane] = value
@@ -78,15 +78,25 @@ def _first_to_leave(
     return leaving, step
 
 
-@kernel(WARP, "f8[2] f8[2] float f8[2] f8[3] i4[2] i1[1]")
+@kernel(WARP, "f8[2] f8[2] float int int f8[2] f8[3] i4[2] i1[1]")
 def lasso(
-    G: Array, H: Array, alpha: float, codes: Array, work: Array, actives: Array, failed: Array
+    G: Array,
+    H: Array,
+    alpha: float,
+    positive: bool,
+    most: int,
+    codes: Array,
+    work: Array,
+    actives: Array,
+    failed: Array,
 ) -> None:
     """Fill `codes`, which start at zero. A warp has n + 4 rows of `work`, and one of `actives`."""
     values = cuda.shared.array(WARP, np.float64)
     places = cuda.shared.array(WARP, np.int32)
     n = len(G)
     lane = cuda.threadIdx.x
+    keep_signs = positive or most == 0
+    optimal = ACCEPTABLE if most else OPTIMAL
     for slot in range(cuda.blockIdx.x, len(work), cuda.gridDim.x):
         B = work[slot]
         active = actives[slot]
@@ -97,15 +107,17 @@ def lasso(
             a = codes[row]
             for k in unsigned_range(lane, n, WARP):
                 c[k] = H[row, k]
-            j, correlation = _largest(c, values, places)
+            j, correlation = _largest(c, False, values, places)
             size = 0
             unit = abs(correlation)
+            if positive:
+                j, correlation = _largest(c, True, values, places)
             sign = 1.0
             leaving = -1
             for _ in range(lasso_steps(n)):
                 violation = abs(correlation) - alpha
                 if leaving < 0:  # otherwise atom j is still on its way in
-                    if violation <= OPTIMAL * unit:
+                    if violation <= optimal * unit:
                         break
                     sign = math.copysign(1.0, correlation)
                 for k in unsigned_range(lane, n, WARP):
@@ -119,7 +131,8 @@ def lasso(
 
                 new = B[size, j]
                 step = entry_step(violation, new, G[j, j], size < n)
-                leaving, step = _first_to_leave(B, active, size, a, z, rates, sign, step)
+                watched = sign if keep_signs else 0.0
+                leaving, step = _first_to_leave(B, active, size, a, z, rates, watched, step)
                 if step == math.inf:
                     break
                 step *= sign
@@ -141,6 +154,8 @@ def lasso(
                     if lane == 0:
                         active[size] = j
                     size += 1
-                    j, correlation = _largest(c, values, places)
+                    j, correlation = _largest(c, positive, values, places)
+                    if size == most:
+                        correlation = 0.0
             if lane == 0:
                 failed[row] = abs(correlation) - alpha > ACCEPTABLE * unit

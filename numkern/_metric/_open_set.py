@@ -1,0 +1,73 @@
+"""The output of an open-set metric: the learned functions beside the input's own columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._inputs import Domain, Table
+from .._operators import Functions, InputColumns, SideBySide
+from .._state import Record, check_fields, require
+from .._typing import Array, Matrix
+from ..backends import Backend
+
+#: The input's share of the output's variance: the functions get half its spread.
+OPEN_SHARE = 0.8
+
+
+def input_width(domain: Domain) -> int:
+    """Return how many columns the kernel reads; refuse any input but a table."""
+    if not isinstance(domain, Table):
+        raise ValueError(
+            "open_set=True keeps the geometry of a numeric table's columns, and X is a sequence of "
+            "objects or a precomputed kernel. Use open_set=False."
+        )
+    return domain.width if domain.read is None else len(domain.read)
+
+
+def centred_columns(X: Matrix, domain: Domain, backend: Backend) -> tuple[InputColumns, Array]:
+    """Return the columns that the kernel reads, about the mean of X, and their values on X."""
+    assert isinstance(domain, Table)
+    values = InputColumns(domain.read).on(backend.host)(X)
+    mean = values.mean(axis=0)
+    return InputColumns(domain.read, mean), values - mean
+
+
+@dataclass(frozen=True)
+class OpenSet:
+    """The maps from the learned functions, and from the input's columns, to the output."""
+
+    columns: InputColumns
+    from_functions: Array
+    from_input: Array
+
+    @property
+    def width(self) -> int:
+        return int(self.from_input.shape[1])
+
+    def outputs(self, learned: Functions) -> Functions:
+        """Return the functions whose values are the output."""
+        coefficients = np.vstack([learned.coefficients @ self.from_functions, self.from_input])
+        return Functions(SideBySide((learned.expansion, self.columns)), coefficients)
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {
+            "origin": self.columns.origin,
+            "from_functions": self.from_functions,
+            "from_input": self.from_input,
+        }
+
+    @classmethod
+    def restore(cls, saved: Record, domain: Domain, sizes: dict[str, int]) -> Self:
+        """Undo `state`, for rows of that domain."""
+        require(isinstance(domain, Table), "open_set")
+        assert isinstance(domain, Table)
+        fields = {
+            "origin": "real read",
+            "from_functions": "real outputs width",
+            "from_input": "real read width",
+        }
+        check_fields(saved, fields, sizes | {"read": input_width(domain)})
+        columns = InputColumns(domain.read, saved["origin"])
+        return cls(columns, saved["from_functions"], saved["from_input"])
