@@ -7,6 +7,7 @@ nav:
       - classification.md
       - metric-learning.md
       - sparse-coding.md
+      - denoising.md
       - your-own-kernel.md
       - scale.md
       - gpu.md

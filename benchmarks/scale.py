@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
@@ -34,7 +34,8 @@ def _fit(model, read):
     peak = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
     if X_test is None:
         return model, seconds, peak, None
-    if is_classifier(model):
+    # A pipeline that ends in LDA is a classifier too, but is here for its embedding.
+    if not hasattr(model, "transform"):
         return model, seconds, peak, model.score(X_test, y_test)
     gallery, queries = (model.transform(A).astype(np.float32) for A in (X, X_test))
     return model, seconds, peak, precision_at_10(gallery, y, queries, y_test)

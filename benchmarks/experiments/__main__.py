@@ -17,6 +17,7 @@ NAMES = (
     "small_samples",
     "few_functions",
     "rare_classes",
+    "unseen_classes",
     "codes",
     "peers_classifier",
     "peers_metric",

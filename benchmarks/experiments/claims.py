@@ -46,7 +46,7 @@ def embeddings(model, X, y, seed, score=precision):
     found |= {"none": fit(X, y, regularizer=None), "default": fit(X, y)}
     # hilbert_norm's strength sets the outputs' size. Log-det holds the norms near 1, so there
     # `scale` does that, and a fair comparison has to try it.
-    scales = [{"scale": factor * found["default"].scale_} for factor in FACTORS]
+    scales = [{"scale": factor * found["default"].scale_, "strength": 0.02} for factor in FACTORS]
     found["logdet, scale"] = found["logdet"] if paper_loss else tune(scales)
     return {name: found[name].transform if name in found else np.asarray for name in METHODS}
 

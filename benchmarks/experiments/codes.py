@@ -1,12 +1,14 @@
 """Dictionaries of 64 atoms under each regulariser, and a linear classifier on their codes."""
 
 import numpy as np
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 
 from numkern import KernelDictionaryLearner
 
 from ..report import row, table
 from .cosines import REGULARIZERS
+from .peers_metric import default_gamma
 from .study import split, spread
 
 SETS, ATOMS = ("letter", "pendigits"), 64
@@ -43,6 +45,12 @@ def raw_columns(data, name, seed):
     return {"accuracy": linear_accuracy(*split(data, name, 2000, seed))}
 
 
+def nystroem(data, name, columns, seed):
+    X, y, X_test, y_test = split(data, name, 2000, seed)
+    lift = Nystroem(gamma=default_gamma(X), n_components=columns, random_state=seed).fit(X)
+    return {"accuracy": linear_accuracy(lift.transform(X), y, lift.transform(X_test), y_test)}
+
+
 def run(study):
     table("regulariser", *(f"{name}: {key}" for name in SETS for key in DIGITS))
     for regularizer, factor in CASES:
@@ -51,3 +59,6 @@ def run(study):
         row(label, *(spread(r[key], digits) for r in results for key, digits in DIGITS.items()))
     plain = [spread(study.repeat(raw_columns, name)["accuracy"]) for name in SETS]
     row("the raw columns", *(cell for accuracy in plain for cell in ("", "", "", accuracy)))
+    for columns in (ATOMS, 300):
+        scores = [spread(study.repeat(nystroem, name, columns)["accuracy"]) for name in SETS]
+        row(f"Nystroem, {columns}", *(cell for score in scores for cell in ("", "", "", score)))

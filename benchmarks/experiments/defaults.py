@@ -41,6 +41,7 @@ def metric(data, name, change, seed):
     if "scale" in options:  # a multiple of what "auto" gives
         K = RBF("median", 0.8)(X)
         options["scale"] *= 1000 / (K.diagonal().mean() - K.mean())
+        options.setdefault("strength", 0.02)
     model.set_params(**options).fit(X, y)
     return {"score": precision(model.transform, X, y, *test), "coherence": model.coherence_}
 
@@ -61,7 +62,7 @@ def scale_on_many_rows(data, seed):
     model = KernelMetricLearner(random_state=seed).fit(X, y)
     usual, result = model.scale_, {"default": precision(model.transform, X, y, *test)}
     for factor in (0.3, 0.1):
-        model.set_params(scale=factor * usual).fit(X, y)
+        model.set_params(scale=factor * usual, strength=0.02).fit(X, y)
         result[f"scale × {factor}"] = precision(model.transform, X, y, *test)
     return result
 
