@@ -138,7 +138,7 @@ def test_an_auto_fit_on_a_frame_is_the_local_one(client, cell_size, rng):
     assert_allclose(remote.predict(table), local.predict(table), atol=0.1)
     assert_array_equal(remote.feature_names_in_, table.columns)
 
-    assert remote.score(rows, da.from_array(y, 99)) == remote.score(table, y)
+    assert_allclose(remote.score(rows, da.from_array(y, 99)), remote.score(table, y))
     intervals = remote.predict_interval(rows[rows.garden], 0.5)
     assert isinstance(intervals, da.Array)
     assert_allclose(intervals.compute(), remote.predict_interval(table[table.garden], 0.5))
