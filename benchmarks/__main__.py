@@ -12,8 +12,9 @@ from pathlib import Path
 TARGETS = {
     "optimum": "classifier",
     "accuracy": "classifier",
-    "untuned": "classifier",
     "speed": "classifier",
+    **dict.fromkeys(["untuned", "regression", "costs", "noise", "outliers"], "held_out"),
+    **dict.fromkeys(["fits", "one_row"], "svc_fits"),
     "tanimoto": "kernels",
     "spectrum": "kernels",
     "guide": "kernels",

@@ -6,15 +6,14 @@ import numpy as np
 from scipy.stats import gmean
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from numkern import RadiusMarginClassifier
 from numkern.kernels import RBF, Polynomial
 from tests.cone_programs import radius_margin_value
 
-from . import tables, yardsticks
+from . import yardsticks
 from .report import row, table, timed, verdict
 
 # Gai et al., Table 1, column RKL L1.
@@ -64,20 +63,6 @@ def accuracy(data):
     mean, published = np.mean(scores), np.mean(list(PUBLISHED.values()))
     row("mean", f"{mean:.1f}", f"{published:.1f}")
     return verdict("a mean no more than 1 point below the paper's", mean >= published - 1)
-
-
-def untuned(data):
-    """The default classifier on the standardised small tables, beside what a user would fit."""
-    rivals = tables.rivals("clf", data)
-    results = dict(rivals)
-    for model in (SVC(), RadiusMarginClassifier()):
-        results[f"`{model}`"] = tables.evaluate(make_pipeline(StandardScaler(), model), "clf", data)
-    tuned = tables.column(rivals["tuned"], "error")
-    table("method", "mean error", "error / tuned SVC", "tables 2 points behind it")
-    for name, result in results.items():
-        errors = tables.column(result, "error")
-        ratio = tables.ratio(errors, tuned)
-        row(name, f"{errors.mean():.1%}", f"{ratio:.2f}", tables.behind(errors, tuned))
 
 
 def speed(data):

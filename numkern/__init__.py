@@ -7,7 +7,12 @@ from . import kernels, plotting, regularizers, solvers, theory
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._dictionary import KernelDictionaryLearner
 from ._metric import KernelMetricLearner
-from ._mkl import MultipleKernelClassifier, RadiusMarginClassifier
+from ._mkl import (
+    MultipleKernelClassifier,
+    MultipleKernelRegressor,
+    RadiusMarginClassifier,
+    RadiusMarginRegressor,
+)
 from ._outliers import EnclosingBall
 from ._persistence import load, save
 
@@ -19,7 +24,9 @@ __all__ = [
     "KernelDictionaryLearner",
     "KernelMetricLearner",
     "MultipleKernelClassifier",
+    "MultipleKernelRegressor",
     "RadiusMarginClassifier",
+    "RadiusMarginRegressor",
     "kernels",
     "load",
     "plotting",

@@ -36,11 +36,14 @@ def _classifier() -> None:
     train = scaler.transform(train)
     test = scaler.transform(test)
     views = {"means": slice(0, 10), "errors": slice(10, 20), "worst": slice(20, 30)}
-    model = RadiusMarginClassifier(kernel_bank(views))
+    model = RadiusMarginClassifier(kernel_bank(views), C="auto")
     _fit(model, "breast cancer, 24 kernels on 3 views", train, y_train)
     baseline = SVC(C=10).fit(train, y_train).score(test, y_test)
     _show("accuracy", f"{model.score(test, y_test):.3f}", f"SVC(C=10): {baseline:.3f}")
     _show("certified gap", f"{model.duality_gap_:.1e}", "to the global optimum")
+    _show("C", f"{model.C_:g}", "chosen on held-out folds")
+    for place, (view, share) in enumerate(model.view_importances_.items()):
+        _show("" if place else "views", f"{share:.0%}", view)
     for place, j in enumerate(np.argsort(-model.importances_)[:4]):
         label = "" if place else "chosen kernels"
         _show(label, f"{model.importances_[j]:.0%}", model.kernel_names_[j])

@@ -1,13 +1,20 @@
-"""Pictures of fitted models. They need matplotlib, which the extra ``plot`` installs."""
+"""Pictures of fitted models. They need matplotlib, which the extra ``plot`` installs.
 
+In place of a model, each takes a ``Pipeline``, and draws the last step that is one of numkern's.
+"""
+
+from contextlib import suppress
 from math import isqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._checks import check_choice, check_integer
 from ._cosines import cosines
+from ._estimator import Estimator
+from ._mkl import views_of
 from ._typing import TINY
 
 if TYPE_CHECKING:
@@ -63,6 +70,7 @@ def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True)
         By default a new figure's.
     colorbar : bool, default=True
     """
+    model = _own_step(model)
     matrix = np.abs(cosines(_fitted(model, "gram_")))
     ax = _axes(ax)
     image = ax.imshow(matrix, vmin=0, vmax=1, cmap="magma", interpolation="nearest")
@@ -76,36 +84,43 @@ def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True)
 def plot_importances(
     model: Any, *, by: str = "kernel", top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a classifier's largest importances as bars, leaving out kernels that it does not use.
+    """Draw a model's largest importances as bars, leaving out kernels that it does not use.
 
     Parameters
     ----------
-    model : RadiusMarginClassifier or MultipleKernelClassifier
+    model : a radius-margin or multiple-kernel estimator, or any with ``feature_importances_``
     by : {"kernel", "view", "feature"}, default="kernel"
-        A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. Features
-        have importances only under an `AnisotropicRBF`.
+        A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. Its bar is
+        the held-out ``view_importances_`` after a fit with ``C="auto"``, and otherwise the sum of
+        its kernels' ``importances_``. Those estimators' features have importances only under an
+        `AnisotropicRBF`.
     top : int, default=20
         The most bars to draw.
     ax : matplotlib Axes, optional
     """
     check_choice("by", by, ("kernel", "view", "feature"))
+    step = _own_step(model)
+    held_out = by == "view" and hasattr(step, "view_importances_")
     if by == "feature":
-        values = _fitted(model, "feature_importances_")
-        names = getattr(model, "feature_names_in_", [f"x{d}" for d in range(len(values))])
+        values = _fitted(step, "feature_importances_")
+        names = _feature_names(model, step, len(values))
+    elif held_out:
+        values = np.array(list(step.view_importances_.values()))
+        names = list(step.view_importances_)
     else:
-        values = _fitted(model, "importances_")
-        names = model.kernel_names_
-    if by == "view":
-        views = [name.rpartition(": ")[0] or "other kernels" for name in names]
-        names, positions = np.unique(views, return_inverse=True)
-        values = np.bincount(positions, values)
+        values = _fitted(step, "importances_")
+        names = step.kernel_names_
+        if by == "view":
+            names, positions = np.unique(views_of(names), return_inverse=True)
+            values = np.bincount(positions, values)
     shown = np.argsort(-values, kind="stable")[: check_integer("top", top)][::-1]
     if by == "kernel":
         shown = shown[values[shown] > 0]
     ax = _axes(ax)
     bars = ax.barh(range(len(shown)), values[shown], tick_label=[names[j] for j in shown])
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
-    ax.set(xlabel=f"importance of each {by}", xlim=(0, 1.15 * values.max()))
+    kind = "held-out importance" if held_out else "importance"
+    ax.set(xlabel=f"{kind} of each {by}", xlim=(0, 1.15 * values.max()))
     return ax
 
 
@@ -117,6 +132,7 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     model : any fitted estimator of numkern
     ax : matplotlib Axes, optional
     """
+    model = _own_step(model)
     history = _fitted(model, "history_")
     ax = _axes(ax)
     steps = np.arange(1, model.n_iter_ + 1)
@@ -132,6 +148,26 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
         twin.set(yscale="log", ylabel=name)
     ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
+
+
+def _own_step(model: Any) -> Any:
+    """Return the last of numkern's estimators in a pipeline, and anything else as it is."""
+    if not isinstance(model, Pipeline):
+        return model
+    steps = [_own_step(step) for _, step in model.steps]
+    return next((step for step in reversed(steps) if isinstance(step, Estimator)), model)
+
+
+def _feature_names(model: Any, step: Any, count: int) -> Any:
+    """Return the names of the columns that `step` reads, which earlier steps may know."""
+    if hasattr(step, "feature_names_in_"):
+        return step.feature_names_in_
+    if isinstance(model, Pipeline) and len(model) > 1 and model[-1] is step:
+        with suppress(AttributeError):  # from a step that cannot name its output
+            names = model[:-1].get_feature_names_out()
+            if names is not None:
+                return names
+    return [f"x{d}" for d in range(count)]
 
 
 def _fitted(model: Any, attribute: str) -> Any:

@@ -70,8 +70,25 @@ def penalized_optimum(problem, C1, C2):
     return _cone_program(problem.features, problem.y, problem.costs * C2 / problem.C, True, C1)
 
 
-def _cone_program(features, y, costs, squared, radius_price):
-    """Solve the primal over θ, the centre and the classifiers; numkern works on the dual."""
+def regression_optimum(features, y, costs, epsilon):
+    """Return the global minimum of g under the ε-insensitive loss."""
+    return _cone_program(features, y, costs, False, None, epsilon)
+
+
+def margin_regression_optimum(features, y, costs, epsilon):
+    """Return that of the margin alone over the simplex: min ½(Σ‖w_j‖)² plus the loss."""
+    import cvxpy as cp
+
+    parts = [cp.Variable(F.shape[1]) for F in features]
+    errors = np.hstack(features) @ cp.hstack(parts) + cp.Variable() - y
+    norm = cp.square(sum(cp.norm(part) for part in parts))
+    return solve_cone_program(
+        cp.Problem(cp.Minimize(norm / 2 + costs @ cp.pos(cp.abs(errors) - epsilon)))
+    )
+
+
+def _cone_program(features, y, costs, squared, radius_price, epsilon=None):
+    """Solve the primal over θ, the centre and the machines; numkern works on the dual."""
     import cvxpy as cp  # slow to import, and most claims do without it
 
     features = [_standardized(F) for F in features]
@@ -88,7 +105,10 @@ def _cone_program(features, y, costs, squared, radius_price):
     inner, norm = function()
     diagonals = np.column_stack([(F**2).sum(axis=1) for F in features])
     enclosed = diagonals @ theta - 2 * inner + norm <= r2
-    for first, second in combinations(np.unique(y), 2):
+    if epsilon is not None:
+        values, norm = function()
+        total += norm / 2 + costs @ cp.pos(cp.abs(values + cp.Variable() - y) - epsilon)
+    for first, second in combinations(np.unique(y) if epsilon is None else [], 2):
         signs = 1.0 * (y == second) - (y == first)
         rows, (values, norm) = np.flatnonzero(signs), function()
         slacks = cp.pos(1 - cp.multiply(signs[rows], values[rows] + cp.Variable()))

@@ -28,7 +28,8 @@ def fitted(model, X, y, *weights, **params):
 
 
 def output(model, X):
-    return model.transform(X) if hasattr(model, "transform") else model.decision_function(X)
+    methods = ("transform", "decision_function", "predict")
+    return next(getattr(model, name) for name in methods if hasattr(model, name))(X)
 
 
 def fit_output(model, X, y, *weights, **params):

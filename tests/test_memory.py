@@ -14,6 +14,7 @@ from numkern import (
     KernelMetricLearner,
     MultipleKernelClassifier,
     RadiusMarginClassifier,
+    RadiusMarginRegressor,
 )
 from numkern._memory import available_memory, memory_budget
 from numkern.kernels import RBF, Laplacian
@@ -25,6 +26,7 @@ CASES = [
     (RadiusMarginClassifier(), 2500, 2),
     (RadiusMarginClassifier([RBF(), Laplacian()]), 2500, 4),
     (MultipleKernelClassifier(p=2, C=1), 2500, 2),
+    (RadiusMarginRegressor([RBF(), RBF(width=2)], C=0.25), 1800, 3),
     (EnclosingBall(nu=0.3), 4000, 2),
     (KernelMetricLearner(**LEARNER), 20_000, 3),
     (KernelDictionaryLearner(**LEARNER), 20_000, 3),
@@ -65,7 +67,7 @@ def test_the_smallest_accepted_limit_holds_and_changes_nothing(model, rows, clas
     assert peak <= limit + ALLOWANCE
     assert limit + ALLOWANCE < 8 * rows * getattr(model, "n_basis", rows) + 2e7
     assert_allclose(tight.objective_, free.objective_, 2 * model.tol)
-    method = "transform" if hasattr(model, "transform") else "decision_function"
+    method = next(m for m in ("transform", "decision_function", "predict") if hasattr(model, m))
     getattr(free, method)(X[:9])
     output, peak = traced(getattr(tight, method), X)
     assert peak <= limit + 3 * output.nbytes

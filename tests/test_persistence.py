@@ -92,6 +92,11 @@ CASES = {
     "auto": (numkern.AutoKernelClassifier(class_weight="balanced"), frame(60)[0], WORDS),
     "auto cells": (numkern.AutoKernelRegressor(cell_size=30, random_state=0), frame(60)[0], X),
     "auto constant": (numkern.AutoKernelRegressor(categorical_features=[0]), X, 0 * y),
+    "held out": (RadiusMarginClassifier(kernel_bank(VIEWS[:2]), C="auto"), FRAME, WORDS),
+    "too few to hold out": (MultipleKernelClassifier(C="auto"), X[:6], y[:6]),
+    "regression": (numkern.RadiusMarginRegressor(AnisotropicRBF(), tol=0.01), X, y),
+    "constant": (numkern.MultipleKernelRegressor("precomputed"), STACK, 0 * y),
+    "automatic ball": (EnclosingBall("auto"), X, y),
     "dates": (MultipleKernelClassifier(RBF()), X, y.astype("datetime64[D]")),
     "ball": (EnclosingBall(memory_limit="1GB"), (20 * X).astype(np.uint8), y),
     "point": (EnclosingBall(nu=0), sparse.csr_array((3, 4)), None),
@@ -111,7 +116,7 @@ CASES = {
     ),
 }
 STREAMS = [c for c in CASES if hasattr(CASES[c][0], "partial_fit") and c != "rounded atoms"]
-pytestmark = pytest.mark.filterwarnings("ignore:n_components=")
+pytestmark = pytest.mark.filterwarnings("ignore:n_components=", "ignore:class_weight had")
 
 
 @pytest.fixture

@@ -1,9 +1,13 @@
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from numkern import EnclosingBall, KernelDictionaryLearner, RadiusMarginClassifier
 from numkern.kernels import AnisotropicRBF, Linear, kernel_bank
@@ -50,7 +54,21 @@ def test_convergence(wine, model):
     assert_allclose(ax.figure.axes[1].lines[0].get_ydata(), model.history_["gap"])
 
 
+def test_a_pipeline_is_drawn_by_its_own_step(wine):
+    X, y = pd.DataFrame(wine[0], columns=list("abcdefghijklm")), wine[1]
+    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)}), C="auto")
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
+    assert bars(pipeline, by="view") == model.view_importances_
+    assert_allclose(plot_convergence(pipeline).lines[0].get_ydata(), model.history_["objective"])
+    model.set_params(kernels=AnisotropicRBF(), C=1)
+    assert bars(pipeline.fit(X, y), by="feature")["g"] == model.feature_importances_[6]
+    atoms = make_pipeline(KernelDictionaryLearner(5, random_state=0), KNeighborsClassifier())
+    assert plot_cosines(atoms.fit(X, y)).images[0].get_array().shape == (5, 5)
+
+
 def test_the_wrong_model(wine):
+    with pytest.raises(TypeError, match="Pipeline lacks"):
+        plot_convergence(make_pipeline(StandardScaler()).fit(wine[0]))
     with pytest.raises(NotFittedError):
         plot_convergence(EnclosingBall())
     with pytest.raises(TypeError, match="gram_"):

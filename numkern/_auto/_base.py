@@ -156,7 +156,7 @@ class AutoKernelEstimator(Estimator):
         """Return the standardised predictions, with a column for each target."""
         if self._model is None:
             return np.zeros((len(table), len(self._scaling.mean)))
-        with self._backend() as backend:
+        with self._backend(len(table)) as backend:
             return self._map(self._model.values(backend), table, backend)
 
     def _state(self) -> Record:

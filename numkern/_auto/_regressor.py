@@ -134,7 +134,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     def _spreads(self, table: RawTable) -> Array:
         if self._model is None:
             return np.ones(len(table))
-        with self._backend() as backend:
+        with self._backend(len(table)) as backend:
             return self._map(self._model.spreads(backend), table, backend)
 
     def _row_spreads(self, data: TrainingSet, backend: Backend) -> Array:

@@ -55,17 +55,17 @@ class Estimator(BaseEstimator):
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)
 
-    def _backend(self) -> Backend:
-        """Return the backend on which a fitted model works: its device, or else the CPU."""
+    def _backend(self, rows: int | None = None) -> Backend:
+        """Return the backend for a fitted model and that many rows: its device, or else the CPU."""
         try:
-            return get_backend(self.device, self.n_jobs, self.memory_limit)
+            return get_backend(self.device, self.n_jobs, self.memory_limit, rows)
         except NoGPUError as error:
             warnings.warn(
                 f"This model has device='cuda', but {error.reason}, so it runs on the CPU. Call "
                 "set_params(device='cpu') to say that this is meant.",
                 stacklevel=2,
             )
-        return get_backend("cpu", self.n_jobs, self.memory_limit)
+        return get_backend("cpu", self.n_jobs, self.memory_limit, rows)
 
     def _state(self) -> Record:
         """Return all that the fitted model holds, in plain values and arrays."""

@@ -229,7 +229,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
     ) -> Array:
         """Stack `task` of the functions' values over blocks of validated rows."""
         dtype = np.float32 if X.dtype == np.float32 else np.float64
-        with self._backend() as backend:
+        with self._backend(X.shape[0]) as backend:
 
             def finish(values: Array) -> Array:
                 result = task(check_finite(values), backend)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._inputs import ColumnIndex, Domain, KernelValues, distinct_rows, sorting_bytes
+from .._inputs import ColumnIndex, Domain, KernelValues, distinct_rows, row_ranks, sorting_bytes
 from .._operators import (
     FittedKernel,
     FixedKernel,
@@ -42,6 +42,10 @@ class TrainingRows(ABC):
     def distinct(self, labels: Array, weights: Array) -> tuple[Array, Array]:
         """Return the distinct labelled rows in a fixed order, and their weights."""
         return distinct_rows(self._identities, labels, weights)
+
+    def ranks(self, rows: Array | slice) -> Array:
+        """Return the places of some rows in that order, ignoring labels. Equal rows share one."""
+        return row_ranks(self._identities[rows])
 
     def prepared_bytes(self, kernels: Sequence[FixedKernel]) -> int:
         """Return the memory of a copy of the rows, prepared for `kernels`."""

@@ -1,8 +1,17 @@
 """Certified multiple kernel learning, from the margin and the radius or from the margin alone."""
 
 from ._certificate import lower_bound
-from ._multiple_kernel import MultipleKernelClassifier
-from ._radius_margin import RadiusMarginClassifier
+from ._multiple_kernel import MultipleKernelClassifier, MultipleKernelRegressor
+from ._radius_margin import RadiusMarginClassifier, RadiusMarginRegressor
 from ._radius_objective import RadiusObjective
+from ._views import views_of
 
-__all__ = ["MultipleKernelClassifier", "RadiusMarginClassifier", "RadiusObjective", "lower_bound"]
+__all__ = [
+    "MultipleKernelClassifier",
+    "MultipleKernelRegressor",
+    "RadiusMarginClassifier",
+    "RadiusMarginRegressor",
+    "RadiusObjective",
+    "lower_bound",
+    "views_of",
+]

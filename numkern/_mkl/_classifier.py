@@ -1,64 +1,51 @@
-"""What the two classifiers share: their input, their fitted model and its predictions."""
+"""What the two classifiers share: their classes, their decisions and their probabilities."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from .._checks import LARGEST_COST, check_number, check_weights
-from .._definite import warn_of_jitter
 from .._estimator import TrainingRows, blockwise, check_finite
-from .._inputs import check_targets, class_factors, encode_classes
-from .._memory import reserve
-from .._operators import FixedKernel, GramStack
-from .._optim import MarginLoss, margin_loss
-from .._state import Record, check_fields, require
+from .._inputs import class_factors, encode_classes
+from .._operators import FixedKernel
+from .._optim import margin_loss
+from .._state import Record, require
 from .._typing import Array
-from ..backends import Backend, to_host
-from ._kernel_list import KernelListEstimator
-from ._objective import ROUNDING, MarginObjective
-from ._one_vs_one import decide, pack, pair_losses
+from ..backends import to_host
+from ._machine import KernelMachine
+from ._objective import ROUNDING
+from ._one_vs_one import decide, pair_margins
+from ._path import FoldModel, Trial
 from ._search import WeightSearch
+from ._targets import ClassTargets, Targets
+from ._temperature import calibrate
+from ._training_set import TrainingSet
+
+_UNFOLDED_FACTOR = 1.0  # of the softmax, where there are too few rows to hold any out
+# A cost matters only to a row whose coefficient reaches it. If a smaller share of the support rows
+# do, the model has memorised the labels, and class weights change next to no prediction.
+_FEW_COSTLY_ROWS = 0.05
 
 
-@dataclass(frozen=True)
-class TrainingSet:
-    """The distinct `rows` of the data, with what the solvers need of them."""
-
-    data: TrainingRows
-    rows: Array
-    labels: Array
-    cost_factors: Array  # C_i / C
-    loss: type[MarginLoss]
-    kernels: list[FixedKernel]  # those that are evaluated
-    budget: int  # for stored kernel values
-
-    def gram_stack(self, kernels: Sequence[FixedKernel], backend: Backend) -> GramStack:
-        return self.data.gram_stack(kernels, self.rows, backend, self.budget)
-
-    def losses(self, C: float) -> list[MarginLoss]:
-        return pair_losses(self.loss, self.labels, C * self.cost_factors)
+def _has_probabilities(model: "KernelClassifier") -> bool:
+    fitted = hasattr(model, "classes_")
+    if not (hasattr(model, "C_") if fitted else model._automatic):
+        raise AttributeError("predict_proba needs held-out decisions: fit with C='auto'.")
+    return True
 
 
-class KernelClassifier(ClassifierMixin, KernelListEstimator):
-    """Base of the SVMs that learn a weighted sum of kernels."""
+class KernelClassifier(ClassifierMixin, KernelMachine):
+    """Predicts a class, one against one."""
 
-    C: float
     loss: str
     class_weight: Mapping[Any, float] | str | None
 
-    _fields = KernelListEstimator._fields | {
-        "classes_": "label classes",
-        "weights_": "figure kernels",
-        "importances_": "figure kernels",
-        "jitter_": "real kernels",
-        "duality_gap_": "figure",
-        "n_support_": "index classes",
-        "dual_coef_": "real others support",
-        "intercept_": "real pairs",
-    }
+    _fields = KernelMachine._fields | {"classes_": "label strata", "softmax_factor": "real?"}
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
@@ -68,8 +55,18 @@ class KernelClassifier(ClassifierMixin, KernelListEstimator):
     @blockwise
     def predict(self, X: Any) -> Array:
         """Return the class of each row."""
-        chosen = self._decide(X, lambda s: (s > 0).astype(int) if s.ndim == 1 else s.argmax(axis=1))
+        chosen = self._decide(X, lambda scores: _by_class(scores).argmax(axis=1))
         return np.asarray(self.classes_[chosen])
+
+    @available_if(_has_probabilities)
+    @blockwise
+    def predict_proba(self, X: Any) -> Array:
+        """Return softmax(t·`decision_function`), with t > 0 from the folds of ``C="auto"``.
+
+        Under `class_weight`, these are the probabilities of the reweighted population.
+        """
+        check_is_fitted(self)
+        return self._decide(X, lambda scores: softmax(self._softmax_factor * _by_class(scores), 1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the given rows."""
@@ -80,79 +77,83 @@ class KernelClassifier(ClassifierMixin, KernelListEstimator):
         X = self._check_new(X)
 
         def task(K: Array) -> Array:
-            scores = decide(check_finite(K), self.dual_coef_, self.intercept_, self.n_support_)
-            return finish(scores)
+            K = check_finite(K)
+            return finish(
+                decide(pair_margins(K, self.dual_coef_, self.intercept_, self.n_support_))
+            )
 
         votes = len(self.classes_) ** 2
-        with self._backend() as backend:
+        with self._backend(X.shape[0]) as backend:
             return self.kernel_._map(task, X, self._support_reference, backend, votes)
 
-    def _training_set(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> TrainingSet:
-        """Check the input, and set ``classes_``."""
-        check_number("C", self.C, most=LARGEST_COST)
-        loss = margin_loss(self.loss)
-        data = self._read_training(X, y)
-        n = len(data)
-        classes, labels = encode_classes(check_targets(y, n))
-        weights = check_weights(to_host(sample_weight), n)
-        factors = class_factors(self.class_weight, classes, np.bincount(labels, weights))
+    def _encode(self, y: Array) -> tuple[Array, int]:
+        self.classes_, labels = encode_classes(y)
+        return labels, len(self.classes_)
 
-        job = f"Learning {len(data.names)} kernel(s) on {n} rows"
-        solving = MarginObjective.least_bytes(n, len(data.names), terms_per_row=len(classes))
-        reserve(backend.budget, solving + data.sorting_bytes(), job)
+    def _distinct_targets(
+        self, data: TrainingRows, y: Array, labels: Array, weights: Array
+    ) -> tuple[Array, Array, Targets]:
+        factors = class_factors(self.class_weight, self.classes_, np.bincount(labels, weights))
         rows, weights = data.distinct(labels, weights * (factors[labels] > 0))
         present, renumbered = np.unique(labels[rows], return_inverse=True)
         if len(present) < 2:
             raise ValueError(
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
-        self.classes_ = classes[present]
+        self.classes_ = self.classes_[present]
+        costs = weights * factors[labels[rows]]
+        reweighted = bool(np.ptp(factors[present]))
+        return rows, weights, ClassTargets(renumbered, costs, margin_loss(self.loss), reweighted)
 
-        kernels = data.fix_kernels(backend, rows, weights)
-        # The stack, a product, and each running SVM of several, copy the rows that they use.
-        copies = 2 + min(backend.workers, len(present) - 2)
-        budget = reserve(backend.budget, solving + copies * data.prepared_bytes(kernels), job)
-        cost_factors = weights * factors[labels[rows]]
-        return TrainingSet(data, rows, renumbered, cost_factors, loss, kernels, budget)
+    def _keep_held_out(self, best: Trial | None) -> None:
+        if best is None:
+            self._softmax_factor = _UNFOLDED_FACTOR
+            return
+        scores = np.concatenate([_held_out_scores(model) for model in best.models])
+        own = scores[np.arange(len(scores)), best.targets.values]
+        self._softmax_factor = calibrate(scores - own[:, None], best.targets.weights).factor
 
     def _store(
         self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
-    ) -> Array:
-        """Keep the best model of a search, and return the weights of its kernel."""
-        best = search.best
-        objective = search.objective
-        weights = objective.weights(best.theta / best.r2)
-        self.kernel_ = training.data.fitted_kernel(kernels, weights)
-        self.kernel_names_ = training.data.names
-        self.importances_ = objective.importances(best)
-        self.jitter_ = objective.stack.jitter
-        self.objective_ = best.upper
-        self.duality_gap_ = search.gap
-
-        labels = training.labels
-        coefficients = pack(labels, objective.losses, best.svms)
-        support = np.flatnonzero(coefficients.any(axis=0))
-        if not len(support):
+    ) -> None:
+        super()._store(training, kernels, search)
+        if not self.dual_coef_.any():
             raise ValueError(ROUNDING)
-        support = support[np.lexsort((training.rows[support], labels[support]))]
-        self._keep_support(training.data, training.rows[support])
-        self.dual_coef_ = coefficients[:, support]
-        self.n_support_ = np.bincount(labels[support], minlength=len(self.classes_))
-        self.intercept_ = np.array([svm.intercept for svm in best.svms])
-        # Importances are shares of ‖w‖². With one kernel, only the objective is at stake.
-        whole = sum(svm.squared_norm for svm in best.svms) if len(weights) > 1 else 2 * best.upper
-        warn_of_jitter(self.kernel_names_, weights * self.jitter_ * (coefficients**2).sum(), whole)
-        return weights
-
-    def _state(self) -> Record:
-        return super()._state() | {"kernel_names": np.array(self.kernel_names_, dtype=object)}
+        if self._automatic:
+            return
+        self.__dict__.pop("_softmax_factor", None)  # of an earlier fit
+        assert isinstance(training.targets, ClassTargets)
+        if training.targets.reweighted and _costly_share(search) < _FEW_COSTLY_ROWS:
+            warnings.warn(
+                f"class_weight had no effect, or next to none: at C={float(self.C):g} the model "
+                "fits nearly every training row, so it has no errors to weigh. Use C='auto', or a "
+                "smaller C.",
+                stacklevel=4,
+            )
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
-        check_fields(state, {"kernel_names": "text kernels"}, sizes)
-        count = sizes["classes"]
+        count = sizes["strata"]
         require(sizes["others"] == count - 1, "dual_coef_")
-        require(sizes["pairs"] == count * (count - 1) // 2, "intercept_")
-        require(sum(self.n_support_.tolist()) == sizes["support"], "n_support_")
-        self.kernel_names_ = state["kernel_names"].tolist()
+        require(sizes["machines"] == count * (count - 1) // 2, "intercept_")
+        factor = state["softmax_factor"]
+        require(factor is None if state["C_"] is None else factor and factor > 0, "softmax_factor")
         return sizes
+
+
+def _costly_share(search: WeightSearch) -> float:
+    """Return the share of the non-zero coefficients that are as large as their rows' costs."""
+    sizes = np.abs(np.concatenate([svm.u for svm in search.best.svms]))
+    costs = np.concatenate([loss.costs for loss in search.objective.losses])
+    return np.count_nonzero(sizes >= costs) / np.count_nonzero(sizes)
+
+
+def _by_class(scores: Array) -> Array:
+    """Return decision values with a column for each class, also where there are two."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
+
+def _held_out_scores(model: FoldModel) -> Array:
+    return model.map(
+        lambda K, _: _by_class(decide(model.expansion.margins(K))), model.weights, model.fold.held
+    )

@@ -19,6 +19,7 @@ from .._operators import FixedKernel, InnerProduct, KernelSet
 from .._optim import lbfgs
 from .._typing import Array, Matrix
 from ..backends import Backend, to_device_of, to_host
+from ._objective import Iterate
 from ._search import WeightSearch
 
 _FIRST_C = 0.5
@@ -28,8 +29,8 @@ _EXTRA_ROWS = 10  # in log n, which keeps the ceiling above the start on tiny da
 # The floor keeps a kernel from becoming constant to rounding on a long trial step.
 _LOG_RANGE = (-20, 300)
 
-#: Learns the weights of some kernels at a C, from an earlier search, to a gap.
-Solve = Callable[[Sequence[FixedKernel], float, WeightSearch | None, float], WeightSearch]
+#: Learns the weights of some kernels at a C, from an earlier point, to a gap.
+Solve = Callable[[Sequence[FixedKernel], float, Iterate | None, float], WeightSearch]
 
 
 def learn_scales(
@@ -51,7 +52,9 @@ def learn_scales(
         def objective(logs: Array, stage: float = stage) -> tuple[float, Array]:
             nonlocal search
             current = parameters.kernels(logs)
-            search = solve(current, stage, search, tol / _INNER_DIVISOR)
+            search = solve(
+                current, stage, None if search is None else search.best, tol / _INNER_DIVISOR
+            )
             slopes = [_log_slopes(current[j], j, search, X, backend) for j in parameters.learned]
             return np.log(search.best.value), parameters.chain(logs, slopes) / search.best.value
 
@@ -132,7 +135,7 @@ def _log_slopes(
     """Return the slope of g in the logarithm of each squared scale of kernel j."""
     point = search.best
     objective = search.objective
-    weight = objective.weights(point.theta / point.r2)[j]
+    weight = search.weights[j]
     assert point.radius.ball is not None
     kernels = KernelSet.of([kernel], X, backend)
     rows = kernels.prepare(X)

@@ -1,6 +1,7 @@
 """Margin-only multiple kernel learning: ‖θ‖_p takes the place of the squared radius."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,9 @@ class NormObjective(MarginObjective):
         self._p = p
         self._conjugate = np.inf if p == 1 else 1 + 1 / (p - 1)
         self.settled |= p == np.inf
+
+    def on(self, stack: GramStack, losses: Sequence[MarginLoss]) -> Self:
+        return type(self)(stack, losses, self._p)
 
     def bound(self, point: Iterate) -> float:
         return point.dual_term - p_norm(point.q, self._conjugate) / 2

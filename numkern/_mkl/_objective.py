@@ -5,18 +5,18 @@ radius for radius-margin learning, and a norm of θ for margin-only learning.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from .._blocks import total
 from .._memory import FLOAT
-from .._operators import GramOperator, GramStack, RowCache
-from .._optim import Ball, MarginLoss, SVMDual, SVMSolution, inverse_form, smo_bytes
+from .._operators import GramStack, RowCache
+from .._optim import Ball, MarginLoss, SVMSolution, smo_bytes
 from .._typing import Array
+from ._svms import Mix, SharingSVM, SVMs, make_svms
 
 ROUNDING = (
     "Rounding hides the differences between the rows under these kernels. Centre and scale X or "
@@ -39,12 +39,6 @@ class RadiusSolution:
     ball_slopes: Array | None = None  # diag K_j − 2K_j β on the ball's support
 
 
-class _Solved(NamedTuple):
-    svm: SVMSolution
-    q: Array
-    slopes: Array
-
-
 @dataclass(frozen=True)
 class Iterate:
     """The radius and the SVMs at one θ. The SVMs ran on K(θ) / r2."""
@@ -53,7 +47,12 @@ class Iterate:
     radius: RadiusSolution
     svms: list[SVMSolution]
     q: Array  # uᵀK_j u, summed over the SVMs
-    margin_slopes: list[Array]  # for each SVM, K_j u on the free rows
+    margin_slopes: list[Array]  # K_j u, as `SVMs.hessian` takes it
+
+    @staticmethod
+    def bytes(n: int, kernels: int, terms_per_row: int) -> int:
+        """Return the memory of a point on n rows, each in that many terms of the losses."""
+        return FLOAT * n * terms_per_row * (kernels + _SOLUTION_VECTORS)
 
     @property
     def r2(self) -> float:
@@ -63,7 +62,7 @@ class Iterate:
     def v(self) -> Array:
         return self.radius.v
 
-    @property
+    @cached_property
     def dual_term(self) -> float:
         """The SVMs' dual value without its −½‖w‖²: Σα, less the squared hinge's ridge term."""
         return sum(svm.dual_term for svm in self.svms)
@@ -73,7 +72,7 @@ class Iterate:
         """The dual value: the best estimate of g(θ), but no bound."""
         return float(self.dual_term - self.theta @ self.q / (2 * self.r2))
 
-    @property
+    @cached_property
     def upper(self) -> float:
         """The primal value of the models held here, and so an upper bound on g(θ)."""
         stretch = self.radius.upper / self.r2
@@ -87,6 +86,14 @@ class Iterate:
     def gradient(self) -> Array:
         """∇g(θ), by Theorem 1 of Gai et al."""
         return (self.theta @ self.q / self.r2 * self.v - self.q) / (2 * self.r2)
+
+    def start_at(self, ratio: float) -> "Iterate":
+        """Return a start for the problem whose costs are `ratio` times these. It bounds nothing."""
+        squared_norm = self.theta @ self.q / self.r2
+        # The dual value along u peaks at dual_term / ‖w‖², which is 1 under a hard margin.
+        soft = self.dual_term >= ratio * squared_norm
+        factor = ratio if soft else min(max(self.dual_term / squared_norm, 1.0), ratio)
+        return replace(self, svms=[replace(svm, u=factor * svm.u) for svm in self.svms])
 
 
 class MarginObjective(ABC):
@@ -112,18 +119,22 @@ class MarginObjective(ABC):
             )
         self.scales = np.ones(len(self.varying))
         self.settled = len(self.varying) == 1
-        # An SVM on all rows shares their cache. Others each cache their own, while they run.
-        self._shared = len(losses) == 1 and np.array_equal(losses[0].rows, np.arange(len(stack)))
-        budget = stack.spare_bytes if self._shared else stack.spare_bytes // 2
-        self._own_budget = budget // stack.backend.workers
+        # An SVM on all rows shares their cache with the ball. Others get half of the memory.
+        shared = len(losses) == 1 and np.bincount(losses[0].rows, None, len(stack)).all()
+        budget = stack.spare_bytes if shared else stack.spare_bytes // 2
         self._gram = RowCache(stack, self._squared_diameters, budget)
+        self._svms: SVMs
+        if shared:
+            self._svms = SharingSVM(stack, losses[0], self._gram)
+        else:
+            self._svms = make_svms(stack, losses, budget)
 
     @staticmethod
     def least_bytes(n: int, kernels: int, terms_per_row: int) -> int:
         """Return the memory of a search on n rows, each in that many terms of the losses."""
-        per_iterate = terms_per_row * (kernels + _SOLUTION_VECTORS)
-        vectors = _KERNEL_VECTORS * (kernels + 1) + _HELD_ITERATES * per_iterate
-        return FLOAT * n * vectors + smo_bytes(n) + _HELD_ITERATES * RowCache.least_bytes(n)
+        per_iterate = Iterate.bytes(n, kernels, terms_per_row) + RowCache.least_bytes(n)
+        vectors = _KERNEL_VECTORS * (kernels + 1)
+        return FLOAT * n * vectors + smo_bytes(n) + _HELD_ITERATES * per_iterate
 
     @abstractmethod
     def _radius(self, theta: Array, start: Iterate | None, tol: float) -> RadiusSolution:
@@ -136,6 +147,10 @@ class MarginObjective(ABC):
     @abstractmethod
     def _shares(self, point: Iterate) -> Array:
         """Return the importance of each varying kernel, up to scale."""
+
+    def on(self, stack: GramStack, losses: Sequence[MarginLoss]) -> Self:
+        """Return the same objective for other rows."""
+        return type(self)(stack, losses)
 
     def bound(self, point: Iterate) -> float:
         """Return a lower bound on the optimum that the point's cuts do not already give."""
@@ -155,57 +170,29 @@ class MarginObjective(ABC):
         self._gram.reweight(self.weights(theta))
         radius = self._radius(theta, start, tol)
         _check_positive(radius.lower)
-
-        def solve(k: int) -> _Solved:
-            loss = self.losses[k]
-            gram = self._gram_of(loss, theta)
-            dual = SVMDual(gram, self._squared_diameter(theta), 1 / radius.lower, loss)
-            svm = dual.solve(tol, None if start is None else start.svms[k].u)
-            _check_positive(svm.primal)
-            support = np.flatnonzero(svm.u)
-            slopes = self._products(loss.rows[support], svm.u[support])
-            return _Solved(svm, slopes @ svm.u[support], slopes[:, svm.free[support]])
-
-        solved = list(self.stack.backend.map(solve, range(len(self.losses)), nested=True))
-        return Iterate(
-            theta,
-            radius,
-            svms=[each.svm for each in solved],
-            q=np.maximum(sum(each.q for each in solved), 0),
-            margin_slopes=[each.slopes for each in solved],
-        )
+        mix = self._mix(theta, 1 / radius.lower)
+        svms, q, slopes = self._svms.solve(mix, None if start is None else start.svms, tol)
+        for svm in svms:
+            # A regressor's value is 0 if a constant fits its targets to within ε.
+            if svm.primal != 0 or svm.u.any():
+                _check_positive(svm.primal)
+        q = np.maximum(self.scales * q[self.varying], 0)
+        return Iterate(theta, radius, svms, q, [self._scaled(each) for each in slopes])
 
     def hessian(self, point: Iterate) -> Array:
         """Return the Hessian of J + μ·r² at θ / r2, for the point last evaluated."""
+        multiplier = point.theta @ point.q / (2 * point.r2)
+        mix = self._mix(point.theta, 1 / point.r2)
+        of_svms = self._svms.hessian(mix, point.svms, point.margin_slopes)
+        return np.asarray(multiplier * self._radius_hessian(point) + of_svms)
 
-        def of_radius() -> Array:
-            multiplier = point.theta @ point.q / (2 * point.r2)
-            return np.asarray(multiplier * self._radius_hessian(point))
+    def _mix(self, theta: Array, scale: float) -> Mix:
+        weights = self.weights(theta)
+        return Mix(weights, float(weights @ self._squared_diameters), scale)
 
-        def of_svm(k: int) -> Array:
-            return inverse_form(
-                self._gram_of(self.losses[k], point.theta),
-                self._squared_diameter(point.theta),
-                np.flatnonzero(point.svms[k].free),
-                1 / point.r2,
-                self.losses[k].ridge,
-                point.margin_slopes[k],
-            )
-
-        parts: list[Callable[[], Array]] = [of_radius]
-        parts += [partial(of_svm, k) for k in range(len(self.losses))]
-        return total(self.stack.backend.map(lambda part: part(), parts, nested=True))
-
-    def _squared_diameter(self, theta: Array) -> float:
-        return float(self.weights(theta) @ self._squared_diameters)
-
-    def _gram_of(self, loss: MarginLoss, theta: Array) -> GramOperator:
-        if self._shared:
-            return self._gram
-        return RowCache(self.stack.subset(loss.rows), self.weights(theta), self._own_budget)
-
-    def _products(self, rows: Array, v: Array) -> Array:
-        return self.scales[:, None] * self.stack.products(rows, v)[self.varying]
+    def _scaled(self, by_kernel: Array) -> Array:
+        """Turn rows for the stack's own kernels into rows for those that θ weighs."""
+        return np.asarray(self.scales[:, None] * by_kernel[self.varying])
 
 
 def _check_positive(value: float) -> None:

@@ -16,11 +16,13 @@ def pair_losses(loss: type[MarginLoss], labels: Array, costs: Array) -> list[Mar
     As in SVC, the first class is the positive one, unless there are only two.
     """
     count = labels.max() + 1
+    members = [np.flatnonzero(labels == label) for label in range(count)]
     losses = []
     for first, second in combinations(range(count), 2):
-        rows = np.flatnonzero((labels == first) | (labels == second))
-        positive = first if count > 2 else second
-        signs = np.where(labels[rows] == positive, 1.0, -1.0)
+        rows = np.concatenate([members[first], members[second]])
+        signs = np.ones(len(rows))
+        negative = slice(len(members[first]), None) if count > 2 else slice(len(members[first]))
+        signs[negative] = -1
         losses.append(loss.classifying(rows, signs, costs[rows]))
     return losses
 
@@ -28,31 +30,44 @@ def pair_losses(loss: type[MarginLoss], labels: Array, costs: Array) -> list[Mar
 def pack(labels: Array, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution]) -> Array:
     """Return each row's coefficients against each of the other classes, shape (count − 1, rows)."""
     count = labels.max() + 1
+    sizes = [len(loss.rows) for loss in losses]
+    first, second = np.repeat(np.nonzero(_before(count)), sizes, axis=1)
+    rows = np.concatenate([loss.rows for loss in losses])
+    opponents = np.where(labels[rows] == first, second - 1, first)
     coefficients = np.zeros((count - 1, len(labels)))
-    pairs = combinations(range(count), 2)
-    for (first, second), loss, svm in zip(pairs, losses, svms, strict=True):
-        opponents = np.where(labels[loss.rows] == first, second - 1, first)
-        coefficients[opponents, loss.rows] = svm.u
+    coefficients[opponents, rows] = np.concatenate([svm.u for svm in svms])
     return coefficients
 
 
-def decide(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Array:
-    """Return the decision values, given the kernel against support rows that are sorted by class.
+def pair_margins(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Array:
+    """Return each class's margin over each other, shape (rows, classes, classes).
 
-    With several classes, each gets its votes plus a tie-break within ±1/3 from the margins.
+    K is the kernel against support rows that are sorted by class.
     """
     count = len(n_support)
-    ends = np.cumsum(n_support).tolist()
+    margins = np.zeros((len(K), count, count))
     dual_coef = to_device_of(dual_coef, K)
     if count == 2:
-        return np.asarray(to_host(K @ dual_coef[0]) + intercept[0])
-    shares = np.stack(
-        [to_host(K[:, a:b] @ dual_coef[:, a:b].T) for a, b in pairwise([0, *ends])], axis=1
-    )
-    first, second = np.triu_indices(count, 1)
-    margins = np.zeros((len(K), count, count))
-    margins[:, first, second] = shares[:, first, second - 1] + shares[:, second, first] + intercept
-    wins = np.triu(margins >= 0, 1)
-    votes = wins.sum(axis=2) + np.arange(count) - wins.sum(axis=1)
-    confidence = margins.sum(axis=2) - margins.sum(axis=1)
+        margins[:, 1, 0] = to_host(K @ dual_coef[0]) + intercept[0]
+    else:
+        ends = pairwise([0, *np.cumsum(n_support).tolist()])
+        shares = np.stack([to_host(K[:, a:b] @ dual_coef[:, a:b].T) for a, b in ends], axis=1)
+        first, second = np.nonzero(_before(count))
+        both = shares[:, first, second - 1] + shares[:, second, first]
+        margins[:, first, second] = both + intercept
+    return np.asarray(margins - margins.transpose(0, 2, 1))
+
+
+def decide(margins: Array) -> Array:
+    """Return the decision values: with several classes, votes plus a tie-break within ±1/3."""
+    count = margins.shape[1]
+    if count == 2:
+        return margins[:, 1, 0]
+    votes = np.where(_before(count), margins >= 0, margins > 0).sum(axis=2)
+    confidence = margins.sum(axis=2)
     return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+
+
+def _before(count: int) -> Array:
+    """Return whether class a comes before class b, and so wins a tie with it."""
+    return np.arange(count)[:, None] < np.arange(count)

@@ -1,30 +1,114 @@
-"""The radius-margin classifier."""
+"""The radius-margin classifier and regressor."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._checks import check_choice
 from .._history import History
-from .._operators import FixedKernel
+from .._operators import FixedKernel, GramStack
+from .._optim import MarginLoss
 from .._state import ESTIMATORS
 from .._typing import Array
-from ..backends import Backend
-from ._classifier import KernelClassifier, TrainingSet
+from ._classifier import KernelClassifier
 from ._feature_scales import feature_shares, learn_scales
+from ._machine import KernelMachine
+from ._objective import Iterate
 from ._radius_objective import RadiusObjective
+from ._regressor import KernelRegressor
 from ._search import WeightSearch, length
+from ._training_set import TrainingSet
 from ._weights import learn_weights
 
-_INNER_ITERATIONS = (
-    1000  # of each search for the weights, while `max_iter` counts the scales' steps
-)
+# Of each search for the weights, while `max_iter` counts the scales' steps.
+_INNER_ITERATIONS = 1000
 _UNUSED = 1e-100  # the importance of a kernel of no weight, whose scales count if all are such
 
 
+class RadiusMarginMachine(KernelMachine):
+    """Minimises the radius-margin objective, over the weights and any anisotropic scales."""
+
+    norm: str | None
+    solver: str
+
+    _fields = KernelMachine._fields | {
+        "radius_": "figure",
+        "feature_importances_": "figure? features",
+    }
+
+    def _check_parameters(self) -> None:
+        check_choice("norm", self.norm, ("l1", "l2", None))
+        check_choice("solver", self.solver, ("newton", "projected_gradient"))
+        super()._check_parameters()
+
+    def _objective(self, stack: GramStack, losses: Sequence[MarginLoss]) -> RadiusObjective:
+        return RadiusObjective(stack, losses)
+
+    def _minimize(
+        self, training: TrainingSet, C: float, history: History
+    ) -> tuple[list[FixedKernel], WeightSearch]:
+        if training.learnable:
+            kernels = self._learn_scales(training, C, history)
+            return kernels, self._solve(training, kernels, C, None, self.tol)
+        stack = training.gram_stack(training.kernels)
+        objective = self._objective(stack, training.targets.losses(C))
+        search = learn_weights(objective, self.solver, self.norm, self.tol, self.max_iter, history)
+        return training.kernels, search
+
+    def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
+        """Each fold learns its own scales, once: doing so at every C would cost as many fits."""
+        if not training.learnable:
+            return super()._fold_stacks(training, trains)
+        C = 1 / training.targets.weights.mean()
+        learned = [self._learn_scales(training.subset(train), C, History()) for train in trains]
+        share = replace(training, budget=training.budget // len(trains))
+        return [share.gram_stack(kernels) for kernels in learned]
+
+    def _learn_scales(self, training: TrainingSet, C: float, history: History) -> list[FixedKernel]:
+        X = training.data.X[training.rows]
+        solve = partial(self._solve, training)
+        return learn_scales(
+            training.kernels, X, solve, C, self.tol, self.max_iter, training.backend, history
+        )
+
+    def _solve(
+        self,
+        training: TrainingSet,
+        kernels: Sequence[FixedKernel],
+        C: float,
+        start: Iterate | None,
+        tol: float,
+    ) -> WeightSearch:
+        objective = self._objective(training.gram_stack(kernels), training.targets.losses(C))
+        return learn_weights(
+            objective, self.solver, self.norm, tol, _INNER_ITERATIONS, History(), start
+        )
+
+    def _store(
+        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+    ) -> None:
+        super()._store(training, kernels, search)
+        size = length(search.weights, self.norm)
+        self.weights_ = search.weights / size
+        self.radius_ = size**-0.5
+        if training.learnable:
+            self.feature_importances_ = self._feature_shares(training, kernels)
+            self.duality_gap_ = np.nan
+
+    def _feature_shares(self, training: TrainingSet, learned: Sequence[FixedKernel]) -> Array:
+        shares = np.zeros(training.data.X.shape[1])
+        for j, kernel in enumerate(learned):
+            if kernel.learnable:
+                own = feature_shares(training.kernels[j], kernel, len(shares))
+                shares += (self.importances_[j] + _UNUSED) * own
+        return np.asarray(shares / (shares.sum() or 1))
+
+
 @ESTIMATORS.tagged("radius_margin_classifier")
-class RadiusMarginClassifier(KernelClassifier):
+class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
     """An SVM that learns a weighted sum of kernels from the margin and the enclosing ball.
 
     Over K = Σ θ_j K_j with θ ≥ 0, it minimises ½ r²‖w‖² + Σ C_i·loss_i, where r is the radius of
@@ -38,8 +122,10 @@ class RadiusMarginClassifier(KernelClassifier):
         By default `kernel_bank()`. A function ``f(X, Y)`` is a kernel too. With "precomputed",
         X has shape (rows, training rows, kernels), or (rows, training rows) for one kernel. X may
         be a sequence of any objects if all kernels read them.
-    C : float, default=10
-        The cost of a margin error. It does not depend on the kernels' scale.
+    C : float or "auto", default=10
+        The cost of a margin error. It does not depend on the kernels' scale. At 10, a narrow kernel
+        memorises noisy labels. "auto" chooses a power of two on three held-out folds, and brings
+        `predict_proba` and ``view_importances_``.
     loss : {"hinge", "squared_hinge"}, default="hinge"
     norm : {"l1", "l2", None}, default="l1"
         The constraint of the projected gradient, and the scale of ``weights_``. It does not
@@ -47,7 +133,7 @@ class RadiusMarginClassifier(KernelClassifier):
     solver : {"newton", "projected_gradient"}, default="newton"
         The second is the paper's, and needs many more iterations.
     class_weight : dict or "balanced", optional
-        Multiplies C for each class.
+        Multiplies C for each class. A fit at a fixed C warns if that had no effect.
     tol : float, default=1e-3
         The relative duality gap at which to stop.
     max_iter : int, default=1000
@@ -69,7 +155,15 @@ class RadiusMarginClassifier(KernelClassifier):
         θ for the kernels as given, of unit `norm`; with ``norm=None``, of radius 1.
     importances_ : ndarray of shape (n_kernels,)
         Each kernel's share of the squared radius. They sum to 1 and ignore the kernels' scales. A
-        nearly diagonal kernel acts as a ridge, and can take a large share even on noise.
+        nearly diagonal kernel acts as a ridge, and can take most of it even on noise.
+    view_importances_ : dict of str to float
+        Only with ``C="auto"`` and kernels from ``kernel_bank(views)``: the rise in held-out loss
+        when a view's rows are shuffled, floored at 0. They sum to 1, and are equal if none rises.
+    C_ : float
+        Only with ``C="auto"``: the C of this fit. It is 1 if under ten rows can be held out.
+    cv_results_ : dict of ndarray
+        Only with ``C="auto"``: each "C" that was tried, and its weighted held-out "loss". That is
+        the Brier score of the calibrated margins.
     feature_importances_ : ndarray of shape (n_features,)
         Only with an `AnisotropicRBF`: each feature's share of its learned squared distance.
     kernel_names_ : list of str
@@ -93,16 +187,13 @@ class RadiusMarginClassifier(KernelClassifier):
         "objective" and the "C" of its stage.
     """
 
-    _fields = KernelClassifier._fields | {
-        "radius_": "figure",
-        "feature_importances_": "figure? features",
-    }
+    _fields = KernelClassifier._fields | RadiusMarginMachine._fields
 
     def __init__(
         self,
         kernels: Any = None,
         *,
-        C: float = 10.0,
+        C: float | str = 10.0,
         loss: str = "hinge",
         norm: str | None = "l1",
         solver: str = "newton",
@@ -127,46 +218,63 @@ class RadiusMarginClassifier(KernelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernel and the classifier. `sample_weight` multiplies C for each row."""
-        check_choice("norm", self.norm, ("l1", "l2", None))
-        check_choice("solver", self.solver, ("newton", "projected_gradient"))
-        with self._fitting() as (backend, history):
-            training = self._training_set(X, y, sample_weight, backend)
-            if any(kernel.learnable for kernel in training.kernels):
-                unit_weights = self._fit_scales(training, backend, history)
-            else:
-                stack = training.gram_stack(training.kernels, backend)
-                objective = RadiusObjective(stack, training.losses(self.C))
-                search = learn_weights(
-                    objective, self.solver, self.norm, self.tol, self.max_iter, history
-                )
-                unit_weights = self._store(training, training.kernels, search)
-            self.weights_ = unit_weights / length(unit_weights, self.norm)
-            self.radius_ = length(unit_weights, self.norm) ** -0.5
-        return self
 
-    def _fit_scales(self, training: TrainingSet, backend: Backend, history: History) -> Array:
-        """Learn the anisotropic kernels' scales too; return the weights that give radius 1."""
+@ESTIMATORS.tagged("radius_margin_regressor")
+class RadiusMarginRegressor(KernelRegressor, RadiusMarginMachine):
+    """Support vector regression that learns a weighted sum of kernels, with a certified optimum.
 
-        def solve(
-            kernels: Sequence[FixedKernel], C: float, start: WeightSearch | None, tol: float
-        ) -> WeightSearch:
-            objective = RadiusObjective(training.gram_stack(kernels, backend), training.losses(C))
-            return learn_weights(
-                objective, self.solver, self.norm, tol, _INNER_ITERATIONS, History(), start
-            )
+    Over K = Σ θ_j K_j with θ ≥ 0, it minimises ½ r²‖w‖² + Σ C_i·(|y_i − f(x_i)| − ε)₊, where r is
+    the radius of the smallest ball that holds the training rows. y is standardised inside, under
+    the sample weights, so predictions follow any shift or scale of it.
 
-        X = training.data.X[training.rows]
-        learned = learn_scales(
-            training.kernels, X, solve, self.C, self.tol, self.max_iter, backend, history
-        )
-        unit_weights = self._store(training, learned, solve(learned, self.C, None, self.tol))
-        shares = np.zeros(X.shape[1])
-        for j, kernel in enumerate(learned):
-            if kernel.learnable:
-                own = feature_shares(training.kernels[j], kernel, X.shape[1])
-                shares += (self.importances_[j] + _UNUSED) * own
-        self.feature_importances_ = shares / (shares.sum() or 1)
-        self.duality_gap_ = np.nan
-        return unit_weights
+    Parameters
+    ----------
+    kernels
+        As for `RadiusMarginClassifier`, but by default `kernel_bank()` and a `Laplacian`.
+    C : float or "auto", default="auto"
+        The cost of an error of one standard deviation of y. "auto" chooses a power of two on three
+        held-out folds, and brings ``view_importances_``.
+    epsilon : float, default=0.1
+        The largest error that costs nothing, in standard deviations of y.
+    norm, solver, tol, max_iter, device, memory_limit, n_jobs, verbose
+        As for `RadiusMarginClassifier`.
+
+    Attributes
+    ----------
+    weights_, importances_, view_importances_, feature_importances_, kernel_names_, kernel_
+        As for `RadiusMarginClassifier`.
+    C_, cv_results_, jitter_, radius_, objective_, duality_gap_, n_iter_, history_
+        Likewise, for the standardised y. The held-out loss is the mean squared error.
+    support_, support_vectors_, n_support_, dual_coef_, intercept_ : ndarray
+        As in ``SVR``, for ``kernel_`` and in the units of y. Repeated rows are merged into the
+        first of them. A constant model keeps one row, with a coefficient of 0.
+    """
+
+    _fields = KernelRegressor._fields | RadiusMarginMachine._fields
+
+    def __init__(
+        self,
+        kernels: Any = None,
+        *,
+        C: float | str = "auto",
+        epsilon: float = 0.1,
+        norm: str | None = "l1",
+        solver: str = "newton",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        device: str = "cpu",
+        memory_limit: float | str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.kernels = kernels
+        self.C = C
+        self.epsilon = epsilon
+        self.norm = norm
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.memory_limit = memory_limit
+        self.n_jobs = n_jobs
+        self.verbose = verbose

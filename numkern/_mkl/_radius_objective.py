@@ -22,8 +22,8 @@ class RadiusObjective(MarginObjective):
         hard = BallDual(self._gram, theta.sum(), np.full(len(self.stack), np.inf))
         ball = hard.solve(tol, None if previous is None else previous.beta)
         support = np.flatnonzero(ball.beta)
-        diag = self.scales[:, None] * self.stack.diag[np.ix_(self.varying, support)]
-        with_center = self._products(support, ball.beta[support])
+        diag = self._scaled(self.stack.diag[:, support])
+        with_center = self._scaled(self.stack.products(support, ball.beta[support]))
         v = np.maximum((diag - with_center) @ ball.beta[support], 0)
         return RadiusSolution(ball.dual, ball.squared_radius, v, ball, diag - 2 * with_center)
 

@@ -54,9 +54,16 @@ class WeightSearch:
     @property
     def gap(self) -> float:
         """The relative duality gap."""
+        if self.best.upper == 0:  # no objective is negative
+            return 0.0
         gap = 1 - self.cuts.bound / self.best.upper
         # Bounds that cross are wrong by at least that much, which is no certificate.
         return -gap if gap < -_CROSSING else max(gap, 0.0)
+
+    @property
+    def weights(self) -> Array:
+        """The best point's weights on the stack's own kernels, scaled to r² = 1."""
+        return self.objective.weights(self.best.theta / self.best.r2)
 
     def evaluate(self, theta: Array, start: Iterate) -> Iterate:
         """Evaluate the objective as accurately as the gap calls for, and learn from the result."""

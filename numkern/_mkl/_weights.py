@@ -6,10 +6,20 @@ import numpy as np
 
 from .._history import History, warn_unconverged
 from .._typing import Array
-from ._objective import MarginObjective
+from ._objective import Iterate, MarginObjective
 from ._search import STUCK, WeightSearch, descends, length
 
 _MOST_FAILURES = 3
+
+# The first steps only find the kernels that matter, which a sample shows at a fraction of the cost.
+_SAMPLED_FROM = 2000  # rows; on fewer, a step's fixed costs outweigh the saving
+_SAMPLE_STRIDE = 4
+_BATCHED_ROWS = 1500  # in the sample of several SVMs, which are cheap only while they are small
+_SAMPLE_GAP = 0.05
+_SAMPLE_STEPS = 8
+# The kernels that a sample keeps are likely to stay. A first step tends to drop the lesser ones,
+# and they return only in many steps, as the curvature is steep where a weight is zero.
+_KEPT_AFTER_SAMPLE = 0.3
 
 # Newton's ridge, relative to the objective. It falls after a good step, and rises after a bad one.
 _FIRST_DAMPING = 0.03
@@ -34,17 +44,22 @@ def learn_weights(
     tol: float,
     max_iter: int,
     history: History,
-    start: WeightSearch | None = None,
+    start: Iterate | None = None,
 ) -> WeightSearch:
     """Minimise until the relative duality gap is at most `tol`; an iteration is one evaluation.
 
-    `start` is the search of a nearby problem on the same rows.
+    `start` is a point of a nearby problem on the same rows.
     """
     count = len(objective.scales)
-    near = None if start is None else start.best
-    theta = near.theta if near and len(near.theta) == count else np.full(count, 1 / count)
-    search = WeightSearch(objective, theta / length(theta, norm), tol, near)
-    steps = _newton(search) if solver == "newton" else _projected_gradient(search, norm)
+    theta = np.full(count, 1 / count)
+    kept = 0.0
+    if start is not None and len(start.theta) == count:
+        theta = start.theta
+    elif solver == "newton" and (sample := _sample_of(objective)):
+        theta = _rough_theta(sample, objective)
+        kept = _KEPT_AFTER_SAMPLE
+    search = WeightSearch(objective, theta / length(theta, norm), tol, start)
+    steps = _newton(search, kept) if solver == "newton" else _projected_gradient(search, norm)
     while True:
         history.record(objective=search.best.upper, lower_bound=search.cuts.bound, gap=search.gap)
         if search.gap <= tol:
@@ -54,6 +69,38 @@ def learn_weights(
             _warn(search, len(history), tol, rounding=crossed or search.failures > 0)
             return search
         next(steps)
+
+
+def _sample_of(objective: MarginObjective) -> MarginObjective | None:
+    """Return the objective on a sample of the rows, if there are enough for that to pay."""
+    n = len(objective.stack)
+    largest = max(len(loss.rows) for loss in objective.losses)
+    if objective.settled or n < _SAMPLED_FROM or largest < _SAMPLED_FROM / 2:
+        return None
+    several = len(objective.losses) > 1
+    stride = max(_SAMPLE_STRIDE, n // _BATCHED_ROWS) if several else _SAMPLE_STRIDE
+    kept = np.arange(n) % stride == 0
+    for loss in objective.losses:  # each needs a term of either sign
+        kept[loss.rows[[loss.signs.argmin(), loss.signs.argmax()]]] = True
+    stack = objective.stack.subset(np.flatnonzero(kept))
+    if not np.array_equal(np.flatnonzero(stack.squared_diameters()), objective.varying):
+        return None
+    return objective.on(stack, [loss.subset(kept) for loss in objective.losses])
+
+
+def _rough_theta(sample: MarginObjective, objective: MarginObjective) -> Array:
+    """Return a sample's rough weights, as a θ of `objective`."""
+    smaller = _sample_of(sample)
+    count = len(sample.scales)
+    theta = np.full(count, 1 / count) if smaller is None else _rough_theta(smaller, sample)
+    search = WeightSearch(sample, theta, _SAMPLE_GAP, None)
+    steps = _newton(search, 0.0 if smaller is None else _KEPT_AFTER_SAMPLE)
+    for _ in range(_SAMPLE_STEPS):
+        if search.gap <= _SAMPLE_GAP:
+            break
+        next(steps)
+    theta = search.weights[objective.varying] / objective.scales
+    return np.asarray(theta / theta.sum())
 
 
 def _warn(search: WeightSearch, iterations: int, tol: float, rounding: bool) -> None:
@@ -66,8 +113,11 @@ def _warn(search: WeightSearch, iterations: int, tol: float, rounding: bool) -> 
     warn_unconverged("Kernel learning", detail, advice)
 
 
-def _newton(search: WeightSearch) -> Iterator[None]:
-    """Take damped Newton steps on the cuts, so that a rejected step still teaches the next."""
+def _newton(search: WeightSearch, kept: float = 0.0) -> Iterator[None]:
+    """Take damped Newton steps on the cuts, so that a rejected step still teaches the next.
+
+    The first step keeps at least the share `kept` of each weight.
+    """
     center = search.best
     damping = _FIRST_DAMPING
     hessian = search.objective.hessian(center)
@@ -76,6 +126,8 @@ def _newton(search: WeightSearch) -> Iterator[None]:
         ridge = damping * center.value * np.eye(len(hessian))
         theta, predicted = search.cuts.minimize(center, hessian + ridge)
         stalled = center.value - predicted < _NEWTON_STALL * gap * center.value
+        theta = np.maximum(theta, kept * center.theta / center.r2)
+        kept = 0.0
         trial = search.evaluate(theta, center) if theta.any() else center
         yield
         if trial is not center and descends(center, trial):

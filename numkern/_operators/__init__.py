@@ -25,7 +25,7 @@ from ._inner_products import InnerProduct
 from ._links import MAX_DEGREE, Exponential, MaternLink, Power
 from ._mixture import FittedKernel, Mixture, PrecomputedMixture, map_blocks, restore_kernel
 from ._pairwise import OnColumns
-from ._row_cache import GramOperator, RowCache
+from ._row_cache import GramOperator, RepeatedRows, RowCache
 from ._sample import Sample
 from ._spectrum import KmerCosine
 from ._tanimoto import MinMaxRatio
@@ -58,6 +58,7 @@ __all__ = [
     "OnColumns",
     "Power",
     "PrecomputedMixture",
+    "RepeatedRows",
     "RowCache",
     "Sample",
     "SideBySide",

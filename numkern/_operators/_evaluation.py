@@ -15,6 +15,8 @@ from ._fixed import FixedKernel
 from ._links import Link, Power
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
 
+_MOST_STRETCH = 4  # of a tile's width; a longer row would leave the first-level cache
+
 
 class FusedKernels(NamedTuple):
     """Kernels that differ in their link's parameter alone, and so share one pass over a tile."""
@@ -94,15 +96,18 @@ class KernelSet:
         width = min(columns or self.backend.tile_columns, self.backend.tile_columns)
         return blocks(stop, self.backend.tile_rows(width + self.working_floats))
 
-    def column_blocks(self, stop: int, start: int = 0) -> list[slice]:
-        """Cut columns into the widths of tiles."""
-        widest = self.backend.tile_columns
+    def column_blocks(self, stop: int, start: int = 0, stretch: int = 1) -> list[slice]:
+        """Cut columns into the widths of tiles, or `stretch` times those."""
+        widest = stretch * self.backend.tile_columns
         affordable = self.backend.tile_rows(self.working_floats + 1, widest)
         return blocks(stop, min(affordable, widest), start)
 
     def tiles(self, rows: int, columns: int) -> list[tuple[slice, slice]]:
-        """Cut a matrix into tiles."""
-        return list(product(self.row_blocks(rows, columns), self.column_blocks(columns)))
+        """Cut a matrix into tiles. Those of few rows are wider, to be worth a task."""
+        height = self.backend.tile_rows(self.backend.tile_columns + self.working_floats)
+        stretch = min(max(height // max(rows, 1), 1), _MOST_STRETCH)
+        widths = self.column_blocks(columns, 0, stretch)
+        return list(product(self.row_blocks(rows, columns), widths))
 
     def prepare(self, X: Matrix) -> PreparedRows:
         """Return the rows of X in the form that the other methods take."""

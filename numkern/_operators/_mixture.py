@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._memory import reserve
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend, to_host
-from ._evaluation import KernelSet, prepared_bytes
+from ._evaluation import KernelSet, PreparedRows, prepared_bytes
 from ._fixed import FixedKernel, restore_sum, sum_state
 
 _DIAGONAL_ROWS = 4096  # at a time
@@ -69,8 +69,23 @@ class FittedKernel(ABC):
         return {"input": tag, **self._domain.state(), **self._sum_state()}
 
 
+class _Prepared(NamedTuple):
+    """Some reference rows, ready to be compared with others."""
+
+    reference: Matrix
+    kernels: KernelSet
+    rows: PreparedRows
+
+    def serves(self, reference: Matrix, backend: Backend) -> bool:
+        same_budget = backend.budget == self.kernels.backend.budget
+        return backend.stateless and same_budget and reference is self.reference
+
+
 class Mixture(FittedKernel):
     """A weighted sum of kernels with fixed parameters. Call it as ``kernel(X, Y=None)``."""
+
+    #: Kept from the last small call, as preparing a model's rows takes longer than one new row.
+    _kept: _Prepared | None = None
 
     def __init__(self, kernels: Sequence[FixedKernel], weights: Array, domain: Domain) -> None:
         self._kernels = list(compress(kernels, weights > 0))
@@ -79,6 +94,9 @@ class Mixture(FittedKernel):
 
     def __repr__(self) -> str:
         return f"<weighted sum of {len(self._kernels)} kernel(s)>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kept"}
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         X = self._domain.check(X, "X")
@@ -92,14 +110,23 @@ class Mixture(FittedKernel):
             reserve(
                 backend.budget, needed, f"A kernel against {reference.shape[0]} rows on the GPU"
             )
-        kernels = KernelSet.of(self._kernels, reference, backend)
-        prepared = kernels.prepare(reference)
-        return lambda X: kernels.matrix(self._weights, kernels.prepare(X), prepared)
+        prepared = self._kept
+        if prepared is None or not prepared.serves(reference, backend):
+            kernels = KernelSet.of(self._kernels, reference, backend)
+            prepared = _Prepared(reference, kernels, kernels.prepare(reference))
+            if backend.stateless:
+                self._kept = prepared
+        _, kernels, rows = prepared
+        return lambda X: kernels.matrix(self._weights, kernels.prepare(X), rows)
 
     def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
         if diag is not None:
             raise ValueError("diag is only for kernel='precomputed'; leave it out.")
-        kernels = KernelSet.of(self._kernels, near, backend)
+        kept = self._kept
+        if kept is not None and kept.serves(near, backend):
+            kernels = kept.kernels
+        else:
+            kernels = KernelSet.of(self._kernels, near, backend)
         parts = blocks(X.shape[0], backend.tile_rows(row_floats(X), _DIAGONAL_ROWS))
         return np.concatenate([self._weights @ kernels.diag(kernels.prepare(X[s])) for s in parts])
 

@@ -13,10 +13,19 @@ from ._gram import GramStack
 
 _FEWEST_CACHED_ROWS = 16
 _EMPTY = -1
+# A few rows' curvatures come cheaper from a fresh block than from their whole rows. Of the rows
+# that are missing, about this share never moves, and would be evaluated in vain;
+_UNUSED_ROWS = 0.4
+# and reading a cached row takes this share of the time of evaluating it.
+_GATHERING = 0.1
+_LARGEST_BLOCK = 1024  # rows; in a larger working set most are free, and will move
 
 
 class GramOperator(Protocol):
-    """A symmetric positive semi-definite matrix K. Below, Q is scale·K + diag(ridge)."""
+    """A symmetric positive semi-definite matrix K.
+
+    Below, Q is scale·K + diag(ridge) among the rows `index`; `ridge` has an entry for each.
+    """
 
     backend: Backend
     diag: Array
@@ -27,12 +36,12 @@ class GramOperator(Protocol):
         """Return ``K[:, index] @ v``."""
 
     def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
-        """Return Q_ii + Q_jj − 2Q_ij among the rows `index`, on the device."""
+        """Return Q_ii + Q_jj − 2Q_ij, on the device."""
 
     def zero_sum_operator(
         self, index: Array, scale: float, ridge: Array
     ) -> Callable[[Array], Array]:
-        """Return V ↦ VQ among the rows `index`, up to a constant in each row, for zero-sum V."""
+        """Return V ↦ VQ, up to a constant in each row, for zero-sum V."""
 
 
 class RowCache:
@@ -76,8 +85,17 @@ class RowCache:
 
     def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
         out: Array = self.backend.xp.empty((len(index), len(index)), dtype)
-        diag = scale * self.diag[index] + ridge[index]
-        self.backend.curvatures(self._matrix, self._load(index), index, scale, diag, out)
+        diag = scale * self.diag[index] + ridge
+        n = len(self.diag)
+        missing = np.count_nonzero(self._slot_of[index] == _EMPTY)
+        through_rows = (_UNUSED_ROWS * missing + _GATHERING * len(index)) * n
+        if len(index) > _LARGEST_BLOCK or len(index) ** 2 > through_rows:
+            self.backend.curvatures(self._matrix, self._load(index), index, scale, diag, out)
+            return out
+        rows = self._stack.rows[index]
+        block = self._stack.kernels.matrix(self._weights, rows, rows)
+        places = np.arange(len(index))
+        self.backend.curvatures(block, places, places, scale, diag, out)
         return out
 
     def zero_sum_operator(
@@ -118,7 +136,7 @@ class RowCache:
                 return to_host(image)
 
             images = list(self.backend.map(task, kernels.row_blocks(len(index))))
-            return scale * np.hstack(images) + (ridge[index] + scale * self._jitter) * V
+            return scale * np.hstack(images) + (ridge + scale * self._jitter) * V
 
         return times
 
@@ -127,7 +145,7 @@ class RowCache:
         self._clock += 1
         slots = self._slot_of[index]
         self._used_at[slots[slots != _EMPTY]] = self._clock
-        missing = index[slots == _EMPTY]
+        missing = np.unique(index[slots == _EMPTY])
         if len(missing):
             free = self._evict(len(missing))
             self._slot_of[missing] = free
@@ -147,6 +165,34 @@ class RowCache:
         return slots
 
 
+class RepeatedRows:
+    """Implements `GramOperator` for ``K[rows][:, rows]``, where `rows` names some more than once.
+
+    It holds no values of its own, so a row is evaluated and cached once.
+    """
+
+    def __init__(self, gram: GramOperator, rows: Array) -> None:
+        self.backend = gram.backend
+        self.diag = gram.diag[rows]
+        self.capacity = gram.capacity
+        self._gram = gram
+        self._rows = rows
+
+    def product(self, index: Array, v: Array) -> Array:
+        distinct, positions = np.unique(self._rows[index], return_inverse=True)
+        merged = np.bincount(positions, v).astype(np.float64)  # an empty count is of integers
+        return self._gram.product(distinct, merged)[self._rows]
+
+    def curvatures(self, index: Array, scale: float, ridge: Array, dtype: type) -> Array:
+        # Between a row's copies this counts the jitter as curvature, which only shortens a step.
+        return self._gram.curvatures(self._rows[index], scale, ridge, dtype)
+
+    def zero_sum_operator(
+        self, index: Array, scale: float, ridge: Array
+    ) -> Callable[[Array], Array]:
+        return self._gram.zero_sum_operator(self._rows[index], scale, ridge)
+
+
 def _row_bytes(n: int) -> int:
-    """A cached row, and its line of a working set's curvatures."""
-    return FLOAT * (n + min(n, MAX_WORKING_SET))
+    """A cached row, and its line of a working set's curvatures and of a fresh block."""
+    return FLOAT * (n + min(n, MAX_WORKING_SET) + min(n // 2, _LARGEST_BLOCK))

@@ -84,6 +84,16 @@ class Sample:
             self._medians[pairwise] = _median(distances[distances > 0], weights[distances > 0])
         return self._medians[pairwise]
 
+    def neighbour_distances(self, pairwise: OnColumns, rank: int) -> tuple[Array, Array]:
+        """Return the distance from some rows to the `rank`-th nearest of them, and their weights.
+
+        Euclidean distances are squared. Rows with fewer neighbours give their farthest.
+        """
+        self._table()
+        rows = spaced_rows(len(self._weights), _MEDIAN_ROWS)
+        distances = np.sort(self._distances(pairwise, rows, rows), axis=1)
+        return distances[:, min(rank, len(rows) - 1)], self._weights[rows]
+
     def _table(self) -> ColumnIndex:
         """Require numeric rows, and return their columns."""
         if self._index is None:

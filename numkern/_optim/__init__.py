@@ -9,6 +9,7 @@ from ._near_orthogonal import Penalty
 from ._qp import solve_qp
 from ._smo import smo_bytes
 from ._svm import SVMDual, SVMSolution
+from ._svm_batch import SVMBatch
 
 __all__ = [
     "Ball",
@@ -20,6 +21,7 @@ __all__ = [
     "MatchingPursuit",
     "Objective",
     "Penalty",
+    "SVMBatch",
     "SVMDual",
     "SVMSolution",
     "SquaredHinge",

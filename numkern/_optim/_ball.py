@@ -62,8 +62,8 @@ class BallDual(DualProblem):
         return Ball(beta, distances, float(squared_radius), converged)
 
     def start(self) -> Array:
-        """Fill the caps of the longest rows first."""
-        order = np.argsort(-self.gram.diag, kind="stable")
+        """Fill the caps of the longest rows first. Rounding must not choose among equal ones."""
+        order = np.argsort(-self.linear.astype(np.float32), kind="stable")
         filled = np.minimum(np.cumsum(np.minimum(self.high[order], 1)), 1)
         beta = np.empty(len(order))
         beta[order] = np.diff(filled, prepend=0)

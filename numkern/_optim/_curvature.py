@@ -25,7 +25,7 @@ def inverse_form(
         return np.zeros((len(Z), len(Z)))
     unit = scale * squared_diameter
     scale = scale / unit
-    ridge = ridge / unit
+    ridge = ridge[rows] / unit
     Z = Z / np.sqrt(unit)
     if len(rows) <= min(_FACTORED_ROWS, gram.capacity):
         # The differences e_i − e_0 span the zero-sum vectors.
@@ -34,10 +34,23 @@ def inverse_form(
         Z = Z[:, 1:] - Z[:, :1]
     else:
         Q, Z = _project(gram.zero_sum_operator(rows, scale, ridge), Z)
-    # Where Q is singular the value has a kink, and no curvature. This form drops such directions,
-    # which would otherwise freeze the step, and leaves them to the cuts.
-    Y = np.linalg.solve(Q + _SINGULAR * np.eye(len(Q)), Z.T)
-    H = Y.T @ Q @ Y
+    return _damped_form(Q[None], Z[None])
+
+
+def stacked_inverse_form(Q: Array, Z: Array) -> Array:
+    """Return the sum of `inverse_form` over a stack of Q, in units of the squared diameter."""
+    Q = Q[:, 1:] - Q[:, :1]
+    return _damped_form(Q[:, :, 1:] - Q[:, :, :1], Z[:, :, 1:] - Z[:, :, :1])
+
+
+def _damped_form(Q: Array, Z: Array) -> Array:
+    """Return the sum of Z Q⁻¹ Zᵀ over two stacks.
+
+    Where Q is singular the value has a kink, and no curvature. This form drops such directions,
+    which would otherwise freeze the step, and leaves them to the cuts.
+    """
+    Y = np.linalg.solve(Q + _SINGULAR * np.eye(Q.shape[1]), Z.mT)
+    H = (Y.mT @ (Q @ Y)).sum(axis=0)
     values, vectors = np.linalg.eigh((H + H.T) / 2)  # rounding can leave Q slightly indefinite
     return np.asarray((vectors * np.abs(values)) @ vectors.T)
 

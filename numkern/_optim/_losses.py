@@ -1,6 +1,7 @@
 """The data terms of support vector machines. They do not depend on the kernel."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -31,6 +32,19 @@ class MarginLoss(ABC):
         """Return the loss of a classifier, for labels ±1."""
         return cls(rows, signs, signs, costs)
 
+    @classmethod
+    def regressing(cls, y: Array, epsilon: float, costs: Array) -> Self:
+        """Return the ε-insensitive loss on all rows."""
+        signs = np.repeat([1.0, -1.0], len(y))
+        rows = np.tile(np.arange(len(y)), 2)
+        return cls(rows, signs, y[rows] - epsilon * signs, costs[rows])
+
+    @classmethod
+    def joined(cls, losses: Sequence["MarginLoss"]) -> Self:
+        """Return the terms of several losses, one after another."""
+        parts = ((loss.rows, loss.signs, loss.targets, loss.costs) for loss in losses)
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     @property
     @abstractmethod
     def ridge(self) -> Array:
@@ -42,12 +56,26 @@ class MarginLoss(ABC):
         """The largest value of each dual variable α."""
 
     @abstractmethod
-    def value(self, slacks: Array) -> float:
-        """Return the loss."""
+    def penalties(self, slacks: Array) -> Array:
+        """Return ℓ of each slack."""
 
     @abstractmethod
     def intercept(self, residuals: Array) -> float:
         """Return the constant to add to f that minimises the loss, given targets − f."""
+
+    def value(self, slacks: Array) -> float:
+        """Return the loss."""
+        return float(self.costs @ self.penalties(slacks))
+
+    def subset(self, kept: Array) -> Self:
+        """Return the terms on the training rows that the mask `kept` selects, numbered anew."""
+        terms = kept[self.rows]
+        rows = (np.cumsum(kept) - 1)[self.rows[terms]]
+        return type(self)(rows, self.signs[terms], self.targets[terms], self.costs[terms])
+
+    def by_row(self, u: Array, n: int) -> Array:
+        """Return the coefficient of each of n training rows: the sum of u over its terms."""
+        return np.bincount(self.rows, u, n)
 
     def dual_term(self, u: Array) -> float:
         """Return the dual value at u = α∘signs, without its −½‖w‖²."""
@@ -65,8 +93,8 @@ class Hinge(MarginLoss):
     def caps(self) -> Array:
         return self.costs
 
-    def value(self, slacks: Array) -> float:
-        return float(self.costs @ slacks)
+    def penalties(self, slacks: Array) -> Array:
+        return slacks
 
     def intercept(self, residuals: Array) -> float:
         """Take the middle of a flat stretch, like LIBSVM."""
@@ -92,8 +120,8 @@ class SquaredHinge(MarginLoss):
     def caps(self) -> Array:
         return np.full(len(self.costs), np.inf)
 
-    def value(self, slacks: Array) -> float:
-        return float(self.costs @ slacks**2)
+    def penalties(self, slacks: Array) -> Array:
+        return slacks**2
 
     def intercept(self, residuals: Array) -> float:
         """Find the zero of the slope, which is linear between the residuals."""

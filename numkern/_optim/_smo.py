@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._blocks import spaced_rows
 from .._history import History
 from .._memory import FLOAT
 from .._operators import GramOperator
 from .._typing import Array
 from ..backends import MAX_WORKING_SET
 
-_NEWCOMERS = 512  # variables that may leave their bounds in one round, at the least
+_NEWCOMERS = 256  # variables that may leave their bounds in one round, at the least
 _MOSTLY_FREE = 0.9  # of a working set; beyond this, free variables compete for their places too
 # A round reduces the steepest slope by a factor between these.
 _DEEPEST_CUT = 0.01
 _SHALLOWEST_CUT = 0.5
+_PROGRESS = 0.7  # on the slope at which the round before ended
 # At curvatures of order 1, a move of this length in float32 misjudges slopes by about 1e-3 of
 # the margin, which the next round corrects.
 _SINGLE_PRECISION = 1e4
@@ -94,6 +96,8 @@ def maximize(
     gradient -= problem.scale * problem.gram.product(support, u[support])
     steps_left = max(_FEWEST_STEPS, _STEPS_PER_VARIABLE * len(u))
     rounds = 0
+    slope_tol = np.inf
+    stays = np.zeros(len(u), int)  # for how many rounds in a row each variable has been chosen
     while True:
         objective, gap = problem.assess(u, gradient)
         if history is not None:
@@ -102,37 +106,51 @@ def maximize(
             return DualPoint(u, gradient, True)
         if steps_left <= 0 or rounds >= max_rounds:
             return DualPoint(u, gradient, False)
-        steps = _round(problem, u, gradient, gap / tol)
+        top = np.where(u < problem.high, gradient, -np.inf).max()
+        bottom = np.where(u > problem.low, gradient, np.inf).min()
+        slope_tol = _slope_tolerance(top - bottom, gap / tol, slope_tol)
+        rounding = _GRADIENT_ROUNDING * (1 + problem.scale * float(np.abs(u) @ problem.gram.diag))
+        if not top - bottom > rounding:
+            return DualPoint(u, gradient, False)
+        index = _working_set(problem, u, gradient, top, bottom, np.flatnonzero(stays == 1))
+        longer = stays[index] + 1
+        stays[:] = 0
+        stays[index] = longer
+        steps = _round(problem, u, gradient, index, (top + bottom) / 2, slope_tol)
         if not steps:
             return DualPoint(u, gradient, False)
         steps_left -= steps
         rounds += 1
 
 
-def _round(problem: DualProblem, u: Array, gradient: Array, excess: float) -> int:
-    """Improve one working set in place, toward a gap that is `excess` times smaller.
+def _slope_tolerance(steepest: float, excess: float, previous: float) -> float:
+    """Return the slope at which a round should end, for a gap that is `excess` times smaller.
+
+    Variables outside the last working set may have become steep. Stopping above the `previous`
+    tolerance would mend just those, and cost another round.
+    """
+    wanted = min(_SHALLOWEST_CUT * steepest / excess, _PROGRESS * previous)
+    return max(wanted, _DEEPEST_CUT * steepest)
+
+
+def _round(
+    problem: DualProblem, u: Array, gradient: Array, index: Array, level: float, slope_tol: float
+) -> int:
+    """Improve the working set `index` in place. Its gradient lies around `level`.
 
     Return the steps to charge for it, or 0 if rounding allows no move.
     """
     gram = problem.gram
-    top = np.where(u < problem.high, gradient, -np.inf).max()
-    bottom = np.where(u > problem.low, gradient, np.inf).min()
-    rounding = _GRADIENT_ROUNDING * (1 + problem.scale * float(np.abs(u) @ gram.diag))
-    if not top - bottom > rounding:
-        return 0
-
-    index = _working_set(problem, u, gradient, top, bottom)
     unit = 2.0 ** round(np.log2(problem.unit))  # a power of two keeps bounds exact
     dtype = np.float32 if unit * np.linalg.norm(u) < _SINGLE_PRECISION else np.float64
-    cut = min(max(_SHALLOWEST_CUT / excess, _DEEPEST_CUT), _SHALLOWEST_CUT)
     moved = unit * u[index]
     steps = gram.backend.smo(
-        gram.curvatures(index, problem.scale / unit, problem.ridge / unit, dtype),
-        gradient[index] - (top + bottom) / 2,
+        gram.curvatures(index, problem.scale / unit, problem.ridge[index] / unit, dtype),
+        gradient[index] - level,
         moved,
         unit * problem.low[index],
         unit * problem.high[index],
-        (top - bottom) * cut,
+        slope_tol,
     )
     moved /= unit
 
@@ -176,12 +194,16 @@ def _extend(problem: DualProblem, u: Array, gradient: Array, index: Array, chang
 
 
 def _working_set(
-    problem: DualProblem, u: Array, gradient: Array, top: float, bottom: float
+    problem: DualProblem, u: Array, gradient: Array, top: float, bottom: float, recent: Array
 ) -> Array:
-    """Return the free variables, and those that most want to leave their bounds."""
+    """Return the free variables, and those that most want to leave their bounds.
+
+    If the free ones do not fit, half of the places go to those that came in most `recent`ly.
+    Otherwise two sets would take turns, each undoing the other's work and evicting its rows.
+    """
     free = problem.free(u)
     count = int(np.count_nonzero(free))
-    size = min(count + max(count // 2, _NEWCOMERS), problem.gram.capacity, MAX_WORKING_SET)
+    size = min(count + max(count, _NEWCOMERS), problem.gram.capacity, MAX_WORKING_SET)
     rising = _least(np.flatnonzero((u < problem.high) & (gradient > bottom)), -gradient, size)
     falling = _least(np.flatnonzero((u > problem.low) & (gradient < top)), gradient, size)
     # Ranking the two directions apart keeps the steepest pair, and both ways to move, in the set.
@@ -191,6 +213,8 @@ def _working_set(
     rank[order] = np.minimum(rank[order], np.arange(len(falling)))
     if count < _MOSTLY_FREE * size:
         rank[free] = -1
+    elif len(recent := recent[free[recent]]):
+        rank[recent[spaced_rows(len(recent), size // 2 - 1)]] = -1
     return np.sort(_least(np.flatnonzero(rank < size), rank, size))
 
 

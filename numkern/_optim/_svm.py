@@ -37,6 +37,11 @@ class SVMSolution:
         return (self.squared_norm + self.loss - self.dual_term) / max(self.primal, TINY)
 
 
+def curvature_unit(squared_diameter: float, loss: MarginLoss) -> float:
+    """Return `DualProblem.unit` for a kernel of that squared diameter."""
+    return float(max(squared_diameter, loss.ridge.min() / _LARGEST_RIDGE))
+
+
 class SVMDual(DualProblem):
     """The dual on scale·K, which has a row for each term of the loss."""
 
@@ -49,7 +54,7 @@ class SVMDual(DualProblem):
         self.linear = loss.targets
         self.low = np.minimum(loss.signs * loss.caps, 0)
         self.high = np.maximum(loss.signs * loss.caps, 0)
-        self.unit = max(scale * squared_diameter, self.ridge.min() / _LARGEST_RIDGE)
+        self.unit = curvature_unit(scale * squared_diameter, loss)
         self._loss = loss
         self._unit_margins = np.array_equal(loss.targets, loss.signs)
 

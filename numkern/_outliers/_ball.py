@@ -1,5 +1,6 @@
 """The enclosing ball as an outlier detector."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import OutlierMixin
 from .._blocks import spaced_rows
 from .._checks import check_number, check_weights
 from .._estimator import SupportEstimator, TrainingRows, blockwise, check_finite
-from .._history import warn_unconverged
+from .._history import History, warn_unconverged
 from .._memory import reserve
 from .._operators import RowCache
 from .._optim import Ball, BallDual, ball_caps, smo_bytes
@@ -16,6 +17,7 @@ from .._state import ESTIMATORS
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ..kernels import RBF, Kernel
+from ._automatic import NeighbourhoodRBF, held_out_affinities, quantile
 
 # Rows on the boundary must be inliers, although prediction rounds otherwise than the solver. So
 # the boundary is widened by a share of the squared radius, and by the larger of a share of the
@@ -24,6 +26,8 @@ _RADIUS_ROUNDING = 1e-11
 _CENTER_ROUNDING = 1e-14
 _SAFETY = 4
 _COMPARED_ROWS = 64
+# An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
+_SCORE_ROUNDING = 1e-14
 
 
 @ESTIMATORS.tagged("enclosing_ball")
@@ -35,12 +39,15 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     Parameters
     ----------
-    kernel : kernel, function or "precomputed", optional
-        By default ``RBF("median")``. With "precomputed", X has shape (rows, training rows), and
-        the methods take k(x, x) of its rows as `diag`. They do without it if the training
-        diagonal is constant, which they then assume of new rows too.
+    kernel : kernel, function, "auto" or "precomputed", optional
+        By default ``RBF("median")``. "auto" is an RBF as narrow as the rows' neighbourhoods, with
+        a threshold from five held-out folds. `predict` is then for new rows, and `fit_predict` for
+        the training rows. With "precomputed", X has shape (rows, training rows), and the methods
+        take k(x, x) of its rows as `diag`. They do without it if the training diagonal is
+        constant, which they then assume of new rows too.
     nu : float in [0, 1], default=0.05
-        The largest share of the training weight left outside. 0 is the hard ball.
+        The largest share of the training weight left outside. 0 is the hard ball. With "auto", it
+        is also the share of new rows like the training rows that are flagged.
     tol : float, default=1e-6
         The relative duality gap at which to stop.
     max_iter : int, default=10000
@@ -52,7 +59,8 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     ----------
     radius_ : float
     offset_ : float
-        −radius², widened by rounding error so that rows on the boundary are inliers.
+        −radius², widened by rounding error so that rows on the boundary are inliers. With "auto",
+        the `nu` quantile of the held-out scores.
     support_, support_vectors_ : ndarray
         The rows with β > 0. Repeated rows are merged into the first of them.
     dual_coef_ : ndarray of shape (1, n_support)
@@ -98,25 +106,66 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the ball around the rows of X; y is ignored."""
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and return 1 for each training row that is an inlier and −1 for the others.
+
+        With ``kernel="auto"``, each row is judged by a ball that was fitted without it.
+        """
+        if self._automatic:
+            return np.where(self._fit(X, **fit_params) >= self.offset_, 1, -1)
+        self.fit(X, **fit_params)
+        diag = np.atleast_3d(to_host(X)).diagonal()[0] if self._precomputed else None
+        return self.predict(X, diag=diag)
+
+    @blockwise
+    def score_samples(self, X: Any, *, diag: Any = None) -> Array:
+        """Return minus the squared distance of each row from the centre."""
+        X = self._check_new(X)
+        with self._backend(X.shape[0]) as backend:
+            return -self._squared_distances(X, diag, backend)
+
+    @blockwise
+    def decision_function(self, X: Any, *, diag: Any = None) -> Array:
+        """Return `score_samples` − ``offset_``, which is negative for outliers."""
+        return np.asarray(self.score_samples(X, diag=diag) - self.offset_)
+
+    @blockwise
+    def predict(self, X: Any, *, diag: Any = None) -> Array:
+        """Return 1 for inliers and −1 for outliers."""
+        return np.where(self.decision_function(X, diag=diag) >= 0, 1, -1)
+
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def _kernels(self) -> list[Kernel]:
+        return [NeighbourhoodRBF(float(self.nu))] if self._automatic else super()._kernels()
+
+    def _default_kernels(self) -> list[Kernel]:
+        return [RBF("median")]
+
+    def _fit(self, X: Any, sample_weight: Any = None) -> Array:
+        """Fit, and return the rows' held-out scores, which only ``kernel="auto"`` has."""
         check_number("nu", self.nu, zero=True, most=1)
         with self._fitting() as (backend, history):
             data = self._read_training(X)
             n = len(data)
-            weights = check_weights(to_host(sample_weight), n)
+            given = check_weights(to_host(sample_weight), n)
             job = f"A ball around {n} rows"
             solving = smo_bytes(n) + RowCache.least_bytes(n)
             reserve(backend.budget, solving + data.sorting_bytes(), job)
-            rows, weights = data.distinct(np.zeros(n, int), weights)
+            rows, weights = data.distinct(np.zeros(n, int), given)
             kernels = data.fix_kernels(backend, rows, weights)
             copies = max(data.sorting_bytes(), data.prepared_bytes(kernels))
             budget = reserve(backend.budget, solving + copies, job)
 
             stack = data.gram_stack(kernels, rows, backend, budget)
             gram = RowCache(stack, np.ones(1), stack.spare_bytes)
-            dual = BallDual(gram, stack.squared_diameters()[0], ball_caps(weights, self.nu))
-            ball = dual.solve(self.tol, max_rounds=self.max_iter, history=history)
-            if not ball.converged:
-                warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
+            solve = partial(self._solve, gram, stack.squared_diameters()[0])
+            ball = solve(ball_caps(weights, self.nu), history)
 
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]
@@ -128,33 +177,34 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             self.radius_ = ball.squared_radius**0.5
             self._center_norm = float(ball.beta @ gram.diag) - ball.dual
             self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
-        return self
+            if not self._automatic:
+                return np.empty(0)
 
-    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
-        """Fit, and return 1 for each training row that is an inlier and −1 for the others."""
-        self.fit(X, **fit_params)
-        diag = np.atleast_3d(to_host(X)).diagonal()[0] if self._precomputed else None
-        return self.predict(X, diag=diag)
+            scores = np.zeros(1)  # of a single row, which cannot be held out
+            if len(rows) > 1:
+                farthest = -(1 + self._center_norm)
+                scores = farthest + 2 * held_out_affinities(ball, solve, gram, weights, self.nu)
+                self.offset_ = max(quantile(scores, weights, self.nu), farthest + _SCORE_ROUNDING)
+            return self._scores_by_row(data, given > 0, scores, backend)
 
-    @blockwise
-    def score_samples(self, X: Any, *, diag: Any = None) -> Array:
-        """Return minus the squared distance of each row from the centre."""
-        X = self._check_new(X)
-        with self._backend() as backend:
-            return -self._squared_distances(X, diag, backend)
+    def _solve(
+        self, gram: RowCache, squared_diameter: float, caps: Array, history: History | None = None
+    ) -> Ball:
+        dual = BallDual(gram, squared_diameter, caps)
+        ball = dual.solve(self.tol, max_rounds=self.max_iter, history=history)
+        if not ball.converged:
+            warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
+        return ball
 
-    @blockwise
-    def decision_function(self, X: Any, *, diag: Any = None) -> Array:
-        """Return radius² − distance², which is negative for outliers."""
-        return np.asarray(self.score_samples(X, diag=diag) - self.offset_)
-
-    @blockwise
-    def predict(self, X: Any, *, diag: Any = None) -> Array:
-        """Return 1 for inliers and −1 for outliers."""
-        return np.where(self.decision_function(X, diag=diag) >= 0, 1, -1)
-
-    def _default_kernels(self) -> list[Kernel]:
-        return [RBF("median")]
+    def _scores_by_row(
+        self, data: TrainingRows, kept: Array, distinct_scores: Array, backend: Backend
+    ) -> Array:
+        """Give copies of a row its score. Rows that were not `kept` are new to the ball."""
+        scores = np.empty(len(data))
+        scores[kept] = distinct_scores[data.ranks(np.flatnonzero(kept))]
+        if not kept.all():
+            scores[~kept] = -self._squared_distances(data.X[np.flatnonzero(~kept)], None, backend)
+        return scores
 
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference

@@ -28,14 +28,15 @@ def rebuild(saved: Record, version: int) -> Any:
 def _to_version_2(state: Record) -> Record:
     """Version 1 read every column of a table or a precomputed stack, and repaired no kernel.
 
-    Its metrics had no open set, and a strength that ignored their scale.
+    It held out no rows. Its metrics had no open set, and a strength that ignored their scale.
     """
     jitter = np.zeros(len(state["weights_"])) if "weights_" in state else 0.0
     if state["terms"] is None:
         kind = {"input": "precomputed", "diagonal": None, "support_vectors_": np.empty((0, 0))}
     else:
         kind = {"input": "table", "columns_read": None}
-    return state | kind | {"jitter_": jitter, "open_set": None, "relative_scale": 1.0}
+    held_out = dict.fromkeys(["C_", "cv_results", "view_importances", "softmax_factor"])
+    return state | kind | held_out | {"jitter_": jitter, "open_set": None, "relative_scale": 1.0}
 
 
 _MIGRATIONS = [_to_version_2]

@@ -12,11 +12,12 @@ from ._interface import (
     POWER,
     Backend,
     Cholesky,
+    HostBackend,
     KernelMap,
     Pairs,
     RowTerms,
 )
-from .cpu import CPUBackend
+from .cpu import CPUBackend, InlineBackend
 from .cuda import NoGPUError, cuda_backend
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "POWER",
     "Backend",
     "Cholesky",
+    "HostBackend",
     "KernelMap",
     "NoGPUError",
     "Pairs",
@@ -39,14 +41,24 @@ __all__ = [
     "to_host",
 ]
 
+# Up to this many new rows are done sooner than threads start, or the free memory is read.
+_FEW_ROWS = 8
+_FEW_ROWS_BUDGET = 2**27  # in place of the free memory; it only sets the size of tiles
+
 
 def get_backend(
-    device: str = "cpu", n_jobs: int | None = None, memory_limit: float | str | None = None
+    device: str = "cpu",
+    n_jobs: int | None = None,
+    memory_limit: float | str | None = None,
+    rows: int | None = None,
 ) -> Backend:
-    """Return a backend for `device`, to be used in a ``with`` block."""
+    """Return a backend for `device`, to be used in a ``with`` block, for that many new `rows`."""
     check_jobs(n_jobs)
     if device == "cuda":
         return cuda_backend(n_jobs, memory_limit)
     if device != "cpu":
         raise ValueError(f"device must be 'cpu' or 'cuda', got {device!r}.")
+    if rows is not None and rows <= _FEW_ROWS:
+        limit = _FEW_ROWS_BUDGET if memory_limit is None else memory_limit
+        return InlineBackend(memory_budget(limit))
     return CPUBackend(n_jobs, memory_budget(memory_limit))

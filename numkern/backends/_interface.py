@@ -81,6 +81,8 @@ class Backend(Protocol):
     groups_per_shard: int
     #: What `Pairs` and a sign take for each pair.
     pair_bytes: int
+    #: Whether it holds no threads and no device, so that its work may be kept for later calls.
+    stateless: bool
     #: The matrices of K's size that a `Cholesky` may hold beside K.
     factor_copies: int
 
@@ -245,3 +247,24 @@ class HostBackend(Backend, Protocol):
 
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         """Return the dense ABᵀ of CSR matrices, in a time that ignores their number of columns."""
+
+    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
+        """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined."""
+
+    def block_smo(
+        self,
+        K: Array,
+        rows: Array,
+        runs: Array,
+        scale: float,
+        terms: Array,
+        gradient: Array,
+        u: Array,
+        tol: float,
+    ) -> None:
+        """Improve each (start, stop) in `runs` of `u` in place, as `Backend.smo` does.
+
+        `terms` holds a ridge and the low and high bounds. A run's quadratic is its block of
+        scale·K, as for `block_products`, plus the ridge on the diagonal. The steps are chosen in
+        the precision of `gradient`.
+        """

@@ -17,6 +17,7 @@ from numkern import (
     KernelMetricLearner,
     MultipleKernelClassifier,
     RadiusMarginClassifier,
+    RadiusMarginRegressor,
 )
 from numkern.kernels import (
     RBF,
@@ -28,6 +29,7 @@ from numkern.kernels import (
     Polynomial,
     Spectrum,
     Tanimoto,
+    kernel_bank,
 )
 from tests.helpers import ALL, output, sequences, triplets_of
 from tests.marks import SIMULATED, size
@@ -87,6 +89,25 @@ def test_classifier(model, rows, classes):
     assert_same_optimum(ours, cpu)
     assert np.mean(ours.predict(X) == cpu.predict(X)) > 0.98
     assert_same_outputs(ours, X, "decision_function")
+
+
+def test_regressor():
+    X, y = data(size(8, 701))
+    ours, cpu = both(RadiusMarginRegressor(BANK[:2], C=1), X, y + X[:, 3])
+    assert_same_optimum(ours, cpu)
+    assert_same_outputs(ours, X, "predict")
+
+
+@compiled_only
+def test_held_out_folds():
+    X, y = data(301, 3)
+    views = kernel_bank([[0, 1], [2, 3]])
+    for estimator in (RadiusMarginClassifier, RadiusMarginRegressor):
+        ours, cpu = both(estimator(views, C="auto"), X, y)
+        assert_allclose(ours.cv_results_["loss"].min(), cpu.cv_results_["loss"].min(), 0.02)
+        assert ours.view_importances_ == pytest.approx(cpu.view_importances_, abs=0.05)
+    ours, cpu = both(EnclosingBall("auto"), X)
+    assert_allclose(ours.decision_function(X), cpu.decision_function(X), atol=1e-5)
 
 
 def test_the_objective_is_that_of_the_model():

@@ -39,3 +39,46 @@ def test_equal_rows_make_a_point():
 def test_an_early_stop_warns(digits):
     with pytest.warns(ConvergenceWarning):
         EnclosingBall(max_iter=1).fit(digits[0])
+
+
+def ring(rng, n):
+    angles = rng.uniform(0, 2 * np.pi, n)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) + 0.05 * rng.normal(size=(n, 2))
+
+
+@pytest.mark.parametrize("nu", [0.02, 0.2])
+@pytest.mark.parametrize("columns", [2, 30])
+def test_the_automatic_ball_flags_a_share_nu_of_new_rows(rng, nu, columns):
+    X, new = rng.standard_t(5, size=(2, 2000, columns))
+    model = EnclosingBall("auto", nu=nu)
+    assert np.mean(model.fit_predict(X) == -1) == pytest.approx(nu, abs=0.002)
+    assert np.mean(model.predict(new) == -1) == pytest.approx(nu, rel=0.15, abs=0.01)
+
+
+def test_the_automatic_ball_follows_the_shape_of_the_data(rng):
+    X, inside = ring(rng, 400), [[0, 0], [0.5, 0]]
+    assert EnclosingBall("auto").fit(X).predict([*inside, [1, 0]]).tolist() == [-1, -1, 1]
+    assert EnclosingBall().fit(X).predict(inside)[1] == 1
+
+
+def test_training_rows_are_judged_as_if_held_out(rng):
+    X = np.vstack([ring(rng, 200), [[0, 0], [0, 0], [0, 0.3], [1, 0]]])
+    labels = EnclosingBall("auto").fit_predict(X, sample_weight=[1] * 202 + [0, 0])
+    assert labels[-4:].tolist() == [-1, -1, -1, 1]
+
+
+def test_the_automatic_ball_ignores_order_scale_and_how_weights_are_given(rng):
+    X, weights = ring(rng, 150), rng.integers(3, size=150)
+    repeated = rng.permutation(np.repeat(X, weights, axis=0))
+    expected = EnclosingBall("auto").fit(X, sample_weight=weights).decision_function(X)
+    for scale in (1, 1e-9):
+        model = EnclosingBall("auto").fit(scale * repeated)
+        assert_allclose(model.decision_function(scale * X), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("nu", [0, 0.05, 1])
+@pytest.mark.parametrize("X", [np.ones((5, 2)), np.eye(2), [[0, 0], [0, 1], [1, 0], [1e3, 0]]])
+def test_the_automatic_ball_on_few_rows_still_flags_a_far_one(X, nu):
+    model = EnclosingBall("auto", nu=nu)
+    assert set(model.fit_predict(X)) <= {-1, 1}
+    assert model.predict([[1e9, 1e9]]) == -1

@@ -17,13 +17,16 @@ from numkern import (
     KernelDictionaryLearner,
     KernelMetricLearner,
     MultipleKernelClassifier,
+    MultipleKernelRegressor,
     RadiusMarginClassifier,
+    RadiusMarginRegressor,
 )
 from numkern.kernels import RBF
 from tests.helpers import LEARNERS, fitted, output
 from tests.marks import each
 
 WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
+WEIGHTED += [RadiusMarginRegressor(), MultipleKernelRegressor()]
 REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "angle", None]
 HILBERT_STRENGTH = {KernelMetricLearner: 0.02, KernelDictionaryLearner: 0.01 / 6}  # the defaults
 
@@ -44,6 +47,17 @@ def test_threads_and_pickling_change_nothing(model, digits):
     one, three = (fitted(model, X, y, n_jobs=jobs) for jobs in (1, 3))
     assert_array_equal(output(pickle.loads(pickle.dumps(three)), X), output(one, X))
     assert {len(values) for values in one.history_.values()} == {one.n_iter_}
+
+
+@each(WEIGHTED + LEARNERS)
+def test_a_row_alone_is_as_in_a_batch_and_leaves_no_trace(model, small):
+    X, y = small
+    model = fitted(model, X, y)
+    before, batch = pickle.dumps(model), output(model, X)
+    for row in (0, 1):  # the second call reuses what the first prepared
+        assert_allclose(output(model, X[[row]]), batch[[row]], atol=1e-9)
+    assert pickle.dumps(model) == before
+    assert_allclose(output(model.fit(2 * X, y), 2 * X[:1]), output(model, 2 * X)[:1], atol=1e-9)
 
 
 @each(WEIGHTED + LEARNERS)
@@ -138,6 +152,7 @@ BAD = [
     ("class_weight", [{"x": 1}], r"^class_weight names \['x'\], but the classes are \[0, 1, 2\]"),
     ("class_weight", [{0: -1}], rf"^class_weight\[0\] {NON_NEGATIVE}"),
     ("device", ["gpu"], "^device must be 'cpu' or 'cuda'"),
+    ("epsilon", [-1, np.nan, "auto"], f"^epsilon {NON_NEGATIVE}"),
     ("kernel", ["rbf", RBF], "^kernel, unless 'precomputed', must be a kernel"),
     ("kernel", ["precomputed"], r"^With 'precomputed', X must .* = \(178, 178\)"),
     ("kernel", [lambda X, Y: X], "^The kernel function <lambda> returned shape"),

@@ -52,8 +52,11 @@ def test_the_row_cache_is_right_whatever_it_evicts(case, rng, budget):
             index, v = rng.permutation(N)[:size], rng.normal(size=size)
             assert_allclose(gram.product(index, v), K[:, index] @ v, atol=1e-10)
             v -= v.mean()
-            error = gram.zero_sum_operator(index, 0.5, ridge)(v[None]) - v @ Q[np.ix_(index, index)]
+            error = (
+                gram.zero_sum_operator(index, 0.5, ridge[index])(v[None])
+                - v @ Q[np.ix_(index, index)]
+            )
             assert np.ptp(error) < 1e-3
         block = Q[np.ix_(index, index)]
         expected = block.diagonal()[:, None] + block.diagonal() - 2 * block
-        assert_allclose(gram.curvatures(index, 0.5, ridge, np.float64), expected, atol=1e-12)
+        assert_allclose(gram.curvatures(index, 0.5, ridge[index], np.float64), expected, atol=1e-12)

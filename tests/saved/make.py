@@ -42,10 +42,16 @@ def fitted(X, y):
         yield model.partial_fit(X[:30], y[:30]).partial_fit(X[30:], y[30:])
 
 
+def regressors(X, y):
+    views = kernel_bank({"left": slice(0, 2), "right": slice(2, 4)})
+    yield nk.RadiusMarginRegressor(views).fit(X, 100 * y + X[:, 3])
+    yield nk.MultipleKernelRegressor(C=2, epsilon=0.2, p=2).fit(X, y - X[:, 3])
+
+
 def write(path, model, X, y):
     if not path.exists():
         methods = ("predict", "decision_function", "transform", "reconstruction_error")
-        methods += ("predict_interval",)
+        methods += ("predict_interval", "predict_proba")
         outputs = {m: getattr(model, m)(X) for m in methods if hasattr(model, m)}
         outputs = {m: a.astype(str) if a.dtype == object else a for m, a in outputs.items()}
         np.savez(path.with_suffix(".npz"), X=X, y=y, **outputs)
@@ -57,12 +63,12 @@ def main():
     folder.mkdir(exist_ok=True)
     y = np.arange(54) % 3
     X = np.random.RandomState(0).random_sample((54, 4)) + 0.6 * np.eye(3, 4)[y]
-    for model in fitted(X[:45], y[:45]):
+    for model in [*fitted(X[:45], y[:45]), *regressors(X[:45], y[:45])]:
         write(folder / f"{type(model).__name__}.numkern", model, X[45:], y[45:])
 
     strings, K = np.array(sequences(54)[0]), np.corrcoef(X).round(4)[:, :45]
     for name, model, rows in [
-        ("classifier-strings", nk.RadiusMarginClassifier(Spectrum(2)), strings),
+        ("classifier-strings", nk.RadiusMarginClassifier(Spectrum(2), C="auto"), strings),
         ("classifier-precomputed", nk.RadiusMarginClassifier("precomputed"), K),
         ("metric-open-set", nk.KernelMetricLearner(5, open_set=True, unlabeled=2, n_basis=9), X),
         ("dictionary-pursuit", nk.KernelDictionaryLearner(6, kernel=Linear(), n_nonzero=2), X),

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.svm import SVR
+from sklearn.base import clone
 
-from numkern._history import History
+from numkern import MultipleKernelRegressor, RadiusMarginClassifier
 from numkern._mkl import RadiusObjective
 from numkern._mkl._one_vs_one import pair_losses
-from numkern._mkl._weights import learn_weights
+from numkern._mkl._svms import BatchedSVMs, Mix, SeparateSVMs, make_svms
 from numkern._operators import GramStack
 from numkern._optim import Hinge, SquaredHinge
 from numkern.kernels import RBF, Polynomial
@@ -26,17 +26,32 @@ def test_the_hessian_is_the_second_derivative_along_the_constraint(backend, wine
     assert_allclose(ahead.value + behind.value - 2 * point.value, step @ hessian @ step, 0.02)
 
 
-def test_regression_is_only_another_loss(backend, wine):
-    X, y, n = wine[0][:, 1:], wine[0][:, 0], 178
-    signs = np.repeat([1.0, -1.0], n)
-    insensitive = Hinge(
-        np.tile(np.arange(n), 2), signs, np.tile(y, 2) - 0.1 * signs, np.ones(2 * n)
-    )
+@pytest.mark.parametrize("loss", [Hinge, SquaredHinge])
+@pytest.mark.parametrize("C", [0.05, 3.0, 1e12])
+def test_a_batch_of_small_svms_is_those_svms(backend, digits, rng, loss, C):
+    X, y = digits[0][:90], digits[1][:90]
+    matrices = np.dstack([k(X).round(4) for k in (RBF(1e-3), Polynomial(1, normalize=True))])
+    stack = GramStack.precomputed(matrices, "ab", np.arange(90), backend, 10**9, repair=True)
+    losses = pair_losses(loss, y, C * rng.uniform(0.5, 2, 90))
+    assert isinstance(make_svms(stack, losses, 10**9), BatchedSVMs)
+    assert isinstance(make_svms(stack, losses, 10**5), SeparateSVMs)
+    assert stack.jitter[1] > 0
 
-    matrices = np.dstack([k(X) for k in (RBF(0.02), RBF(0.5), Polynomial(2))])
-    stack = GramStack.precomputed(matrices, "abc", np.arange(n), backend, 10**9)
-    objective = RadiusObjective(stack, [insensitive])
-    search = learn_weights(objective, "newton", None, 1e-7, 100, History())
-    K = matrices @ objective.weights(search.best.theta / search.best.r2)
-    (svm,), peer = search.best.svms, SVR(kernel="precomputed", tol=1e-9).fit(K, y)
-    assert_allclose(K @ svm.u.reshape(2, n).sum(axis=0) + svm.intercept, peer.predict(K), atol=2e-3)
+    mix, results = Mix(np.array([1.0, 2.0]), 3.0, 0.7), []
+    for solver in (BatchedSVMs(stack, losses, 10**9), SeparateSVMs(stack, losses, 10**9)):
+        svms, q, slopes = solver.solve(mix, None, 1e-10)
+        assert max(svm.gap for svm in svms) < 1e-9
+        results.append([[svm.primal for svm in svms], q, solver.hessian(mix, svms, slopes)])
+    for batched, separate in zip(*results, strict=True):
+        assert_allclose(batched, separate, 1e-3)
+
+
+@pytest.mark.parametrize("model", [RadiusMarginClassifier(), MultipleKernelRegressor(C=1)])
+def test_a_start_from_a_sample_reaches_the_same_optimum_sooner(digits, model, monkeypatch):
+    X, y = digits[0][:500], digits[1][:500] % 2
+    y[0] = 2  # a class that the sample could miss
+    plain = clone(model).fit(X, y)
+    monkeypatch.setattr("numkern._mkl._weights._SAMPLED_FROM", 400)
+    started = clone(model).fit(X, y)
+    assert_allclose(started.objective_, plain.objective_, 1e-3)
+    assert started.history_["objective"][0] < 0.9 * plain.history_["objective"][0]

@@ -4,7 +4,9 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
+from numkern._history import History
 from numkern._optim import Hinge, SVMDual
+from numkern._optim._smo import maximize
 from numkern.kernels import RBF, Linear, Polynomial
 from numkern.solvers import solve_ball, solve_svm
 from tests import cone_programs
@@ -62,7 +64,7 @@ class DenseGram:
         return self.K[:, index] @ v
 
     def curvatures(self, index, scale, ridge, dtype):
-        Q = scale * self.K[np.ix_(index, index)] + np.diag(ridge[index])
+        Q = scale * self.K[np.ix_(index, index)] + np.diag(ridge)
         return (Q.diagonal()[:, None] + Q.diagonal() - 2 * Q).astype(dtype)
 
 
@@ -70,3 +72,12 @@ def test_the_solver_takes_any_gram_operator(backend, cancer):
     K, signs, costs = RBF()(cancer[0]), 2.0 * cancer[1] - 1, np.full(120, 3.0)
     dual = SVMDual(DenseGram(K, backend), 2.0, 1.0, Hinge.classifying(np.arange(120), signs, costs))
     assert_allclose(dual.solve(1e-7).primal, cone_programs.svm_value(K, signs, costs), 1e-6)
+
+
+def test_working_sets_that_cannot_hold_the_free_rows_do_not_take_turns(backend, rng):
+    X, signs = rng.normal(size=(900, 5)), rng.choice([-1.0, 1.0], 900)
+    gram, history = DenseGram(RBF(2.0)(X), backend), History()
+    gram.capacity = 300
+    dual = SVMDual(gram, 2.0, 1.0, Hinge.classifying(np.arange(900), signs, np.full(900, 10.0)))
+    assert maximize(dual, None, 1e-4, history=history).converged
+    assert len(history) < 40  # it takes 28 rounds, and twice as many if no rows stay

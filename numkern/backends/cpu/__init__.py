@@ -25,6 +25,7 @@ _LASSO_WORK = 2**23  # rows times squared atoms in one task
 _LASSO_OVERHEAD = 32  # the fixed cost of a row, counted in atoms
 _SMO_OVERHEAD = 128  # the fixed cost of a step, counted in variables
 _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
+_BLOCK_STEPS = 50  # for each variable of a small problem; one that needs more is crawling
 
 
 class CPUBackend(Threads):
@@ -35,6 +36,7 @@ class CPUBackend(Threads):
     tile_columns = 512
     groups_per_shard = 1
     pair_bytes = 5
+    stateless = False
     factor_copies = 0
 
     mix = staticmethod(_tiles.mix)
@@ -142,6 +144,29 @@ class CPUBackend(Threads):
         max_steps = _SMO_WORK // (len(u) + _SMO_OVERHEAD)
         return _smo.smo(curvatures, slopes, u, low, high, tol, max_steps)
 
+    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
+        out = np.zeros(len(u))
+        self.run(lambda part: _smo.block_products(K, rows, part, u, out), _in_tasks(runs))
+        return out
+
+    def block_smo(
+        self,
+        K: Array,
+        rows: Array,
+        runs: Array,
+        scale: float,
+        terms: Array,
+        gradient: Array,
+        u: Array,
+        tol: float,
+    ) -> None:
+        self.run(
+            lambda part: _smo.block_smo(
+                K, rows, part, scale, terms, gradient, u, tol, _BLOCK_STEPS
+            ),
+            _in_tasks(runs),
+        )
+
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
     ) -> tuple[Array, int]:
@@ -195,3 +220,25 @@ class CPUBackend(Threads):
 
 def _row_tasks(matrix: Array) -> list[slice]:
     return blocks(len(matrix), _TASK // matrix.shape[1] + 1)
+
+
+class InlineBackend(CPUBackend):
+    """For a few rows: it starts no thread and leaves BLAS alone, either of which takes longer."""
+
+    tile_columns = 2**14
+    stateless = True
+
+    def __init__(self, budget: int) -> None:
+        super().__init__(1, budget)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+
+def _in_tasks(runs: Array) -> list[Array]:
+    """Cut a list of (start, stop) into tasks, by the entries of the largest square block."""
+    longest = int((runs[:, 1] - runs[:, 0]).max())
+    return [runs[part] for part in blocks(len(runs), _TASK // longest**2 + 1)]

@@ -77,3 +77,44 @@ def smo(D: Array, g: Array, u: Array, low: Array, high: Array, tol: float, max_s
         half_step = real(step / 2)
         level = real((top + g[j]) / 2)
     return max_steps
+
+
+@jit
+def block_smo(
+    K: Array,
+    rows: Array,
+    runs: Array,
+    scale: float,
+    terms: Array,
+    gradient: Array,
+    u: Array,
+    tol: float,
+    steps_per_variable: int,
+) -> None:
+    for start, stop in runs:
+        own = rows[start:stop]
+        n = len(own)
+        diag = terms[0][start:stop].copy()
+        for k in range(n):
+            diag[k] += scale * K[own[k], own[k]]
+        D = np.empty((n, n), gradient.dtype)
+        curvatures(K, own, own, scale, diag, D, 0)
+        slopes = gradient[start:stop].copy()
+        low = terms[1][start:stop]
+        high = terms[2][start:stop]
+        smo(D, slopes, u[start:stop], low, high, tol, steps_per_variable * n)
+
+
+@jit
+def block_products(K: Array, rows: Array, runs: Array, u: Array, out: Array) -> None:
+    """Add to `out`. K is symmetric, so only the rows of non-zero coefficients are read."""
+    for start, stop in runs:
+        own = rows[start:stop]
+        target = out[start:stop]
+        for i in range(len(own)):
+            weight = u[start + i]
+            if weight == 0:
+                continue
+            source = K[own[i]]
+            for j in range(len(own)):
+                target[j] += weight * source[np.uint64(own[j])]

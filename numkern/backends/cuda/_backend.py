@@ -33,6 +33,7 @@ class CUDABackend:
     workers = 1
     groups_per_shard = 64
     pair_bytes = 17
+    stateless = False
     factor_copies = 5  # the factor, the identity, the solve's copies of both, and the inverse
 
     def __init__(self, device: Device, host: HostBackend, budget: int) -> None:

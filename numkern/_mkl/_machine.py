@@ -1,0 +1,226 @@
+"""The fit that classifiers and regressors share, whichever objective they minimise."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._checks import LARGEST_COST, check_number, check_weights
+from .._definite import warn_of_jitter
+from .._estimator import NO_FOLD, TrainingRows, assign_folds
+from .._history import History
+from .._inputs import check_targets
+from .._memory import FLOAT, reserve
+from .._operators import FixedKernel, GramStack
+from .._optim import MarginLoss
+from .._state import Record, check_fields, require
+from .._typing import Array
+from ..backends import Backend, to_host
+from ._kernel_list import KernelListEstimator
+from ._objective import Iterate, MarginObjective
+from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
+from ._search import WeightSearch
+from ._targets import Targets
+from ._training_set import TrainingSet
+from ._views import has_views, view_importances, views_of
+from ._weights import learn_weights
+
+_UNFOLDED_C = 1.0  # what "auto" stands for, where there are too few rows to hold any out
+_ERROR_COPIES = 8  # of the held-out errors: two trials, their models, and a shuffle or a softmax
+
+
+class KernelMachine(KernelListEstimator):
+    """Base of the SVMs that learn a weighted sum of kernels.
+
+    One subclass says what is predicted, another what is minimised, and an estimator joins two.
+    """
+
+    C: float | str
+
+    _fields = KernelListEstimator._fields | {
+        "weights_": "figure kernels",
+        "importances_": "figure kernels",
+        "jitter_": "real kernels",
+        "duality_gap_": "figure",
+        "n_support_": "index strata",
+        "dual_coef_": "real others support",
+        "intercept_": "real machines",
+        "C_": "real?",
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the kernel and the model. `sample_weight` multiplies C for each row."""
+        with self._fitting() as (backend, history):
+            training = self._training_set(X, y, sample_weight, backend)
+            C = self._choose_C(training) if self._automatic else float(self.C)
+            kernels, search = self._minimize(training, C, history)
+            self._store(training, kernels, search)
+        return self
+
+    # What is predicted
+
+    def _encode(self, y: Array) -> tuple[Array, int]:
+        """Check y; return labels that are equal where it is, and the terms of the losses a row."""
+        raise NotImplementedError
+
+    def _distinct_targets(
+        self, data: TrainingRows, y: Array, labels: Array, weights: Array
+    ) -> tuple[Array, Array, Targets]:
+        """Return the distinct rows that count, their sample weights and their targets."""
+        raise NotImplementedError
+
+    def _keep_held_out(self, best: Trial | None) -> None:
+        """Keep what else the held-out rows say at the chosen C."""
+
+    # What is minimised
+
+    def _objective(self, stack: GramStack, losses: Sequence[MarginLoss]) -> MarginObjective:
+        raise NotImplementedError
+
+    def _minimize(
+        self, training: TrainingSet, C: float, history: History
+    ) -> tuple[list[FixedKernel], WeightSearch]:
+        """Return the kernels to keep, and the finished search for their weights."""
+        raise NotImplementedError
+
+    def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
+        """Return the kernels on all rows, for each of the folds that train on those."""
+        return [training.gram_stack(training.kernels)] * len(trains)
+
+    def _kernel_size(self, stack: GramStack) -> float:
+        """Return roughly the squared radius of the kernel on which the SVMs run."""
+        return 1.0
+
+    # The fit
+
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.C, str) and self.C == "auto"
+
+    def _check_parameters(self) -> None:
+        if not self._automatic:
+            if isinstance(self.C, str):
+                raise TypeError(f"C must be a positive finite number or 'auto', got {self.C!r}.")
+            check_number("C", self.C, most=LARGEST_COST)
+        super()._check_parameters()
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> TrainingSet:
+        """Check the input and the memory."""
+        data = self._read_training(X, y)
+        n = len(data)
+        y = check_targets(y, n)
+        labels, terms_per_row = self._encode(y)
+        weights = check_weights(to_host(sample_weight), n)
+
+        job = f"Learning {len(data.names)} kernel(s) on {n} rows"
+        solving = self._solving_bytes(n, len(data.names), terms_per_row)
+        reserve(backend.budget, solving + data.sorting_bytes(), job)
+        rows, weights, targets = self._distinct_targets(data, y, labels, weights)
+
+        kernels = data.fix_kernels(backend, rows, weights)
+        # The stack, a product, and each running SVM of several, copy the rows that they use. So do
+        # a fold and its support.
+        copies = 2 + min(backend.workers, terms_per_row - 2) + 2 * self._automatic
+        budget = reserve(backend.budget, solving + copies * data.prepared_bytes(kernels), job)
+        return TrainingSet(data, rows, targets, kernels, budget, backend)
+
+    def _solving_bytes(self, n: int, kernels: int, terms_per_row: int) -> int:
+        searching = MarginObjective.least_bytes(n, kernels, terms_per_row)
+        if not self._automatic:
+            return searching
+        # Each row trains all folds but one.
+        starts = HELD_ITERATES * Iterate.bytes((FOLDS - 1) * n, kernels, terms_per_row)
+        return searching + starts + FLOAT * _ERROR_COPIES * n * terms_per_row
+
+    def _choose_C(self, training: TrainingSet) -> float:
+        """Return the best C on held-out folds, and keep what they show."""
+        folds = self._folds(training)
+        best = None
+        losses: dict[float, float] = {}
+        if folds:
+            cost = training.targets.weights.mean() * self._kernel_size(folds[0].stack)
+            first_C = 2.0 ** -round(np.log2(cost))
+            best, losses = follow_path(folds, self._learn_roughly, first_C)
+        tried = sorted(losses)
+        self.C_ = _UNFOLDED_C if best is None else best.C
+        self.cv_results_ = {"C": np.array(tried), "loss": np.array([losses[C] for C in tried])}
+        if has_views(training.data.names):
+            self.view_importances_ = view_importances(training.data.names, best)
+        self._keep_held_out(best)
+        return self.C_
+
+    def _folds(self, training: TrainingSet) -> list[Fold]:
+        """Return the folds whose other rows can be learned from."""
+        targets = training.targets
+        assigned = assign_folds(training.data.ranks(training.rows), targets.strata, FOLDS)
+        numbers = np.unique(assigned[assigned != NO_FOLD])
+        if not len(numbers):
+            return []
+        trains = [np.flatnonzero(assigned != k) for k in numbers]
+        stacks = self._fold_stacks(training, trains)
+        return [
+            Fold(stack, targets, train, np.flatnonzero(assigned == k))
+            for k, train, stack in zip(numbers, trains, stacks, strict=True)
+            if stack.subset(train).squared_diameters().any()
+        ]
+
+    def _learn_roughly(
+        self, stack: GramStack, losses: Sequence[MarginLoss], start: Iterate | None
+    ) -> WeightSearch:
+        objective = self._objective(stack, losses)
+        return learn_weights(objective, "newton", None, PATH_TOL, self.max_iter, History(), start)
+
+    def _store(
+        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+    ) -> None:
+        """Keep the best model of a search."""
+        best = search.best
+        objective = search.objective
+        self.weights_ = search.weights
+        self.kernel_ = training.data.fitted_kernel(kernels, search.weights)
+        self.kernel_names_ = training.data.names
+        self.importances_ = objective.importances(best)
+        self.jitter_ = objective.stack.jitter
+        self.objective_ = best.upper
+        self.duality_gap_ = search.gap
+
+        expansion = training.targets.expansion(objective.losses, best.svms, training.rows)
+        self._keep_support(training.data, training.rows[expansion.support])
+        self.dual_coef_ = expansion.dual_coef
+        self.n_support_ = expansion.n_support
+        self.intercept_ = expansion.intercept
+        # Importances are shares of ‖w‖². With one kernel, only the objective is at stake.
+        several = len(search.weights) > 1
+        whole = sum(svm.squared_norm for svm in best.svms) if several else 2 * best.upper
+        from_jitter = search.weights * self.jitter_ * (expansion.dual_coef**2).sum()
+        warn_of_jitter(self.kernel_names_, from_jitter, whole)
+
+    # Saving
+
+    def _state(self) -> Record:
+        results = getattr(self, "cv_results_", None)
+        shares = getattr(self, "view_importances_", None)
+        return super()._state() | {
+            "kernel_names": np.array(self.kernel_names_, dtype=object),
+            "cv_results": results if results and len(results["C"]) else None,
+            "view_importances": None if shares is None else np.array(list(shares.values())),
+        }
+
+    def _restore(self, state: Record) -> dict[str, int]:
+        sizes = super()._restore(state)
+        fields = {
+            "kernel_names": "text kernels",
+            "cv_results": {"C": "real tried", "loss": "real tried"},
+            "view_importances": "real? views",
+        }
+        check_fields(state, fields, sizes)
+        require(sum(self.n_support_.tolist()) == sizes["support"], "n_support_")
+        self.kernel_names_ = state["kernel_names"].tolist()
+        if state["C_"] is not None:
+            self.cv_results_ = state["cv_results"] or {"C": np.array([]), "loss": np.array([])}
+        if state["view_importances"] is not None:
+            views = dict.fromkeys(views_of(self.kernel_names_))
+            require(len(views) == sizes["views"], "view_importances")
+            shares = state["view_importances"].tolist()
+            self.view_importances_ = dict(zip(views, shares, strict=True))
+        return sizes

@@ -1,0 +1,133 @@
+"""Choosing C: a warm-started path over its powers of two, judged on held-out folds.
+
+Each fold learns its own kernel weights, so nothing that predicts a row has seen its target.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._blocks import blocks, stack_rows
+from .._operators import GramStack
+from .._optim import MarginLoss
+from .._typing import Array
+from ._objective import Iterate
+from ._search import WeightSearch
+from ._targets import Expansion, Targets
+
+FOLDS = 3
+#: The relative duality gap of the folds' fits. A tighter one chooses no better.
+PATH_TOL = 0.05
+#: The points that a fold holds at once: at either end of the path.
+HELD_ITERATES = 2
+
+_STEP = 2.0  # a power of two, so that variables at their caps move exactly to the next
+_MOST_STEPS = 10  # either way from the first C
+_PROGRESS = 0.01  # a smaller relative fall in the loss is within the noise of the folds
+
+#: Learns the weights of a stack under some losses, from a nearby point.
+Learn = Callable[[GramStack, Sequence[MarginLoss], Iterate | None], WeightSearch]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The kernels and targets of all rows, and which of those it trains on and holds out."""
+
+    stack: GramStack
+    targets: Targets
+    train: Array
+    held: Array
+
+    def fit(self, learn: Learn, C: float, start: Iterate | None) -> tuple["FoldModel", Iterate]:
+        """Return the model at C, and the point that the next may start from."""
+        targets = self.targets.subset(self.train)
+        search = learn(self.stack.subset(self.train), targets.losses(C), start)
+        best = search.best
+        expansion = targets.expansion(search.objective.losses, best.svms, self.train)
+        return FoldModel(self, search.weights, expansion), best
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """What a fold has learned at one C."""
+
+    fold: Fold
+    weights: Array
+    expansion: Expansion
+
+    def errors(self, weights: Array, inputs: Array) -> Array:
+        """Return the held-out targets' errors, if read from the rows `inputs` by those weights."""
+        targets = self.fold.targets.subset(self.fold.held)
+        return self.map(
+            lambda K, part: targets.subset(part).errors(K, self.expansion), weights, inputs
+        )
+
+    def map(self, task: Callable[[Array, Array], Array], weights: Array, inputs: Array) -> Array:
+        """Stack `task` of the kernel against the support, and of its rows' places in `inputs`."""
+        stack = self.fold.stack
+        support = stack.rows[self.fold.train[self.expansion.support]]
+        places = np.arange(len(inputs))
+
+        def block(part: slice) -> Array:
+            K = stack.kernels.matrix(weights, stack.rows[inputs[part]], support)
+            return task(K, places[part])
+
+        margins = len(self.expansion.n_support) ** 2
+        parts = blocks(len(inputs), stack.backend.tile_rows(len(support) + margins))
+        return stack_rows(stack.backend.map(block, parts), len(inputs))
+
+
+class Trial(NamedTuple):
+    """The folds' models at one C, with their held-out errors one after another."""
+
+    C: float
+    models: list[FoldModel]
+    targets: Targets
+    errors: Array
+    loss: float
+
+
+def follow_path(
+    folds: list[Fold], learn: Learn, first_C: float
+) -> tuple[Trial, dict[float, float]]:
+    """Return the best trial, and the held-out loss at each C that was tried.
+
+    The path goes up from `first_C` for as long as the loss falls, or else down.
+    """
+    best, origins = _try(folds, learn, first_C, [None] * len(folds))
+    losses = {best.C: best.loss}
+    for ratio in (_STEP, 1 / _STEP):
+        for trial in _walk(folds, learn, first_C, origins, ratio):
+            losses[trial.C] = trial.loss
+            progress = trial.loss < (1 - _PROGRESS) * best.loss
+            if (trial.loss, trial.C) < (best.loss, best.C):
+                best = trial
+            if not progress:
+                break
+        if _STEP * first_C < best.C:
+            break
+    return best, losses
+
+
+def _walk(
+    folds: list[Fold], learn: Learn, C: float, points: list[Iterate], ratio: float
+) -> Iterator[Trial]:
+    for _ in range(_MOST_STEPS):
+        C *= ratio
+        trial, points = _try(folds, learn, C, [point.start_at(ratio) for point in points])
+        yield trial
+
+
+def _try(
+    folds: list[Fold], learn: Learn, C: float, starts: Sequence[Iterate | None]
+) -> tuple[Trial, list[Iterate]]:
+    fits = [fold.fit(learn, C, start) for fold, start in zip(folds, starts, strict=True)]
+    models = [model for model, _ in fits]
+    targets = folds[0].targets.subset(np.concatenate([fold.held for fold in folds]))
+    errors = np.concatenate([model.errors(model.weights, model.fold.held) for model in models])
+    # Beyond a hard margin C changes nothing, and rounding must not choose among the equal losses.
+    loss = float(np.float32(targets.mean_loss(errors)))
+    trial = Trial(C, models, targets, errors, loss)
+    return trial, [point for _, point in fits]

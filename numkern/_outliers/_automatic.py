@@ -1,0 +1,83 @@
+"""What ``EnclosingBall("auto")`` takes from the rows: its width, and scores of held-out rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._estimator import NO_FOLD, assign_folds
+from .._operators import Exponential, FixedKernel, GramOperator, InnerProduct, Sample
+from .._optim import Ball, ball_caps
+from .._typing import Array
+from ..kernels import RBF
+
+# The width is a share of the distance within which most rows have a few neighbours. So the ball
+# follows the shape of the data, yet reaches across its gaps. One neighbour could be a near copy.
+_NEIGHBOURS = 5
+_MOST_ROWS = 0.9
+_WIDTH_SHARE = 0.5
+# Beyond this many widths from all others a row's score is lost in rounding, which must not happen
+# to the rows at the threshold.
+_REACH = 4
+_NO_VARIATION = 1e-300  # the inverse of a smaller squared width may overflow
+
+_FOLDS = 5  # ten take twice as long, and flag new rows no more accurately
+
+
+class NeighbourhoodRBF(RBF):
+    """A Gaussian kernel as wide as a row's neighbourhood, for a ball that leaves out `nu`."""
+
+    def __init__(self, nu: float) -> None:
+        super().__init__()
+        self.nu = nu
+
+    def _compile(self, sample: Sample) -> FixedKernel:
+        inner = InnerProduct()
+        squared_distances, weights = sample.neighbour_distances(inner, _NEIGHBOURS)
+        usual = _WIDTH_SHARE**2 * quantile(squared_distances, weights, _MOST_ROWS)
+        least = quantile(squared_distances, weights, 1 - self.nu) / _REACH**2
+        squared_width = max(usual, least) or sample.median_distance(inner)
+        gamma = 1 / squared_width if squared_width > _NO_VARIATION else 1.0
+        return FixedKernel(inner, Exponential(gamma))
+
+
+def held_out_affinities(
+    ball: Ball, solve: Callable[[Array], Ball], gram: GramOperator, weights: Array, nu: float
+) -> Array:
+    """Return each row's inner product with the centre of a ball that was fitted without it.
+
+    The rows are distinct and sorted, and `ball` is that of all. `solve` takes the caps on β.
+    """
+    n = len(weights)
+    folds = assign_folds(np.arange(n), np.zeros(n, int), _FOLDS)
+    if (folds == NO_FOLD).any():
+        folds = np.arange(n)
+    affinities = np.empty(n)
+    for fold in np.unique(folds):
+        held = folds == fold
+        # A cap of zero holds a row out, and lets all folds share the cached kernel.
+        caps = np.zeros(n)
+        caps[~held] = ball_caps(weights[~held], nu)
+        rest = solve(caps)
+        support = np.flatnonzero(rest.beta)
+        own = gram.product(support, rest.beta[support])[held]
+        # In few dimensions most rows lie very near the boundary, whose level falls with every row
+        # that is added. So move those with it, and leave the rows that are far outside.
+        nearness = np.minimum(own / _boundary(rest), 1)
+        affinities[held] = own * (_boundary(ball) / _boundary(rest)) ** nearness
+    return affinities
+
+
+def _boundary(ball: Ball) -> float:
+    """Return the inner product of the centre with a row on the boundary, for k(x, x) = 1."""
+    return 1 - (ball.dual + ball.squared_radius) / 2
+
+
+def quantile(values: Array, weights: Array, share: float) -> float:
+    """Return the value below which a new one falls with probability `share`.
+
+    That is k / (n + 1) for the k-th of n values of equal weight.
+    """
+    order = np.argsort(values)
+    shares = weights[order] / (weights.sum() + weights.mean())
+    middles = np.cumsum(shares) + (shares.mean() - shares) / 2
+    return float(np.interp(share, middles, values[order]))
