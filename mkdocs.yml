@@ -5,6 +5,7 @@ nav:
   - Guides:
       - tables.md
       - classification.md
+      - verifying.md
       - metric-learning.md
       - sparse-coding.md
       - denoising.md

@@ -15,6 +15,7 @@ TARGETS = {
     "speed": "classifier",
     **dict.fromkeys(["untuned", "regression", "costs", "noise", "outliers"], "held_out"),
     **dict.fromkeys(["fits", "one_row"], "svc_fits"),
+    "verification": "verification",
     "tanimoto": "kernels",
     "spectrum": "kernels",
     "guide": "kernels",

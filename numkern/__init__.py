@@ -15,6 +15,7 @@ from ._mkl import (
 )
 from ._outliers import EnclosingBall
 from ._persistence import load, save
+from ._verify import verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,4 +35,5 @@ __all__ = [
     "save",
     "solvers",
     "theory",
+    "verify",
 ]

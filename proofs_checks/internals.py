@@ -68,6 +68,13 @@ def projected_gradient(problem, norm, tol):
         return search.best.theta, objective.weights(search.best.theta)
 
 
+def disturb_witness(model, change):
+    """Apply `change` to each array of the dual variables that a model keeps for `verify`."""
+    witness = model._witness
+    arrays = {name: change(getattr(witness, name)) for name in ("duals", "beta", "center")}
+    model._witness = replace(witness, **arrays)
+
+
 def _objective(problem, backend):
     rows, names = np.arange(len(problem.y)), ["kernel"] * len(problem.features)
     stack = GramStack.precomputed(problem.grams, names, rows, backend, _BUDGET)

@@ -53,6 +53,13 @@ def independent_functions(draw, counts=(2, 6)):
     return W @ orthonormal(random, count, count) * lengths
 
 
+def grid_rows(random, n):
+    """Return three columns that a shift by up to 2⁴⁰ does not round, and as many of each label."""
+    y = np.resize([1, -1], n)
+    X = random.normal(size=(n, 3)) + np.outer(y, random.uniform(0, 1, 3))
+    return np.round(X * 1024) / 1024, y
+
+
 @dataclass(frozen=True)
 class Problem:
     """A radius-margin problem. Kernel j is the linear kernel of ``features[j]``."""

@@ -1,6 +1,7 @@
 """What estimators share: input, an all-or-nothing fit, the memory plan, lazy output and saving."""
 
 from ._base import Estimator
+from ._claim import Claim, ClassData, RealData, Witness
 from ._folds import NO_FOLD, assign_folds
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
@@ -12,13 +13,17 @@ __all__ = [
     "NO_FOLD",
     "NO_PAIRS",
     "STREAM_FIELDS",
+    "Claim",
+    "ClassData",
     "Estimator",
     "FunctionLearner",
     "KernelEstimator",
     "PairBytes",
     "Plan",
+    "RealData",
     "SupportEstimator",
     "TrainingRows",
+    "Witness",
     "assign_folds",
     "blockwise",
     "check_finite",

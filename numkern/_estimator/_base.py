@@ -22,6 +22,8 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     verbose: int
 
+    #: Why `numkern.verify` refuses it, unless it has a `_claim`.
+    _uncertified: ClassVar[str] = "minimises a function that is not convex"
     #: The attributes that are saved as they are, declared as `check_fields` reads them. A field
     #: that ends in "_" is the attribute of that name, and any other has a "_" before its name.
     _fields: ClassVar[Record] = {

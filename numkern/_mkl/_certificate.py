@@ -10,6 +10,7 @@ import numpy as np
 from .._optim import solve_qp
 from .._typing import Array
 from ._objective import Iterate
+from ._witness import WitnessSearch
 
 #: No feasible θ_j is larger: each scaled kernel alone has an r² of at least 1/4.
 LARGEST_WEIGHT = 4.0
@@ -37,8 +38,9 @@ def lower_bound(dual_term: float, q: Array, v: Array) -> float:
 class Cuts:
     """The cuts of recent solves, and the best `bound` that they have given."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, kept_solves: int) -> None:
         self.bound = 0.0
+        self.witness = WitnessSearch(kept_solves, lower_bound)
         #: The programs that `minimize` did not solve to full accuracy.
         self.unsolved = 0
         self._dual_terms = np.empty(0)
@@ -51,7 +53,9 @@ class Cuts:
         self._dual_terms = np.append(self._dual_terms, point.dual_term)[recent]
         self._q = np.vstack([self._q, point.q])[recent]
         self._v = np.vstack([self._v, point.v])[recent]
-        self.bound = max(self.bound, bound, lower_bound(point.dual_term, point.q, point.v))
+        bound = max(bound, lower_bound(point.dual_term, point.q, point.v))
+        self.bound = max(self.bound, bound)
+        self.witness.add(point, bound)
 
     def minimize(self, center: Iterate, hessian: Array | None = None) -> tuple[Array, float]:
         """Minimise the cuts plus a quadratic about `center`; return θ and the value there.
@@ -89,6 +93,7 @@ class Cuts:
         a = margin / margin.sum()
         b = radius / radius.sum()
         self.bound = max(self.bound, lower_bound(a @ self._dual_terms, a @ self._q, b @ self._v))
+        self.witness.combine(a, b)
         theta = origin + x[:count]
         theta[theta < _INACTIVE * np.minimum(signs, theta.max()).clip(0)] = 0
         return theta, unit * float(x[count] + x @ H @ x / 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import NO_FOLD, TrainingRows, assign_folds
+from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds
 from .._history import History
 from .._inputs import check_targets
 from .._memory import FLOAT, reserve
@@ -16,9 +16,11 @@ from .._optim import MarginLoss
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend, to_host
+from ._claims import claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
+from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
 from ._targets import Targets
 from ._training_set import TrainingSet
@@ -36,6 +38,7 @@ class KernelMachine(KernelListEstimator):
     """
 
     C: float | str
+    _witness: Witness | None
 
     _fields = KernelListEstimator._fields | {
         "weights_": "figure kernels",
@@ -86,6 +89,11 @@ class KernelMachine(KernelListEstimator):
     def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
         """Return the kernels on all rows, for each of the folds that train on those."""
         return [training.gram_stack(training.kernels)] * len(trains)
+
+    @property
+    def _weight_norm(self) -> float | None:
+        """p, if the weights' p-norm takes the place of the squared radius."""
+        return None
 
     def _kernel_size(self, stack: GramStack) -> float:
         """Return roughly the squared radius of the kernel on which the SVMs run."""
@@ -176,12 +184,13 @@ class KernelMachine(KernelListEstimator):
         """Keep the best model of a search."""
         best = search.best
         objective = search.objective
+        warn_of_hidden_kernels(training, objective.stack, objective.varying)
         self.weights_ = search.weights
         self.kernel_ = training.data.fitted_kernel(kernels, search.weights)
         self.kernel_names_ = training.data.names
         self.importances_ = objective.importances(best)
         self.jitter_ = objective.stack.jitter
-        self.objective_ = best.upper
+        self.objective_ = search.upper
         self.duality_gap_ = search.gap
 
         expansion = training.targets.expansion(objective.losses, best.svms, training.rows)
@@ -194,6 +203,11 @@ class KernelMachine(KernelListEstimator):
         whole = sum(svm.squared_norm for svm in best.svms) if several else 2 * best.upper
         from_jitter = search.weights * self.jitter_ * (expansion.dual_coef**2).sum()
         warn_of_jitter(self.kernel_names_, from_jitter, whole)
+        self._witness = witness_of(search, training)
+
+    def _claim(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
+        """Return what `numkern.verify` checks."""
+        return claim_of(self, X, y, sample_weight, backend)
 
     # Saving
 
@@ -201,6 +215,7 @@ class KernelMachine(KernelListEstimator):
         results = getattr(self, "cv_results_", None)
         shares = getattr(self, "view_importances_", None)
         return super()._state() | {
+            "witness": self._witness and self._witness.state(),
             "kernel_names": np.array(self.kernel_names_, dtype=object),
             "cv_results": results if results and len(results["C"]) else None,
             "view_importances": None if shares is None else np.array(list(shares.values())),
@@ -216,6 +231,7 @@ class KernelMachine(KernelListEstimator):
         check_fields(state, fields, sizes)
         require(sum(self.n_support_.tolist()) == sizes["support"], "n_support_")
         self.kernel_names_ = state["kernel_names"].tolist()
+        self._witness = state["witness"] and Witness.restore(state["witness"], sizes)
         if state["C_"] is not None:
             self.cv_results_ = state["cv_results"] or {"C": np.array([]), "loss": np.array([])}
         if state["view_importances"] is not None:

@@ -38,6 +38,10 @@ class MultipleKernelMachine(KernelMachine):
         search = learn_weights(objective, "newton", None, self.tol, self.max_iter, history)
         return training.kernels, search
 
+    @property
+    def _weight_norm(self) -> float:
+        return float(self.p)
+
     def _kernel_size(self, stack: GramStack) -> float:
         """Return half the squared diameter of the sum under equal weights of unit norm."""
         diameters = stack.squared_diameters()

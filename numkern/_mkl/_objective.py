@@ -16,6 +16,7 @@ from .._memory import FLOAT
 from .._operators import GramStack, RowCache
 from .._optim import Ball, MarginLoss, SVMSolution, smo_bytes
 from .._typing import Array
+from ._rounding import Rounding
 from ._svms import Mix, SharingSVM, SVMs, make_svms
 
 ROUNDING = (
@@ -25,6 +26,9 @@ ROUNDING = (
 
 _HELD_ITERATES = 3  # the best one, the centre of the steps, and a trial
 _KERNEL_VECTORS = 16  # for each kernel and for the sum: diagonals, products and Krylov blocks
+_KEPT_PER_KERNEL = 2  # solves; the best combination of cuts has about one for each kernel
+_EXTRA_KEPT = 16
+_WITNESS_PARTS = 8  # they get at most one part in these of the spare memory
 _SOLUTION_VECTORS = 6  # that a loss and its SVM hold, beside a slope for each kernel
 
 
@@ -48,6 +52,8 @@ class Iterate:
     svms: list[SVMSolution]
     q: Array  # uᵀK_j u, summed over the SVMs
     margin_slopes: list[Array]  # K_j u, as `SVMs.hessian` takes it
+    u: Array  # of all SVMs, one after another
+    doubt: float  # how far rounding may have moved the bounds
 
     @staticmethod
     def bytes(n: int, kernels: int, terms_per_row: int) -> int:
@@ -119,9 +125,14 @@ class MarginObjective(ABC):
             )
         self.scales = np.ones(len(self.varying))
         self.settled = len(self.varying) == 1
+        solve_bytes = FLOAT * (len(stack) + sum(len(loss.rows) for loss in losses))
+        wanted = _KEPT_PER_KERNEL * len(self.varying) + _EXTRA_KEPT
+        #: How many past solves may be held, for the witness of the lower bound.
+        self.kept_solves = min(wanted, stack.spare_bytes // (_WITNESS_PARTS * solve_bytes))
+        spare_bytes = stack.spare_bytes - self.kept_solves * solve_bytes
         # An SVM on all rows shares their cache with the ball. Others get half of the memory.
         shared = len(losses) == 1 and np.bincount(losses[0].rows, None, len(stack)).all()
-        budget = stack.spare_bytes if shared else stack.spare_bytes // 2
+        budget = spare_bytes if shared else spare_bytes // 2
         self._gram = RowCache(stack, self._squared_diameters, budget)
         self._svms: SVMs
         if shared:
@@ -177,7 +188,11 @@ class MarginObjective(ABC):
             if svm.primal != 0 or svm.u.any():
                 _check_positive(svm.primal)
         q = np.maximum(self.scales * q[self.varying], 0)
-        return Iterate(theta, radius, svms, q, [self._scaled(each) for each in slopes])
+        u = np.concatenate([svm.u for svm in svms])
+        doubt = self._rounding.of_margins(u)
+        if radius.ball is not None:
+            doubt += self._rounding.of_radius * float(theta @ q) / radius.lower
+        return Iterate(theta, radius, svms, q, [self._scaled(each) for each in slopes], u, doubt)
 
     def hessian(self, point: Iterate) -> Array:
         """Return the Hessian of J + μ·r² at θ / r2, for the point last evaluated."""
@@ -185,6 +200,10 @@ class MarginObjective(ABC):
         mix = self._mix(point.theta, 1 / point.r2)
         of_svms = self._svms.hessian(mix, point.svms, point.margin_slopes)
         return np.asarray(multiplier * self._radius_hessian(point) + of_svms)
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        return Rounding(self.stack, self.varying, self.scales, self.losses)
 
     def _mix(self, theta: Array, scale: float) -> Mix:
         weights = self.weights(theta)

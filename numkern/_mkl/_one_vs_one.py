@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from .._optim import MarginLoss, SVMSolution
+from .._optim import MarginLoss
 from .._typing import Array
 from ..backends import to_device_of, to_host
 
@@ -27,7 +27,7 @@ def pair_losses(loss: type[MarginLoss], labels: Array, costs: Array) -> list[Mar
     return losses
 
 
-def pack(labels: Array, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution]) -> Array:
+def pack(labels: Array, losses: Sequence[MarginLoss], u: Array) -> Array:
     """Return each row's coefficients against each of the other classes, shape (count − 1, rows)."""
     count = labels.max() + 1
     sizes = [len(loss.rows) for loss in losses]
@@ -35,7 +35,7 @@ def pack(labels: Array, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution
     rows = np.concatenate([loss.rows for loss in losses])
     opponents = np.where(labels[rows] == first, second - 1, first)
     coefficients = np.zeros((count - 1, len(labels)))
-    coefficients[opponents, rows] = np.concatenate([svm.u for svm in svms])
+    coefficients[opponents, rows] = u
     return coefficients
 
 

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_choice
+from .._estimator import Claim
 from .._history import History
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
 from .._state import ESTIMATORS
 from .._typing import Array
+from ..backends import Backend
 from ._classifier import KernelClassifier
 from ._feature_scales import feature_shares, learn_scales
 from ._machine import KernelMachine
@@ -97,6 +99,14 @@ class RadiusMarginMachine(KernelMachine):
         if training.learnable:
             self.feature_importances_ = self._feature_shares(training, kernels)
             self.duality_gap_ = np.nan
+
+    def _claim(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
+        if hasattr(self, "feature_importances_"):
+            raise ValueError(
+                "This model learned the scales of an AnisotropicRBF. That problem is not convex, "
+                "so the fit is a local minimum, and there is no certificate to verify."
+            )
+        return super()._claim(X, y, sample_weight, backend)
 
     def _feature_shares(self, training: TrainingSet, learned: Sequence[FixedKernel]) -> Array:
         shares = np.zeros(training.data.X.shape[1])

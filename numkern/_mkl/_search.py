@@ -11,6 +11,7 @@ from ._objective import Iterate, MarginObjective
 STUCK = 0.95
 
 _CROSSING = 1e-7  # the share by which ordinary rounding may lift the lower bound over the upper
+_BLURRED = 0.1  # the rest of the gap, as a share of the rounding
 
 # The inner solves' relative gap. Near the optimum a Newton step squares the outer gap, so they
 # get a share of that square; but no less is asked than a share of `tol` or of the gap itself.
@@ -42,7 +43,7 @@ class WeightSearch:
         self.objective = objective
         first_tol = tol / _SETTLED_DIVISOR if objective.settled else _LOOSEST
         self.best = objective.evaluate(theta, start, first_tol)
-        self.cuts = Cuts(len(theta))
+        self.cuts = Cuts(len(theta), objective.kept_solves)
         self.cuts.add(self.best, objective.bound(self.best))
         #: Evaluations in a row that neither converged nor narrowed the gap.
         self.failures = 0
@@ -52,13 +53,28 @@ class WeightSearch:
         self._cuts_minimiser = theta
 
     @property
+    def upper(self) -> float:
+        """An upper bound on the optimum, with room for rounding."""
+        return self.best.upper + self.best.doubt
+
+    @property
+    def lower(self) -> float:
+        """A lower bound on the optimum, with room for rounding."""
+        return max(self.cuts.bound - self.best.doubt, 0.0)
+
+    @property
     def gap(self) -> float:
         """The relative duality gap."""
-        if self.best.upper == 0:  # no objective is negative
+        if self.upper == 0:  # no objective is negative
             return 0.0
-        gap = 1 - self.cuts.bound / self.best.upper
+        gap = 1 - self.lower / self.upper
         # Bounds that cross are wrong by at least that much, which is no certificate.
         return -gap if gap < -_CROSSING else max(gap, 0.0)
+
+    @property
+    def blurred(self) -> bool:
+        """Whether rounding makes up so much of the gap that more steps would not narrow it."""
+        return self.best.upper - self.cuts.bound < _BLURRED * self.best.doubt
 
     @property
     def weights(self) -> Array:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._estimator import ClassData, RealData
 from .._optim import Hinge, MarginLoss, SVMSolution
 from .._typing import Array
 from ..backends import to_device_of, to_host
@@ -41,7 +42,7 @@ class Targets(ABC):
         self, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution], positions: Array
     ) -> Expansion:
         """Return the solved `losses`. The support is sorted by stratum and then by `positions`."""
-        coefficients = self._coefficients(losses, svms)
+        coefficients = self.coefficients(losses, np.concatenate([svm.u for svm in svms]))
         support = np.flatnonzero(coefficients.any(axis=0))
         if not len(support):  # a constant keeps one row, so that no array is empty
             support = np.zeros(1, int)
@@ -71,8 +72,12 @@ class Targets(ABC):
         """Return a smooth weighted loss, by which held-out rows compare models."""
 
     @abstractmethod
-    def _coefficients(self, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution]) -> Array:
-        """Return `Expansion.dual_coef` for all rows."""
+    def coefficients(self, losses: Sequence[MarginLoss], u: Array) -> Array:
+        """Return `Expansion.dual_coef` for all rows, given u for the terms of all `losses`."""
+
+    @abstractmethod
+    def claimed(self, y: Array) -> ClassData | RealData:
+        """Describe the loss to a verifier, given y itself on these rows."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +105,11 @@ class ClassTargets(Targets):
         """
         return calibrate(errors, self.weights).brier_score
 
-    def _coefficients(self, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution]) -> Array:
-        return pack(self.values, losses, svms)
+    def coefficients(self, losses: Sequence[MarginLoss], u: Array) -> Array:
+        return pack(self.values, losses, u)
+
+    def claimed(self, y: Array) -> ClassData:
+        return ClassData(self.values, self.loss is not Hinge)
 
 
 @dataclass(frozen=True)
@@ -140,5 +148,8 @@ class RealTargets(Targets):
     def mean_loss(self, errors: Array) -> float:
         return float(np.average(errors**2, weights=self.weights))
 
-    def _coefficients(self, losses: Sequence[MarginLoss], svms: Sequence[SVMSolution]) -> Array:
-        return losses[0].by_row(svms[0].u, len(self.values))[None]
+    def coefficients(self, losses: Sequence[MarginLoss], u: Array) -> Array:
+        return losses[0].by_row(u, len(self.values))[None]
+
+    def claimed(self, y: Array) -> RealData:
+        return RealData(y.astype(float), float(self.center), float(self.scale), self.epsilon)

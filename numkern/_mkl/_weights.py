@@ -61,12 +61,11 @@ def learn_weights(
     search = WeightSearch(objective, theta / length(theta, norm), tol, start)
     steps = _newton(search, kept) if solver == "newton" else _projected_gradient(search, norm)
     while True:
-        history.record(objective=search.best.upper, lower_bound=search.cuts.bound, gap=search.gap)
+        history.record(objective=search.upper, lower_bound=search.lower, gap=search.gap)
         if search.gap <= tol:
             return search
-        crossed = search.cuts.bound > search.best.upper
-        if len(history) >= max_iter or search.failures >= _MOST_FAILURES or crossed:
-            _warn(search, len(history), tol, rounding=crossed or search.failures > 0)
+        if len(history) >= max_iter or search.failures >= _MOST_FAILURES or search.blurred:
+            _warn(search, len(history), tol, rounding=search.blurred or search.failures > 0)
             return search
         next(steps)
 
@@ -109,7 +108,9 @@ def _warn(search: WeightSearch, iterations: int, tol: float, rounding: bool) -> 
         detail += f"; {search.cuts.unsolved} of its quadratic programs were not solved"
     advice = "Raise max_iter or tol."
     if rounding:
-        advice = "Rounding limits the SVM here: lower C, raise tol or normalise the kernels."
+        advice = (
+            "Rounding limits the SVM here: centre X, lower C, raise tol or normalise the kernels."
+        )
     warn_unconverged("Kernel learning", detail, advice)
 
 

@@ -28,6 +28,10 @@ class _Combination(Pairwise):
     def proven(self) -> bool:
         return all(kernel.pairwise.proven for kernel in self.kernels)
 
+    def tells_apart(self, X: Matrix) -> bool | None:
+        answers = {kernel.pairwise.tells_apart(X) for kernel in self.kernels}
+        return None if None in answers else any(answers)
+
     def working_floats(self, X: Matrix) -> int:
         return max(kernel.pairwise.working_floats(X) for kernel in self.kernels)
 

@@ -130,6 +130,13 @@ class KernelSet:
                 out[members] = link.diag(parameters, self.evaluators[j], rows.data[j], terms)
         return out
 
+    def error_factors(self, rows: PreparedRows) -> Array:
+        """Return each kernel's `Link.error_factors`."""
+        out = np.empty(len(self))
+        for (_, link, kernel_map, members), terms in zip(self.passes, rows.terms, strict=True):
+            out[members] = link.error_factors(kernel_map.parameters, terms)
+        return out
+
     def fill(
         self, weights: Array, left: PreparedRows, right: PreparedRows, out: Array, slots: Array
     ) -> None:

@@ -113,11 +113,11 @@ def without_cancellation(
 def _cancels(
     link: Power, inner: InnerProduct, lengths: Array, reference: Matrix, host: Backend
 ) -> bool:
-    """Return whether a row that is normalised is much nearer to zero than to the origin."""
-    if not link.normalize or link.center is not None:
+    """Return whether some row is much nearer to zero than to the origin."""
+    if link.center is not None:
         return False
     own = _lengths(replace(inner, about_zero=True), reference, host) + link.coef0 / link.gamma
-    return bool(((lengths / _TOLERABLE > own) & (own > 0)).any())
+    return bool((lengths / _TOLERABLE > own).any())
 
 
 def _lengths(inner: InnerProduct, X: Matrix, host: Backend) -> Array:

@@ -139,14 +139,19 @@ class GramStack:
 
         This lies between the squared radius of the enclosing ball and four times that.
         """
-        ones = np.ones(len(self))
-        with_first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
+        diameters = self.computed_diameters()
         diag = self.diag - self.jitter[:, None]
-        diameters = (diag + diag[:, :1] - 2 * with_first).max(axis=1)
         floors = np.full(len(diameters), _CONSTANT)
         floors[self.noise] = 2 * _NEARLY_CONSTANT  # rows outside the sample may still differ
         varying = diameters > floors * diag.max(axis=1) + 1 / _LARGEST_VALUE
         return np.where(varying, diameters + 2 * self.jitter, 0.0)
+
+    def computed_diameters(self) -> Array:
+        """Like `squared_diameters`, but without the jitter, and even if they are only rounding."""
+        ones = np.ones(len(self))
+        with_first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
+        diag = self.diag - self.jitter[:, None]
+        return np.asarray((diag + diag[:, :1] - 2 * with_first).max(axis=1))
 
     def _check(self, j: int, name: str, repair: bool) -> None:
         """Refuse kernel j if it is none. If it is one but for rounding, `repair` it."""

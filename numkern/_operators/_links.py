@@ -49,6 +49,10 @@ class Link(ABC):
     def diag(self, parameters: Array, evaluator: Evaluator, A: Any, terms: RowTerms) -> Array:
         """Return k(x, x) on the host, with a row for each parameter."""
 
+    @abstractmethod
+    def error_factors(self, parameters: Array, terms: RowTerms) -> Array:
+        """Return about how many roundings of √(k(x, x)·k(x′, x′)) an entry can be off by."""
+
     def frequency_scales(self, count: int, random: np.random.RandomState) -> Array | float:
         """Return the factors that make normal draws the frequencies of a Euclidean kernel."""
         raise ValueError(NOT_SHIFT_INVARIANT)
@@ -67,6 +71,9 @@ class _OfDistance(Link):
 
     def diag(self, parameters: Array, evaluator: Evaluator, A: Any, terms: RowTerms) -> Array:
         return np.ones((len(parameters), len(terms.shift)))
+
+    def error_factors(self, parameters: Array, terms: RowTerms) -> Array:
+        return 1 + parameters * float(terms.shift.max())
 
     @classmethod
     def restore(cls, saved: Record) -> Self:
@@ -136,6 +143,9 @@ class Power(Link):
         own = self.gamma * to_host(evaluator.diag(A)) + 2 * to_host(terms.shift)
         base = own * to_host(terms.scale) ** 2
         return np.asarray(base ** parameters[:, None])
+
+    def error_factors(self, parameters: Array, terms: RowTerms) -> Array:
+        return parameters
 
     def state(self) -> Record:
         return super().state() | {

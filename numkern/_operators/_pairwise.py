@@ -72,6 +72,10 @@ class Pairwise(ABC):
         """Whether its kernels are positive semi-definite by construction, and need no check."""
         return True
 
+    def tells_apart(self, X: Matrix) -> bool | None:
+        """Return whether the rows differ in what it reads, or None if only its values can tell."""
+        return None
+
     def working_floats(self, X: Matrix) -> int:
         """Return the floats that a tile makes of each of its rows on the way."""
         return 0
@@ -101,6 +105,10 @@ class OnColumns(Pairwise):
     def columns_of(self, X: Matrix) -> Matrix:
         """Return the columns that are read, as they are."""
         return X if self.columns is None else X[:, list(self.columns)]
+
+    def tells_apart(self, X: Matrix) -> bool:
+        X = self.columns_of(X)
+        return bool((X[1:] != X[:-1]).sum())
 
     def columns_read(self, width: int) -> int:
         """Return how many columns are read of a table that has `width`."""

@@ -75,6 +75,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         "objective" and a bound on its relative "gap", at the start and after each working set.
     """
 
+    _uncertified = "is convex, but keeps no witness of its optimum"
     _fields = SupportEstimator._fields | {
         "dual_coef_": "real one support",
         "radius_": "real",

@@ -28,7 +28,8 @@ def rebuild(saved: Record, version: int) -> Any:
 def _to_version_2(state: Record) -> Record:
     """Version 1 read every column of a table or a precomputed stack, and repaired no kernel.
 
-    It held out no rows. Its metrics had no open set, and a strength that ignored their scale.
+    It held out no rows, and kept no witness. Its metrics had no open set, and a strength that
+    ignored their scale.
     """
     jitter = np.zeros(len(state["weights_"])) if "weights_" in state else 0.0
     if state["terms"] is None:
@@ -36,7 +37,8 @@ def _to_version_2(state: Record) -> Record:
     else:
         kind = {"input": "table", "columns_read": None}
     held_out = dict.fromkeys(["C_", "cv_results", "view_importances", "softmax_factor"])
-    return state | kind | held_out | {"jitter_": jitter, "open_set": None, "relative_scale": 1.0}
+    others = {"jitter_": jitter, "witness": None, "open_set": None, "relative_scale": 1.0}
+    return state | kind | held_out | others
 
 
 _MIGRATIONS = [_to_version_2]

@@ -59,6 +59,7 @@ def test_a_kernel_rounded_to_six_digits_passes(model, small):
 
 @each(CLASSIFIERS)
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.filterwarnings("ignore:Kernel precomputed 1 varies so little")
 def test_a_kernel_that_is_only_rounding_gets_no_weight(model, small, loss):
     (X, y), options = small, {"kernels": "precomputed", "loss": loss}
     stack = np.dstack([RBF(0.05)(X), RBF(3e-8)(X)]).round(6)

@@ -69,3 +69,9 @@ def test_ordinary_rows_still_share_one_matrix_product(digits, backend):
     X = digits[0]
     kernels = fixed_kernels([RBF(width=0.1), Linear(), Polynomial(normalize=True)], X, backend)
     assert len(KernelSet.of(kernels, X, backend).evaluators) == 1
+
+
+def test_a_linear_kernel_keeps_the_digits_of_the_few_rows_near_zero(rng):
+    X = coded(rng.normal(size=(200, 4)), 0.7, 9999999)
+    near = X[:, 1] < 99
+    assert_allclose(Linear()(X)[near][:, near], X[near] @ X[near].T, atol=1e-13)

@@ -1,0 +1,44 @@
+"""What `numkern.verify` costs, and how tight it is."""
+
+from functools import partial
+
+import numpy as np
+
+from numkern import MultipleKernelClassifier, RadiusMarginClassifier, RadiusMarginRegressor, verify
+from numkern.kernels import RBF, Laplacian, Spectrum, Tanimoto
+
+from .report import row, table, timed, verdict
+from .yardsticks import load
+
+
+def jobs(data):
+    def rows(name, count):
+        X, y = load(data, name)
+        return X[:count], y[:count]
+
+    for name, count in [("splice", 1000), ("spambase", 3000), ("magic", 8000), ("letter", 5000)]:
+        yield f"{name}, {count} rows", RadiusMarginClassifier(), *rows(name, count)
+    yield "the same, margin only", MultipleKernelClassifier(p=2), *rows("letter", 5000)
+    X, y = rows("magic", 3000)
+    yield "a column of magic, 3000 rows", RadiusMarginRegressor(C=1), X[:, 1:], X[:, 0]
+    yield "magic, 3000 rows, one RBF", RadiusMarginClassifier(RBF()), X, y
+    X, y = rows("spambase", 3000)
+    yield "spambase, one Laplacian", RadiusMarginClassifier(Laplacian()), X, y
+    yield "spambase as bits, Tanimoto", RadiusMarginClassifier(Tanimoto()), X > 0, y
+    with np.load(data / "splice.npz") as file:
+        strings = ["".join(map(str, letters)) for letters in file["X"][:1000].astype(int)]
+        kernels = [Spectrum(k) for k in (3, 5)]
+        yield "splice, two spectra", RadiusMarginClassifier(kernels), strings, file["y"][:1000]
+
+
+def verification(data):
+    """The time of `verify` beside that of the fit, with the default kernels unless named."""
+    table("job", "fit", "verify", "ratio", "`duality_gap_`", "verified gap")
+    ratios = []
+    for name, model, X, y in jobs(data):
+        _, fitting = timed(partial(model.fit, X, y), 1)
+        result, checking = timed(partial(verify, model, X, y), 1)
+        ratios.append(checking / fitting)
+        times = f"{fitting:.2f} s", f"{checking:.2f} s", f"{ratios[-1]:.2f}"
+        row(name, *times, f"{model.duality_gap_:.1e}", f"{result.gap:.1e}")
+    return verdict("never more than one fit", max(ratios) <= 1)
