@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parent
@@ -23,5 +24,15 @@ def pytest_addoption(parser):
         "--device",
         choices=["cpu", "cuda", "stand-in"],
         default="cpu",
-        help="what tests/cuda and the primitives' tests run on; see docs/gpu.md",
+        help="what the proofs, tests/cuda and the primitives' tests run on; see docs/gpu.md",
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _stand_in(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("device") == "stand-in":
+            from tests.cuda import stand_in  # it imports Numba, which reads NUMBA_CACHE_DIR
+
+            stand_in.install(patch)
+        yield

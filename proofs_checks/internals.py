@@ -1,4 +1,4 @@
-"""The suite's only way into the private parts of numkern."""
+"""The claims' way into the private parts of numkern. Arrays come and go on the host."""
 
 from dataclasses import replace
 
@@ -16,7 +16,8 @@ from numkern._mkl._weights import learn_weights
 from numkern._operators import GramStack
 from numkern._optim import Penalty, margin_loss
 from numkern._optim._admm import Splitting
-from numkern.backends import get_backend
+from numkern.backends import get_backend, to_host
+from numkern.solvers import gram_lasso
 
 _BUDGET = 2**24
 
@@ -24,6 +25,25 @@ _BUDGET = 2**24
 def splitting(**variables):
     """Return ADMM's variables: copy, A, g, P, Q, rho and eta."""
     return Splitting(**variables)
+
+
+def coupling(state, W):
+    """Return the Lagrangian without the loss and the regulariser, and its gradient in W."""
+    with get_backend(n_jobs=1) as backend:
+        value, gradient = _moved(state, backend.put).coupling(backend.put(W))
+        return value, to_host(gradient)
+
+
+def copy_step(state, W):
+    """Return the Ŵ that ADMM chooses."""
+    with get_backend(n_jobs=1) as backend:
+        state = _moved(state, backend.put)
+        state.update_copy(backend.put(W))
+        return to_host(state.copy)
+
+
+def _moved(state, move):
+    return replace(state, **{name: move(getattr(state, name)) for name in ("copy", *"AgPQ")})
 
 
 def a_step(regularizer, strength, rho, P, Q, H):
@@ -41,14 +61,21 @@ def penalty_gradient(regularizer, W):
 def pair_distances(embedding, pairs):
     """Return squared distances from the compiled kernel."""
     with get_backend(n_jobs=1) as backend:
-        return backend.pair_distances(np.ascontiguousarray(embedding), np.array(pairs))
+        held = backend.pairs(backend.put(np.array(pairs)), len(embedding))
+        embedding = backend.put(np.ascontiguousarray(embedding))
+        return to_host(backend.pair_distances(embedding, held.positions))
 
 
 def pair_loss(distance, sign):
     """Return the paper's loss for one pair and its slope, from the compiled kernel."""
     with get_backend(n_jobs=1) as backend:
-        pair = np.array([distance], float), np.array([sign], np.int8), np.arange(2)
-        return backend.logistic(*pair, 1.0, np.zeros(1), np.empty(1))[:2, 0]
+        pair = backend.put(np.array([distance], float)), backend.put(np.array([sign], np.int8))
+        return backend.logistic(*pair, np.arange(2), 1.0, np.zeros(1), backend.xp.empty(1))[:2, 0]
+
+
+def lasso(gram, correlations, alpha):
+    """Return the codes of the public `gram_lasso`, wherever it ran."""
+    return to_host(gram_lasso(gram, correlations, alpha, n_jobs=1))
 
 
 def rough_model(problem, weights, tol):
@@ -90,7 +117,7 @@ def relative_jitter(points):
 def learned_gram(process):
     """Return the learned kernel's matrix, from the compiled loops."""
     with get_backend(n_jobs=1) as backend:
-        return _learned_kernel(process).gram(process.points, backend)
+        return to_host(_learned_kernel(process).gram(process.points, backend))
 
 
 def held_out_predictions(process):

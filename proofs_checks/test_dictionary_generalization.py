@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from numkern import theory
 from numkern.kernels import RBF
-from numkern.solvers import gram_lasso
 
+from .internals import lasso
 from .ledger import holds, press
 from .oracles import EPS
 from .strategies import generators, powers
@@ -50,7 +50,7 @@ def test_a_small_overlap_keeps_the_best_code_short(random, m, overlap, gamma):
     assert mu <= overlap
     values, vectors = np.linalg.eigh(G)
     worst = gamma * values[0] ** 0.5 * vectors[:, 0]  # the correlations of a row of norm γ
-    code = gram_lasso(G, worst, 0.0, n_jobs=1)
+    code = lasso(G, worst, 0.0)
     rounding = m * LASSO_TOL * values[-1] / values[0]
     assert np.linalg.norm(G @ code - worst) <= rounding * np.linalg.norm(worst)
     press(code @ code, gamma**2 / (1 - mu), rounding)
@@ -70,5 +70,5 @@ def test_an_overlap_of_one_is_refused():
 
 
 def test_a_lasso_code_is_not_the_best_sparse_code():
-    code = gram_lasso(np.eye(2), [1.0, 0.0], 0.25)
+    code = lasso(np.eye(2), [1.0, 0.0], 0.25)
     assert code == pytest.approx([0.75, 0])  # the best code of one atom is (1, 0)

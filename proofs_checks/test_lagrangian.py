@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from .internals import splitting
+from .internals import copy_step, coupling, splitting
 from .ledger import holds
 from .oracles import EPS
 from .strategies import generators, powers
@@ -41,7 +41,7 @@ def slope(ahead, behind):
 @holds(50, state=states(), random=generators)
 def test_the_gradient_is_that_of_the_lagrangian(state, random):
     W, s = state
-    (value, gradient), E = s.coupling(W), random.normal(size=W.shape)
+    (value, gradient), E = coupling(s, W), random.normal(size=W.shape)
     expected, rounding = slope(terms(W + E, s.copy, s), terms(W - E, s.copy, s))
     assert abs(value - terms(W, s.copy, s).sum()) <= rounding
     assert abs(np.vdot(gradient, E) - expected) <= rounding
@@ -54,13 +54,13 @@ def test_the_gradient_is_equation_16_plus_the_eta_term(state):
     for j, f in enumerate(s.copy.T):
         factors = s.P[:, j], s.Q[:, j], 2 * s.rho * (f @ W), -s.rho * s.A[:, j], -s.rho * s.A[j]
         parts += [np.outer(f, factor) for factor in factors]
-    assert np.abs(s.coupling(W)[1] - sum(parts)).max() <= 50 * EPS * sum(map(np.abs, parts)).max()
+    assert np.abs(coupling(s, W)[1] - sum(parts)).max() <= 50 * EPS * sum(map(np.abs, parts)).max()
 
 
 @holds(50, state=states(), random=generators)
 def test_the_copy_step_minimises_the_lagrangian(state, random):
     W, s = state
-    s.update_copy(W)
+    s.copy = copy_step(s, W)
     E = random.normal(size=W.shape) * (1 + np.abs(s.copy).max())
     found, rounding = slope(terms(W, s.copy + E, s), terms(W, s.copy - E, s))
     condition = 1 + 2 * s.rho * np.linalg.norm(W, 2) ** 2 / s.eta
@@ -72,4 +72,4 @@ def test_without_eta_the_copy_step_is_unbounded_below():
     for length in (1.0, 1e6, 1e12):
         copy = W + length * across
         s = splitting(copy=copy, A=zero + 1, g=across, P=zero, Q=zero, rho=1.0, eta=0.0)
-        assert s.coupling(W)[0] == pytest.approx(-length)
+        assert coupling(s, W)[0] == pytest.approx(-length)

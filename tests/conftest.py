@@ -4,7 +4,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.preprocessing import scale
 
 from numkern.backends import get_backend
-from tests.cuda import racecheck, stand_in
+from tests.cuda import racecheck
 from tests.marks import SIMULATED
 
 
@@ -28,11 +28,7 @@ def backend():
 @pytest.fixture(scope="session")
 def device(pytestconfig):
     """The estimators' `device`, by the option --device."""
-    chosen = pytestconfig.getoption("device")
-    with pytest.MonkeyPatch.context() as patch:
-        if chosen == "stand-in":
-            stand_in.install(patch)
-        yield "cpu" if chosen == "cpu" else "cuda"
+    return "cpu" if pytestconfig.getoption("device") == "cpu" else "cuda"
 
 
 @pytest.fixture(params=["simulator", "racecheck"] if SIMULATED else ["compiled"])

@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 from numkern import theory
+from proofs_checks.faults import FAULTS
+from proofs_checks.ledger import claims
 
-from .faults import FAULTS
-from .ledger import claims
-
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent.parent / "proofs_checks"
 PAGE = (HERE.parent / "docs" / "mathematics.md").read_text("utf-8")
 SUITE = "".join((HERE / f"{claim}.py").read_text("utf-8") for claim in claims())
 
@@ -36,3 +35,9 @@ def test_each_public_function_is_on_the_page_and_in_a_claim():
 
 def test_each_claim_has_a_fault_to_catch():
     assert {f"test_{fault.claim}" for fault in FAULTS} == claims()
+
+
+def test_the_suite_imports_nothing_that_only_a_checkout_has():
+    checkout_only = r"^\s*(?:from|import) (?:benchmarks|proofs_checks|tests)\b"
+    for path in HERE.glob("*.py"):
+        assert not re.search(checkout_only, path.read_text("utf-8"), re.MULTILINE), path.name
