@@ -1,6 +1,7 @@
 """The claims' way into the private parts of numkern. Arrays come and go on the host."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 
@@ -30,19 +31,20 @@ def splitting(**variables):
 def coupling(state, W):
     """Return the Lagrangian without the loss and the regulariser, and its gradient in W."""
     with get_backend(n_jobs=1) as backend:
-        value, gradient = _moved(state, backend.put).coupling(backend.put(W))
+        value, gradient = moved(state, backend.put).coupling(backend.put(W))
         return value, to_host(gradient)
 
 
 def copy_step(state, W):
     """Return the Ŵ that ADMM chooses."""
     with get_backend(n_jobs=1) as backend:
-        state = _moved(state, backend.put)
+        state = moved(state, backend.put)
         state.update_copy(backend.put(W))
         return to_host(state.copy)
 
 
-def _moved(state, move):
+def moved(state, move):
+    """Return ADMM's variables on the device to which `move` takes an array."""
     return replace(state, **{name: move(getattr(state, name)) for name in ("copy", *"AgPQ")})
 
 
@@ -85,6 +87,27 @@ def rough_model(problem, weights, tol):
         point = objective.evaluate(weights / objective.scales, None, tol)
     (svm,) = point.svms
     return point.upper, svm.u / point.r2, svm.intercept
+
+
+def warm_radius(problem, earlier, weights, tol):
+    """Solve at `weights` from the solution at `earlier`; return r² from both sides, and β."""
+    with get_backend(n_jobs=1) as backend:
+        objective = _objective(problem, backend)
+        start = objective.evaluate(earlier / objective.scales, None, tol)
+        radius = objective.evaluate(weights / objective.scales, start, tol).radius
+    return radius.lower, radius.upper, radius.ball.beta
+
+
+def probe_scales(model, X, y, probe):
+    """Fit `model`, but hand the scales' objective and start to `probe`, in place of L-BFGS."""
+
+    def stay(objective, start, precondition):
+        probe(objective, start)
+        yield start, 0.0
+
+    with mock.patch("numkern._mkl._feature_scales.lbfgs", side_effect=stay) as descent:
+        model.fit(X, y)
+    assert descent.called
 
 
 def projected_gradient(problem, norm, tol):

@@ -172,3 +172,29 @@ def processes(draw, repeats=1):
         draw(powers(0, 0.5)) ** random.uniform(-1, 1, len(point)),
         logarithms,
     )
+
+
+@dataclass(frozen=True)
+class GroupedRows:
+    """Rows as a learner holds them: in shuffled groups, with the features X·coefficients."""
+
+    X: np.ndarray
+    coefficients: np.ndarray
+    groups: list
+    groups_per_shard: int
+    stored: bool  # or else computed again on each pass
+
+    @property
+    def features(self):
+        return self.X @ self.coefficients
+
+
+@st.composite
+def grouped_rows(draw, most):
+    """Up to three groups of at `most` that many rows, in each way that a learner may hold them."""
+    random, columns = draw(generators), draw(st.integers(1, 6))
+    sizes = draw(st.lists(st.integers(3, 20) | st.just(most), min_size=1, max_size=3))
+    groups = np.split(random.permutation(sum(sizes)), np.cumsum(sizes)[:-1])
+    X = random.normal(size=(sum(sizes), columns + 1)) + 1
+    coefficients = orthonormal(random, columns + 1, columns) * random.uniform(0.5, 2, columns)
+    return GroupedRows(X, coefficients, groups, draw(st.integers(1, 3)), draw(st.booleans()))

@@ -3,13 +3,18 @@
 import mpmath as mp
 import numpy as np
 import pytest
+import sympy as sp
+import z3
 from hypothesis import strategies as st
 from scipy.special import wrightomega
 
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
 
+from . import symbolic
+from .identities import assert_identical, derivative, exact_numpy, symbols
+from .inequalities import prove_on_every_path
 from .internals import a_step
-from .ledger import holds
+from .ledger import holds, proof
 from .oracles import EPS
 from .strategies import generators, powers
 
@@ -90,6 +95,53 @@ def test_a_is_stationary_and_beats_its_neighbours(kind, random, count, lam, rati
     for length in (-0.3, -1e-3, 1e-3, 0.3):
         change = np.eye(count) + length * direction  # a congruence keeps A definite
         assert objective(A) <= objective(change @ A @ change.T) + rounding
+
+
+@proof
+def test_the_step_is_a_proximal_one_for_three_functions():
+    _, state = symbolic.unknown_splitting(1, 3)
+    H, free, (strength, divergence) = symbols("H", 3, 3), symbols("free", 3, 3), symbols("d", 2)
+    A = free + free.T
+    distance = ((H - A) ** 2).sum() + ((H.T - A) ** 2).sum()
+    stated = strength * divergence - ((state.P + state.Q.T) * A).sum() + state.rho / 2 * distance
+    target, step = symbolic.prox_arguments(state, H, strength)
+    proximal = step * divergence + ((A - target) ** 2).sum() / 2
+    # The two differ by a factor and by a constant, so they have the same minimiser.
+    assert_identical(derivative(stated - 2 * state.rho * proximal, [*free.flat, divergence]), 0)
+
+
+@proof
+def test_the_frobenius_root_solves_its_equation():
+    m, step = symbols("x", 2)
+    a = symbolic.root(Frobenius(), m, step)
+    assert_identical(step * 2 * (a - 1) + a, m)
+
+
+@proof
+def test_the_logdet_root_is_positive_and_solves_its_equation():
+    m, step = z3.Reals("m step")
+
+    def conclusion():
+        a = symbolic.root(LogDet(), m, step)
+        return z3.And(a > 0, step * (1 - 1 / a) + a == m)
+
+    prove_on_every_path([step > 0], conclusion)
+
+
+@pytest.mark.parametrize("branch", [0, 1])
+@proof
+def test_each_form_of_the_von_neumann_root_is_positive_and_solves_its_equation(branch):
+    w, step = sp.symbols("w step", positive=True)
+    m = step * (w + sp.log(w) + sp.log(step))  # as w ranges over (0, ∞), this is every real
+
+    def omega(z):
+        assert_identical(z, w + sp.log(w))  # the definition of ω(z) = w
+        return w
+
+    numpy = exact_numpy(where=lambda _, *forms: forms[branch])
+    a = sp.expand(symbolic.root(VonNeumann(), m, step, np=numpy, wrightomega=omega))
+    assert a.is_positive
+    assert_identical(step * sp.expand_log(sp.log(a)) + a, m)
 
 
 def test_the_printed_equation_5_misses_the_minimiser():

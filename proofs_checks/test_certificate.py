@@ -4,14 +4,16 @@ import warnings
 
 import numpy as np
 import pytest
+import z3
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 from numkern.solvers import solve_ball, solve_svm
 
-from . import oracles
+from . import oracles, symbolic
+from .inequalities import prove_on_every_path, reals
 from .internals import rough_model
-from .ledger import holds, press
+from .ledger import holds, press, proof
 from .oracles import CONE
 from .strategies import KINK, Problem, generators, powers, problems
 
@@ -94,6 +96,16 @@ def test_the_objective_is_quasi_convex(problem, random, share):
     first[0] = second[-1] = 0
     ends = max(problem.objective(first), problem.objective(second))
     press(problem.objective(share * first + (1 - share) * second), ends, 4e-8)
+
+
+@proof
+def test_the_bound_is_below_its_cut_at_every_feasible_weight_of_two_kernels():
+    dual_term, q, v, theta = z3.Real("dual_term"), reals("q", 2), reals("v", 2), reals("theta", 2)
+    # A scaled kernel alone has an r² of at least 1/4, so r² ≤ 1 keeps its weight within 4.
+    feasible = [x >= 0 for x in (*q, *v, *theta)] + [x <= 4 for x in theta] + [v @ theta <= 1]
+    prove_on_every_path(
+        feasible, lambda: symbolic.certified_bound(dual_term, q, v) <= dual_term - q @ theta / 2
+    )
 
 
 def test_the_objective_is_not_convex():

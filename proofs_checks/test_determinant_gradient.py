@@ -3,11 +3,14 @@
 import mpmath as mp
 import numpy as np
 import pytest
+import sympy as sp
 
 from numkern.regularizers import LogDet
 
+from . import symbolic
+from .identities import assert_identical, derivative, symbols
 from .internals import penalty_gradient
-from .ledger import holds
+from .ledger import holds, proof
 from .oracles import EPS
 from .strategies import generators, independent_functions
 
@@ -38,6 +41,15 @@ def test_the_gradient_is_that_of_the_determinant(W, random):
         behind, here, ahead = (mp.det(V.T * V) for V in moved)
         expected = float((ahead - behind) / (2 * here))  # exact: det G is quadratic in one function
     assert abs(np.vdot(relative_gradient(W), E) - expected) <= rounding(W) * np.linalg.norm(E)
+
+
+@proof
+def test_it_holds_for_two_functions_in_three_dimensions():
+    W = symbols("W", 3, 2)
+    determinant = sp.Matrix(W.T @ W).det()
+    gradient = derivative(determinant, W)
+    assert_identical(W.T @ gradient, 2 * determinant * np.eye(2, dtype=int))
+    assert_identical(2 * W - symbolic.logdet_gradient(W), gradient / determinant)
 
 
 def test_the_supplement_drops_a_factor_of_two():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from . import oracles
-from .ledger import holds
+from . import oracles, symbolic
+from .identities import assert_identical, derivative, symbols
+from .ledger import holds, proof
 from .strategies import KINK, Problem, generators, problems
 
 TOL, STEP = 1e-10, 1e-5
@@ -35,6 +36,14 @@ def test_the_gradient_is_orthogonal_to_the_weights(problem, random):
     weights = problem.draw_weights(random)
     # The two terms that cancel are each at most g, and are known to the solves' accuracy.
     assert abs(problem.gradient(weights) @ weights) <= 1e-8 * problem.objective(weights)
+
+
+@proof
+def test_the_formula_is_the_slope_at_fixed_dual_solutions_for_three_kernels():
+    theta, q, v, (dual_term,) = symbols("t", 3), symbols("q", 3), symbols("v", 3), symbols("a", 1)
+    value, gradient = symbolic.value_and_gradient(theta, dual_term, q, v)
+    assert_identical(value, dual_term - theta @ q / (2 * (theta @ v)))
+    assert_identical(gradient, derivative(value, theta))
 
 
 def test_a_low_rank_kernel_has_a_kink():

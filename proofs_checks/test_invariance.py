@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import z3
 from hypothesis import strategies as st
 
 from numkern.solvers import solve_svm
 
-from . import oracles
+from . import oracles, symbolic
+from .identities import assert_identical, symbols
+from .inequalities import prove_on_every_path, reals
 from .internals import projected_gradient
-from .ledger import holds
+from .ledger import holds, proof
 from .oracles import CONE
 from .strategies import KINK, generators, powers, problems
 
@@ -48,6 +51,27 @@ def test_rescaling_the_kernels_leaves_the_optimum(problem, random, solver):
     model = replace(problem, features=features).fit(solver=solver, tol=GAP, max_iter=5000)
     reached = problem.objective(model.weights_ * factors**2)
     assert 1 - CONE <= reached / oracles.optimum(problem) <= 1 / (1 - GAP) + CONE
+
+
+@proof
+def test_the_dual_value_ignores_the_scale_of_three_weights():
+    theta, q, v, (dual_term, c) = symbols("t", 3), symbols("q", 3), symbols("v", 3), symbols("a", 2)
+    value, _ = symbolic.value_and_gradient(theta, dual_term, q, v)
+    assert_identical(symbolic.value_and_gradient(c * theta, dual_term, q, v)[0], value)
+
+
+@proof
+def test_the_projection_of_three_weights_is_the_nearest_point_of_the_simplex():
+    theta = reals("theta", 3)
+
+    def conclusion():
+        x = symbolic.onto_simplex(theta)
+        # At the nearest point, only the weights that were lowered the most are positive.
+        lowered = theta - x
+        nearest = [z3.Implies(x[i] > 0, lowered[i] >= other) for i in range(3) for other in lowered]
+        return z3.And(x.sum() == 1, *(weight >= 0 for weight in x), *nearest)
+
+    prove_on_every_path([], conclusion)
 
 
 def test_the_margin_alone_rewards_a_larger_scale():

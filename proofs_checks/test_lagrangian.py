@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from . import symbolic
+from .identities import assert_identical, derivative
 from .internals import copy_step, coupling, splitting
-from .ledger import holds
+from .ledger import holds, proof
 from .oracles import EPS
 from .strategies import generators, powers
 
@@ -65,6 +67,25 @@ def test_the_copy_step_minimises_the_lagrangian(state, random):
     found, rounding = slope(terms(W, s.copy + E, s), terms(W, s.copy - E, s))
     condition = 1 + 2 * s.rho * np.linalg.norm(W, 2) ** 2 / s.eta
     assert abs(found) <= condition * rounding
+
+
+@proof
+def test_the_value_and_the_gradient_for_two_functions_in_three_dimensions():
+    W, s = symbolic.unknown_splitting(3, 2)
+    value, gradient = symbolic.coupling(s, W)
+    assert_identical(value, terms(W, s.copy, s).sum())
+    assert_identical(gradient, derivative(terms(W, s.copy, s).sum(), W))
+
+
+@proof
+def test_the_copy_step_is_stationary_for_two_functions_in_three_dimensions():
+    W, s = symbolic.unknown_splitting(3, 2)
+    unknown = s.copy
+    slopes = derivative(terms(W, unknown, s).sum(), unknown)
+    chosen, residual = symbolic.copy_step(s, W)
+    at_chosen = dict(zip(unknown.flat, chosen.flat, strict=True))
+    found = np.array([[slope.xreplace(at_chosen) for slope in row] for row in slopes])
+    assert_identical(found, -2 * s.rho / s.eta * (W @ residual))  # zero, once the system is solved
 
 
 def test_without_eta_the_copy_step_is_unbounded_below():

@@ -3,13 +3,18 @@
 import mpmath as mp
 import numpy as np
 import pytest
+import sympy as sp
+import z3
 from hypothesis import strategies as st
 
 from numkern import theory
 from numkern.regularizers import LogDet
 
+from . import symbolic
+from .identities import assert_identical, symbols
+from .inequalities import prove
 from .internals import penalty_gradient
-from .ledger import holds, press
+from .ledger import holds, press, proof
 from .oracles import EPS, largest_cosine
 from .strategies import equiangular, independent_functions
 
@@ -58,6 +63,31 @@ def test_a_safe_step_lowers_the_coherence(W, share):
     s, stepped = theory.coherence(G), descend(W, eta)
     cancelled = 10 * len(W) * EPS / (1 - 2 * eta)
     press(largest_cosine(stepped), factor * s, (rounding(W) + cancelled) / s)
+
+
+@proof
+def test_the_stated_gram_matrix_for_two_functions():
+    W, eta = np.triu(symbols("W", 2, 2)), sp.Symbol("eta")  # any two, in a basis that suits them
+    G, tau, stepped = W.T @ W, 2 * eta / (1 - 2 * eta), W - eta * symbolic.logdet_gradient(W)
+    M = np.array(sp.Matrix(G).inv())
+    expected = (1 - 2 * eta) ** 2 * (G + 2 * tau * np.eye(2, dtype=int) + tau**2 * M)
+    assert_identical(stepped.T @ stepped, expected)
+
+
+@proof
+def test_each_cosine_of_that_matrix_is_below_the_old_coherence():
+    # For any two of the functions: their norms a and b, and their entries of G and M.
+    a, b, G_ij, M_ij, M_ii, M_jj = z3.Reals("a b G_ij M_ij M_ii M_jj")
+    s, eta, tau, largest = z3.Reals("s eta tau largest")
+    safe = [s > 0, largest > 0, eta > 0, eta <= s / (2 * s + largest)]
+    short = [tau > 0, tau * largest <= 2 * s]
+    prove([*safe, tau == 2 * eta / (1 - 2 * eta)], z3.And(short))
+
+    between = a * b + 2 * tau
+    entries = [abs(G_ij) <= s * a * b, abs(M_ij) <= largest]
+    prove([*short, *entries], abs(G_ij + tau**2 * M_ij) <= s * between)
+    squared_norms = (a**2 + 2 * tau + tau**2 * M_ii) * (b**2 + 2 * tau + tau**2 * M_jj)
+    prove([tau > 0, M_ii > 0, M_jj > 0], between**2 < squared_norms)
 
 
 def test_the_supplement_s_step_ascends_and_raises_the_coherence():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numkern import theory
 
 from .ledger import holds, press
-from .oracles import EPS
+from .oracles import EPS, largest_cosine
 from .strategies import equiangular, functions, powers
 
 
@@ -21,6 +21,14 @@ def test_the_bounds_hold(W):
     assert norm <= gershgorin(G) * (1 + rounding)
     assert gershgorin(G) <= theory.operator_norm_bound(G) * (1 + rounding)
     press(norm, theory.operator_norm_bound(G), rounding)
+
+
+@holds(40, W=functions())
+def test_the_bound_is_the_stated_one_at_unequal_norms(W):
+    longest, count = max(f @ f for f in W.T), W.shape[1]
+    stated = longest * ((count - 1) * largest_cosine(W) + 1)
+    found = theory.operator_norm_bound(W.T @ W)
+    assert found == pytest.approx(stated, rel=10 * W.size * EPS, abs=0)
 
 
 @holds(40, count=st.integers(1, 12), cosine=st.floats(0, 1), size=powers(-12, 12))
