@@ -19,6 +19,8 @@ RADIUS, OBJECTIVE = "_mkl/_radius_objective.py", "_mkl/_objective.py"
 CERTIFICATE, STEPS = "_mkl/_certificate.py", "_mkl/_weights.py"
 BALL, LOSSES, SCALARS = "_optim/_ball.py", "_optim/_losses.py", "backends/_scalars.py"
 RIDGE = "_auto/_ridge.py"
+ATOMS, CODING = "_dictionary/_atoms.py", "_dictionary/_sparse_coding.py"
+PAIRS, SCALES = "_metric/_pair_loss.py", "_mkl/_feature_scales.py"
 
 # fmt: off
 FAULTS = [
@@ -36,6 +38,37 @@ FAULTS = [
     Fault("no eta in the gradient", "lagrangian", ADMM, "self.g + self.eta * apart", "self.g"),
     Fault("rho for 2 rho in the copy step", "lagrangian", ADMM,
           "self.eta / (2 * self.rho)", "self.eta / self.rho"),
+    Fault("H transposed in Q's step", "admm", ADMM,
+          "self.Q + self.rho * (H - self.A.T)", "self.Q + self.rho * (H.T - self.A)"),
+    Fault("an A step on the old copy", "admm", ADMM,
+          "state.update_a(H, regularizer", "state.update_a(W.T @ W, regularizer"),
+    Fault("cold multipliers", "admm", ADMM, "W @ (2 * P), P, P,", "0 * W, 0 * P, 0 * P,"),
+    Fault("a halved alpha", "lasso_step", "_optim/_lasso.py",
+          "correlations, self.alpha", "correlations, self.alpha / 2"),
+    Fault("a lasso that stops early", "lasso_step", SCALARS, "OPTIMAL = 1e-11", "OPTIMAL = 1e-4"),
+    Fault("a ridge over the rows", "data_term", CODING,
+          "squares / rows + ridge", "(squares + ridge) / rows"),
+    Fault("a halved data gradient", "data_term", ATOMS,
+          ", fitted - self.products", ", fitted / 2 - self.products"),
+    Fault("a halved pair gradient", "pair_gradient", PAIRS, "(2 * self.scale /", "(self.scale /"),
+    Fault("a rough threshold", "pair_gradient", PAIRS, "_SETTLED = 1e-13", "_SETTLED = 1e-5"),
+    Fault("cosines with fixed norms", "regularizers", DIVERGENCES,
+          "(slopes - np.diag((slopes * C).sum(axis=1)))", "slopes"),
+    Fault("no radius in a scale's slope", "scale_gradient", SCALES,
+          "point.r2 * radius)", "point.r2 * 0)"),
+    Fault("no ceiling in the chain rule", "scale_gradient", SCALES,
+          "slope - slope.sum() * shares / self._ceiling", "slope"),
+    Fault("the wrong dual norm", "margin_certificate", "_mkl/_norm_objective.py",
+          "1 + 1 / (p - 1)", "2 + 1 / (p - 1)"),
+    Fault("a radius of the support only", "enclosing_ball", BALL,
+          "inside = beta < self.high", "inside = (beta < self.high) & (beta > 0)"),
+    Fault("caps without the weights' sum", "enclosing_ball", BALL,
+          "nu * weights.sum()", "nu * len(weights)"),
+    Fault("a gradient of the working set", "large_certificate", "_optim/_smo.py",
+          "gradient -= problem.scale * gram.product(index, change)",
+          "gradient[:512] -= problem.scale * gram.product(index, change)[:512]"),
+    Fault("a bound that is too loose", "operator_norm", ANGLES,
+          "float(G.diagonal().max())", "float(2 * G.diagonal().max() - G.diagonal().min())"),
     Fault("G for its inverse", "determinant_gradient", DIVERGENCES,
           "(inverse + inverse.T) / 2", "G"),
     Fault("a halved gradient", "logdet_descent", PENALTY,

@@ -53,9 +53,7 @@ def test_linear_views_bracket_the_cone_program(random, n, classes, loss):
 
 @pytest.mark.parametrize("memory_limit", [None, "4MB"])
 @holds(2, random=generators, n=st.integers(900, 1200), C=powers(-0.5, 0.5), loss=losses)
-def test_full_rank_kernels_are_bounded_below_a_better_model(
-    memory_limit, random, n, C, loss
-):
+def test_full_rank_kernels_are_bounded_below_a_better_model(memory_limit, random, n, C, loss):
     X = random.normal(size=(n, 4))
     y = np.where(X[:, 0] * X[:, 1] + 0.3 * random.normal(size=n) > 0, 1, -1)
     problem = Problem([], y, C, loss, random.uniform(0.3, 3, n))

@@ -18,6 +18,16 @@ def test_each_section_names_one_check_and_each_check_has_one_section():
     assert sorted(checks) == sorted([claim] for claim in claims())
 
 
+def test_each_claim_has_a_status_and_only_a_proof_counts_as_one_by_machine():
+    statuses = re.findall(r"^Status: (.*?)Check: `proofs_checks/(\w+)", PAGE, re.M | re.S)
+    assert {claim for _, claim in statuses} == claims()
+    for status, claim in statuses:
+        marks = set(re.findall(r"\*\*(.*?)\*\*", status))
+        assert set() < marks <= {"proved by machine", "proved on paper", "sampled"}, claim
+        has_proof = "@proof" in (HERE / f"{claim}.py").read_text("utf-8")
+        assert ("proved by machine" in marks) == has_proof, claim
+
+
 def test_each_erratum_names_tests_that_exist():
     rows = re.findall(r"^\| (?:Xie|Gai),.*", PAGE, re.MULTILINE)
     assert rows

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 
+from numkern.backends.cpu import _lasso
 from numkern.solvers import gram_lasso
 from tests.oracles import lasso_violation
 
@@ -44,6 +45,15 @@ def test_more_atoms_than_one_scan_can_tag(backend):
     H = np.zeros((1, 4100))
     H[0, [7, 4099]] = 2, -3
     assert_allclose(backend.lasso(np.eye(4100), H, 1.0)[0], H - np.sign(H))
+
+
+def test_subnormal_rounding_does_not_overfill_the_active_set(backend, rng, monkeypatch):
+    # Compiled code would write past its arrays in silence; as plain Python it raises IndexError.
+    monkeypatch.setattr(_lasso, "lasso", _lasso.lasso.py_func)
+    for D in rng.normal(size=(40, 5, 5)):
+        with np.errstate(all="ignore"):
+            codes, _ = backend.lasso(1e-320 * (D.T @ D), 1e-300 * rng.normal(size=(3, 5)), 0.0)
+        assert codes.shape == (3, 5)
 
 
 def test_an_unbounded_problem_warns():
