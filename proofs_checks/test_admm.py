@@ -34,8 +34,8 @@ def targets(draw):
     return U, random.uniform(0.3, 3, count), V, U @ V + 0.2 * random.uniform(-1, 1, U.shape)
 
 
-def distance_to(T):
-    return lambda W: (((W - T) ** 2).sum() / 2, W - T)
+def distance_to(T, unit=1.0):
+    return lambda W: (unit * ((W - T) ** 2).sum() / 2, unit * (W - T))
 
 
 def minimiser(kind, strength, U, singular, V):
@@ -53,13 +53,27 @@ def minimiser(kind, strength, U, singular, V):
 
 
 @each_divergence
-@holds(6, target=targets(), strength=strengths)
-def test_it_reaches_the_minimiser(kind, target, strength):
+@holds(6, target=targets(), strength=strengths, unit=powers(-6, 6))
+def test_it_reaches_the_minimiser_in_any_units(kind, target, strength, unit):
     U, singular, V, start = target
     expected, minimum = minimiser(kind, strength, U, singular, V)
-    result = solve_admm(distance_to((U * singular) @ V), start, kind(), strength, tol=1e-10)
-    assert result.objective == pytest.approx(minimum, rel=1e-7)
+    loss = distance_to((U * singular) @ V, unit)
+    result = solve_admm(loss, start, kind(), unit * strength, tol=1e-10)
+    assert result.objective / unit == pytest.approx(minimum, rel=1e-7)
     assert np.abs(result.W - expected).max() <= 1e-3  # the error of W is about the root of that
+
+
+@holds(6, target=targets(), strength=strengths, kind=st.sampled_from(list(SPECTRAL)))
+def test_it_stops_on_the_stated_residual(target, strength, kind):
+    U, singular, V, start = target
+    loss = distance_to((U * singular) @ V)
+    history = solve_admm(loss, start, kind(), strength, tol=1e-4).history
+    values, residuals = history["objective"], history["residual"]
+    iterations = admm_iterations(loss, start, kind(), strength, len(values))
+    for k in range(5, len(values)):  # the change is over five iterations
+        change = np.ptp(values[k - 5 : k + 1]) / values[k]
+        assert residuals[k] == pytest.approx(max(change, iterations[k][2] ** 2), rel=1e-3)
+    assert residuals[-1] <= 1e-4 < residuals[4:-1].min(initial=np.inf)
 
 
 @each_divergence
@@ -84,6 +98,7 @@ def test_each_iteration_takes_the_stated_steps_in_order(kind, target, strength):
     iterations = admm_iterations(distance_to((U * singular) @ V), start, kind(), strength, 5)
     for (_, old, _), (W, new, violation) in pairwise(iterations):
         H = W.T @ new.copy
+        assert new.eta > np.linalg.norm(old.P + old.Q, 2)  # or ⟨P + Q, WᵀŴ⟩ would be a saddle
         assert new.g == pytest.approx(old.g + new.eta * (W - new.copy), abs=1e-10)
         assert np.abs(new.P - old.P - new.rho * (H - new.A)).max() <= 1e-10
         assert np.abs(new.Q - old.Q - new.rho * (H - new.A.T)).max() <= 1e-10

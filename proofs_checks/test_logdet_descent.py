@@ -95,3 +95,9 @@ def test_the_supplement_s_step_ascends_and_raises_the_coherence():
     assert LogDet().value((up := descend(W, -0.01)).T @ up) > LogDet().value(W.T @ W)
     assert largest_cosine(up) > 0.51
     assert largest_cosine(descend(W, 0.01)) < 0.49
+
+
+@pytest.mark.parametrize("gram", [np.ones((2, 2)), np.diag([1.0, 0.0])], ids=["parallel", "zero"])
+def test_dependent_functions_have_no_safe_step(gram):
+    with pytest.raises(ValueError, match="positive definite"):
+        theory.safe_logdet_step(gram)
