@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         "--examples",
         type=_count,
         metavar="N",
-        help="cases to draw for each property (default: its own number, up to 150)",
+        help="cases to draw for each property (default: its own number)",
     )
     verify.add_argument("--seed", type=int, help="draw other cases than the default ones")
     verify.add_argument(

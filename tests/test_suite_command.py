@@ -2,22 +2,19 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from numkern import __main__, _suite
 
-ROOT = Path(__file__).parent.parent
-
-
-def verify(folder, *arguments, **environment):
-    command = [sys.executable, "-m", "numkern", "verify", *arguments]
-    environment = os.environ | environment
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+COMMAND = [sys.executable, "-m", "numkern", "verify"]
+WITH_A_FAULT = """
+import runpy, numkern
+numkern.theory.operator_norm_bound = lambda gram: 0.0
+runpy.run_module("numkern", run_name="__main__")
+"""
 
 
 def refusal(monkeypatch, capsys, *arguments):
@@ -31,19 +28,18 @@ def refusal(monkeypatch, capsys, *arguments):
 def test_it_ignores_the_folder_that_it_runs_in(tmp_path):
     (tmp_path / "conftest.py").write_text("raise SystemExit(7)")
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option")
-    run = verify(tmp_path, "babel", "--examples", "3", "--seed", "5", PYTEST_ADDOPTS="-k nothing")
+    command = [*COMMAND, "babel", "--examples", "3", "--seed", "5"]
+    env = os.environ | {"PYTEST_ADDOPTS": "-k nothing"}
+    run = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert re.search(r"^babel +ok +0 +12 +0 +cpu", run.stdout, re.MULTILINE)
     assert {path.name for path in tmp_path.iterdir()} == {"conftest.py", "pytest.ini"}
 
 
 def test_a_fault_in_the_package_fails_its_claim_only(tmp_path):
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(ROOT / "numkern", tmp_path / "numkern", ignore=ignore)
-    shutil.copytree(ROOT / "proofs_checks", tmp_path / "numkern" / "_proofs", ignore=ignore)
-    with (tmp_path / "numkern" / "theory" / "__init__.py").open("a") as module:
-        module.write("\noperator_norm_bound = lambda gram: 0.0\n")
-    run = verify(tmp_path, "babel", "operator_norm", "--examples", "1")
+    arguments = ["verify", "babel", "operator_norm", "--examples=1"]
+    command = [sys.executable, "-c", WITH_A_FAULT, *arguments]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 1
     results = re.findall(r"^(\w+) +(ok|FAILED) ", run.stdout, re.MULTILINE)
     assert results == [("babel", "ok"), ("operator_norm", "FAILED")]
