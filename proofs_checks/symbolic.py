@@ -75,7 +75,8 @@ def code_loss(squares, products, W):
 def value_and_gradient(theta, dual_term, q, v):
     """Return g and ∇g at θ, given the dual solutions' Σα, q and v."""
     radius = RadiusSolution(theta @ v, theta @ v, v)
-    point = Iterate(theta, radius, [SimpleNamespace(dual_term=dual_term)], q, [])
+    svms = [SimpleNamespace(dual_term=dual_term)]
+    point = Iterate(theta, radius, svms, q, margin_slopes=[], u=None, doubt=None)
     with on_symbols("_mkl._objective"):
         return point.value, point.gradient
 
