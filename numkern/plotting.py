@@ -82,14 +82,15 @@ def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True)
 
 
 def plot_importances(
-    model: Any, *, by: str = "kernel", top: int = 20, ax: "Axes | None" = None
+    model: Any, *, by: str | None = None, top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw a model's largest importances as bars, leaving out kernels that it does not use.
 
     Parameters
     ----------
     model : a radius-margin or multiple-kernel estimator, or any with ``feature_importances_``
-    by : {"kernel", "view", "feature"}, default="kernel"
+    by : {"kernel", "view", "feature"}, optional
+        By default "kernel", or "feature" for an AutoKernel estimator.
         A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. Its bar is
         the held-out ``view_importances_`` after a fit with ``C="auto"``, and otherwise the sum of
         its kernels' ``importances_``. Those estimators' features have importances only under an
@@ -98,8 +99,11 @@ def plot_importances(
         The most bars to draw.
     ax : matplotlib Axes, optional
     """
-    check_choice("by", by, ("kernel", "view", "feature"))
     step = _own_step(model)
+    if by is None:
+        only_features = hasattr(step, "feature_importances_") and not hasattr(step, "importances_")
+        by = "feature" if only_features else "kernel"
+    check_choice("by", by, ("kernel", "view", "feature"))
     held_out = by == "view" and hasattr(step, "view_importances_")
     if by == "feature":
         values = _fitted(step, "feature_importances_")

@@ -29,7 +29,7 @@ def test_displays_and_plots():
     shown = CalibrationDisplay.from_estimator(classifier().fit(table, is_high), table, is_high)
     assert shown.prob_true[0] < 0.1 < 0.9 < shown.prob_true[-1]
 
-    bars = plot_importances(numbers, by="feature", top=5).get_yticklabels()
+    bars = plot_importances(numbers, top=5).get_yticklabels()
     assert {bar.get_text() for bar in bars} == {"size", "town", "garden", "sold", "age"}
     assert len(plot_convergence(numbers).lines[0].get_ydata()) == numbers.n_iter_
     matplotlib.pyplot.close("all")
