@@ -44,6 +44,15 @@ def test_linear_kernels_on_shifted_columns_of_mixed_scales(random, bits, spread,
         assert_brackets(model, oracles.optimum(Problem.of_columns(X.T, y, C=C)))
 
 
+@holds(12, random=generators, bits=st.integers(19, 21))
+def test_linear_kernels_whose_last_digits_decide(random, bits):
+    X, y = grid_rows(random, 40)
+    kernels = [Linear(columns=[j]) for j in range(3)]
+    model = quiet_fit(RadiusMarginClassifier(kernels, max_iter=50, n_jobs=1), X + 2.0**bits, y)
+    if model is not None:
+        assert_brackets(model, oracles.optimum(Problem.of_columns(X.T, y)))
+
+
 @holds(15, random=generators, code=powers(2, 15), share=st.floats(0.1, 0.9), gamma=powers(-1, 0.5))
 def test_gaussian_kernels_on_far_clusters(random, code, share, gamma):
     X, y = grid_rows(random, 16)
@@ -52,6 +61,7 @@ def test_gaussian_kernels_on_far_clusters(random, code, share, gamma):
     spectra = (np.linalg.eigh(np.exp(-g * cdist(X, X, "sqeuclidean"))) for g in gammas)
     features = [vectors * np.sqrt(values.clip(0)) for values, vectors in spectra]
     model = quiet_fit(RadiusMarginClassifier([RBF(g) for g in gammas], n_jobs=1), X, y)
+    assert model is not None
     assert_brackets(model, oracles.optimum(Problem(features, y)))
 
 

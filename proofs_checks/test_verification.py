@@ -27,6 +27,8 @@ def test_it_brackets_the_optimum_for_any_model_and_witness(problem, random, max_
     data = problem.grams, problem.y, problem.sample_weight
     results = [verify(model, *data)]
     assert results[0].gap <= model.duality_gap_ + 1e-6
+    disturb_witness(model, lambda a: 1.2 * a)  # out of its box, where the dual value is higher
+    results.append(verify(model, *data))
     for size in (1e-3, 0.1, 10):
         disturb_witness(model, lambda a, s=size: a * (1 + s * random.normal(size=a.shape)))
         model.dual_coef_ = model.dual_coef_ * (1 - size * random.random())
