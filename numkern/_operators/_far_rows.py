@@ -7,6 +7,7 @@ rows are near each other but far from that origin. Kernels on such rows get anot
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +19,8 @@ from ..backends import Backend, to_host
 from ._distances import distances
 from ._fixed import FixedKernel
 from ._inner_products import InnerProduct, InnerProducts
-from ._links import MaternLink, Power
-from ._pairwise import TOO_LARGE, Evaluator, OnColumns
+from ._links import Link, MaternLink, Power
+from ._pairwise import TOO_LARGE, Evaluator, OnColumns, Pairwise
 
 #: Inner products serve while they lose at most this factor of a kernel's accuracy.
 _TOLERABLE = 2.0**14
@@ -93,31 +94,36 @@ def without_cancellation(
         if isinstance(kernel.pairwise, InnerProduct):
             members[kernel.pairwise].append(j)
     for inner, positions in members.items():
-        lengths = _lengths(inner, reference, backend.host)
         links = [kernels[j].link for j in positions]
-        sharpest = max(link.parameter * (not isinstance(link, Power)) for link in links)
-        for j, link in zip(positions, links, strict=True):
-            if isinstance(link, Power):
-                if _cancels(link, inner, lengths, reference, backend.host):
-                    result[j] = replace(kernels[j], pairwise=replace(inner, about_zero=True))
-            elif isinstance(link, MaternLink) and link.nu < 1:  # its root magnifies any error
-                result[j] = replace(
-                    kernels[j], pairwise=SquaredDistance(inner.columns, inner.scales)
-                )
-            elif sharpest * float(lengths.max()) > _TOLERABLE:
-                exact = SquaredDistance(inner.columns, inner.scales, _NEAR / sharpest)
-                result[j] = replace(kernels[j], pairwise=exact)
+        quantities = _accurate_quantities(inner, links, reference, backend.host)
+        for j, quantity in zip(positions, quantities, strict=True):
+            result[j] = replace(kernels[j], pairwise=quantity)
     return result
 
 
-def _cancels(
-    link: Power, inner: InnerProduct, lengths: Array, reference: Matrix, host: Backend
-) -> bool:
-    """Return whether some row is much nearer to zero than to the origin."""
-    if link.center is not None:
-        return False
-    own = _lengths(replace(inner, about_zero=True), reference, host) + link.coef0 / link.gamma
-    return bool((lengths / _TOLERABLE > own).any())
+def _accurate_quantities(
+    inner: InnerProduct, links: list[Link], reference: Matrix, host: Backend
+) -> list[Pairwise]:
+    """Return the quantity that each of some links on one inner product should have."""
+    about_zero = replace(inner, about_zero=True)
+    lengths = _lengths(inner, reference, host)
+    lengths_about_zero = cache(partial(_lengths, about_zero, reference, host))
+    sharpest = max(link.parameter * (not isinstance(link, Power)) for link in links)
+
+    def quantity(link: Link) -> Pairwise:
+        if isinstance(link, Power):
+            if link.center is not None:
+                return inner
+            # It cancels if some row is much nearer to zero than to the origin.
+            own = lengths_about_zero() + link.coef0 / link.gamma
+            return about_zero if (lengths / _TOLERABLE > own).any() else inner
+        if isinstance(link, MaternLink) and link.nu < 1:  # its root magnifies any error
+            return SquaredDistance(inner.columns, inner.scales)
+        if sharpest * float(lengths.max()) > _TOLERABLE:
+            return SquaredDistance(inner.columns, inner.scales, _NEAR / sharpest)
+        return inner
+
+    return [quantity(link) for link in links]
 
 
 def _lengths(inner: InnerProduct, X: Matrix, host: Backend) -> Array:

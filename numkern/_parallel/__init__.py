@@ -3,6 +3,7 @@
 from ._dask import (
     DaskShards,
     cluster_memory,
+    delayed,
     is_dask,
     is_dask_frame,
     map_partitions,
@@ -23,6 +24,7 @@ __all__ = [
     "add_tuples",
     "cluster_memory",
     "cut_groups",
+    "delayed",
     "is_dask",
     "is_dask_frame",
     "largest_group",

@@ -68,7 +68,7 @@ def map_rows(method: Callable[[Any, Array], Array], model: Any, X: Any, sample: 
 def map_partitions(method: Callable[[Any, Any], Array], model: Any, X: Any, sample: Array) -> Any:
     """Like `map_rows`, for a DataFrame. The lengths of the result's blocks are unknown."""
     arrays = import_module("dask.array")
-    apply = _delayed(partial(_apply, method, sample[:0]))
+    apply = delayed(partial(_apply, method, sample[:0]))
     shared = _shared(model)
     shape = (np.nan, *sample.shape[1:])
     parts = (apply(partition, shared) for partition in X.to_delayed())
@@ -104,7 +104,7 @@ class DaskShards:
         """Deal the rows into `groups`, from worker to worker, where `check` validates them."""
         sizes = tuple(len(group) for group in groups)
         dealt = X[np.concatenate(groups)].rechunk((sizes, -1)).to_delayed().ravel()
-        select = _delayed(partial(_select, check))
+        select = delayed(partial(_select, check))
         return cls([select(block) for block in dealt], sizes, make_backend)
 
     def derive(self, task: ShardTask, own: Sequence[Any], *common: Any) -> Shards:
@@ -114,24 +114,25 @@ class DaskShards:
     def sums(self, task: ShardTask, own: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
         parts = self._tasks(task, own, common)
         while len(parts) > 1:
-            parts = [_delayed(add_tuples)(parts[s]) for s in blocks(len(parts), _FAN_IN)]
+            parts = [delayed(add_tuples)(parts[s]) for s in blocks(len(parts), _FAN_IN)]
         return tuple(parts[0].compute())
 
     def _tasks(self, task: ShardTask, own: Mapping[int, Any], common: tuple[Any, ...]) -> list[Any]:
         shared = _shared(common)
         return [
-            _delayed(partial(_run, self.make_backend, task, own[k]))(self.values[k], shared)
+            delayed(partial(_run, self.make_backend, task, own[k]))(self.values[k], shared)
             for k in own
         ]
 
 
-def _delayed(function: Callable[..., Any]) -> Any:
+def delayed(function: Callable[..., Any]) -> Any:
+    """Return `dask.delayed` of a function."""
     return import_module("dask").delayed(function)
 
 
 def _shared(value: Any) -> Any:
     """Return a task that holds `value`, so that it travels once to each worker."""
-    return _delayed(partial(_identity, value))(dask_key_name=f"numkern-{uuid4().hex}")
+    return delayed(partial(_identity, value))(dask_key_name=f"numkern-{uuid4().hex}")
 
 
 def _identity(value: Any) -> Any:

@@ -17,11 +17,13 @@ from ._interface import (
     Pairs,
     RowTerms,
 )
+from ._scalars import FAR
 from .cpu import CPUBackend, InlineBackend
 from .cuda import NoGPUError, cuda_backend
 
 __all__ = [
     "EXP",
+    "FAR",
     "MATERN_1_2",
     "MATERN_3_2",
     "MATERN_5_2",

@@ -41,11 +41,7 @@ def fit_in_cells(job: Job) -> Outcome:
     block_rows = job.backend.host.tile_rows(
         ENCODING_COPIES * len(job.encoding.sources), _BLOCK_ROWS
     )
-    rare = differing_rows(
-        job.source, job.encoding, job.encoded(sampled), job.table_rows, block_rows
-    )
-    sampled = np.union1d(sampled, np.flatnonzero(rare))
-    views = Views.learn(job.encoded(sampled), job.data.mass[sampled])
+    sampled, views = _learn_views(job, sampled, block_rows)
     points = job.source.points(partial(_points, job.encoding, views), job.table_rows, block_rows)
     sample = replace(job.data.take(sampled), points=points.take(sampled))
 
@@ -79,6 +75,16 @@ def fit_in_cells(job: Job) -> Outcome:
     )
     effects = column_effects(job, model, sample, job.encoding.sources[views.kept])
     return Outcome(views, model, sample, np.tensordot(shares, held_out, 1), effects)
+
+
+def _learn_views(job: Job, sampled: Array, block_rows: int) -> tuple[Array, Views]:
+    """Return the sample with some points for each column that it lacks, and its views."""
+    X = job.encoded(sampled)
+    rare = differing_rows(job.source, job.encoding, X, job.table_rows, block_rows)
+    if rare.any():
+        sampled = np.union1d(sampled, np.flatnonzero(rare))
+        X = job.encoded(sampled)
+    return sampled, Views.learn(X, job.data.mass[sampled])
 
 
 def _some_of_each_class(data: TrainingSet, order: Array) -> Array:

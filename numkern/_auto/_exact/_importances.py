@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..._typing import Array
-from ...backends import Backend
+from ...backends import FAR, Backend
 from .._training import TrainingSet
 from ._members import Member
 
 _PROBES = 128  # points on which it is measured
-_FAR = 40  # distances are cut here, as subnormal numbers are slow
 
 
 def column_effects(
@@ -32,7 +31,7 @@ def column_effects(
             own = Z[swapped]
             moved = D - _distances(own[:, probes], own, term.squared)
             moved += _distances(own[:, donors], own, term.squared)
-            K += term.amplitude * np.exp(-moved.clip(0, _FAR))
+            K += term.amplitude * np.exp(-moved.clip(0, FAR))
         return np.asarray(K @ member.fit.coefficients)
 
     before = prediction(np.empty(0, int))

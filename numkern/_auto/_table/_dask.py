@@ -10,7 +10,15 @@ import numpy as np
 
 from ..._blocks import blocks, stack_rows
 from ..._estimator import blockwise, lazy_output
-from ..._parallel import is_dask, is_dask_frame, map_partitions, run_tasks, take_rows, whole_rows
+from ..._parallel import (
+    delayed,
+    is_dask,
+    is_dask_frame,
+    map_partitions,
+    run_tasks,
+    take_rows,
+    whole_rows,
+)
 from ..._typing import Array
 from ...backends import Backend
 from ._raw import RawTable
@@ -44,7 +52,7 @@ class DaskSource:
             )
         else:
             partitions = X.to_delayed()
-            lengths = list(run_tasks(_delayed(len)(part) for part in partitions))
+            lengths = list(run_tasks(delayed(len)(part) for part in partitions))
             concatenate = import_module("dask.dataframe.dispatch").concat
         if not sum(lengths):
             raise ValueError("X has no rows (0 samples); it needs at least one.")
@@ -55,19 +63,19 @@ class DaskSource:
         return int(self.starts[-1]), self.width
 
     def take(self, rows: Array) -> RawTable:
-        parts = run_tasks(_delayed(_take)(part, own) for part, own in self._locate(rows))
+        parts = run_tasks(delayed(_take)(part, own) for part, own in self._locate(rows))
         table = RawTable.checked(self.concatenate(list(parts)))
         return table.rows(slice(None))
 
     def map(self, task: Callable[[RawTable], T], rows: Array, size: int) -> Iterator[T]:
-        each_block = _delayed(partial(_each_block, task, size))
+        each_block = delayed(partial(_each_block, task, size))
         for results in run_tasks(each_block(part, own) for part, own in self._locate(rows)):
             yield from results
 
     def points(self, task: Callable[[RawTable], Array], rows: Array, size: int) -> Points:
         arrays = import_module("dask.array")
         example = task(self.take(rows[:1]))
-        stacked = _delayed(partial(_stack_blocks, task, size))
+        stacked = delayed(partial(_stack_blocks, task, size))
         parts = [
             arrays.from_delayed(stacked(part, own), (len(own), *example.shape[1:]), example.dtype)
             for part, own in self._locate(rows)
@@ -92,7 +100,7 @@ class _DaskPoints:
         return take_rows(self.array, index)
 
     def map_blocks(self, task: Callable[[Array], T]) -> Iterator[T]:
-        each_slice = _delayed(partial(_each_slice, task, self.block_rows))
+        each_slice = delayed(partial(_each_slice, task, self.block_rows))
         for results in run_tasks(map(each_slice, self.array.to_delayed().ravel())):
             yield from results
 
@@ -107,7 +115,7 @@ class _DaskPoints:
         dealt = self.array.shuffle([group.tolist() for group in groups], axis=0)
         parts = dealt.rechunk((tuple(map(len, groups)), -1, -1)).to_delayed().ravel()
         return run_tasks(
-            _delayed(partial(_run, self.make_backend, task, argument))(part)
+            delayed(partial(_run, self.make_backend, task, argument))(part)
             for part, argument in zip(parts, own, strict=True)
         )
 
@@ -128,10 +136,6 @@ def partitionwise(method: F) -> F:
         return lazy_output(map_partitions, method, self, X, gaps, options, named)
 
     return cast(F, wrapped)
-
-
-def _delayed(function: Callable[..., Any]) -> Any:
-    return import_module("dask").delayed(function)
 
 
 def _take(partition: Any, rows: Array) -> Any:
