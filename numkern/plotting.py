@@ -35,7 +35,7 @@ def plot_atoms(
         That of one image. By default a square.
     ax : matplotlib Axes, optional
     """
-    atoms = _fitted(model, "components_")
+    atoms = _fitted(_own_step(model), "components_")
     count, size = atoms.shape
     image = (isqrt(size), isqrt(size)) if shape is None else tuple(np.ravel(shape))
     if len(image) < 2 or image[2:] not in [(), (3,)] or np.prod(image) != size:

@@ -73,3 +73,8 @@ def test_the_wrong_model(wine):
         plot_convergence(EnclosingBall())
     with pytest.raises(TypeError, match="gram_"):
         plot_cosines(EnclosingBall().fit(wine[0]))
+
+
+def test_atoms_are_drawn_from_a_pipeline(small):
+    pipeline = make_pipeline(KernelDictionaryLearner(3, random_state=0)).fit(small[0][:, :4])
+    assert plot_atoms(pipeline).get_title() == "3 atoms"
