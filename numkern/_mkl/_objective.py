@@ -17,7 +17,7 @@ from .._operators import GramStack, RowCache
 from .._optim import Ball, MarginLoss, SVMSolution, smo_bytes
 from .._typing import Array
 from ._rounding import Rounding
-from ._svms import Mix, SharingSVM, SVMs, make_svms
+from ._svms import Mix, make_svms
 
 ROUNDING = (
     "Rounding hides the differences between the rows under these kernels. Centre and scale X or "
@@ -130,15 +130,7 @@ class MarginObjective(ABC):
         #: How many past solves may be held, for the witness of the lower bound.
         self.kept_solves = min(wanted, stack.spare_bytes // (_WITNESS_PARTS * solve_bytes))
         spare_bytes = stack.spare_bytes - self.kept_solves * solve_bytes
-        # An SVM on all rows shares their cache with the ball. Others get half of the memory.
-        shared = len(losses) == 1 and np.bincount(losses[0].rows, None, len(stack)).all()
-        budget = spare_bytes if shared else spare_bytes // 2
-        self._gram = RowCache(stack, self._squared_diameters, budget)
-        self._svms: SVMs
-        if shared:
-            self._svms = SharingSVM(stack, losses[0], self._gram)
-        else:
-            self._svms = make_svms(stack, losses, budget)
+        self._svms, self._gram = make_svms(stack, losses, spare_bytes)
 
     @staticmethod
     def least_bytes(n: int, kernels: int, terms_per_row: int) -> int:

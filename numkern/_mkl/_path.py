@@ -4,13 +4,13 @@ Each fold learns its own kernel weights, so nothing that predicts a row has seen
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._blocks import blocks, stack_rows
-from .._operators import GramStack
+from .._operators import GramStack, WholeMatrix
 from .._optim import MarginLoss
 from .._typing import Array
 from ._objective import Iterate
@@ -40,10 +40,16 @@ class Fold:
     train: Array
     held: Array
 
-    def fit(self, learn: Learn, C: float, start: Iterate | None) -> tuple["FoldModel", Iterate]:
-        """Return the model at C, and the point that the next may start from."""
+    def fit(
+        self, learn: Learn, C: float, start: Iterate | None, sharers: int = 1
+    ) -> tuple["FoldModel", Iterate]:
+        """Return the model at C, and the point that the next may start from.
+
+        That many `sharers` divide the spare memory.
+        """
         targets = self.targets.subset(self.train)
-        search = learn(self.stack.subset(self.train), targets.losses(C), start)
+        stack = replace(self.stack, spare_bytes=self.stack.spare_bytes // sharers)
+        search = learn(stack.subset(self.train), targets.losses(C), start)
         best = search.best
         expansion = targets.expansion(search.objective.losses, best.svms, self.train)
         return FoldModel(self, search.weights, expansion), best
@@ -123,7 +129,7 @@ def _walk(
 def _try(
     folds: list[Fold], learn: Learn, C: float, starts: Sequence[Iterate | None]
 ) -> tuple[Trial, list[Iterate]]:
-    fits = [fold.fit(learn, C, start) for fold, start in zip(folds, starts, strict=True)]
+    fits = _fit_folds(folds, learn, C, starts)
     models = [model for model, _ in fits]
     targets = folds[0].targets.subset(np.concatenate([fold.held for fold in folds]))
     errors = np.concatenate([model.errors(model.weights, model.fold.held) for model in models])
@@ -131,3 +137,15 @@ def _try(
     loss = float(np.float32(targets.mean_loss(errors)))
     trial = Trial(C, models, targets, errors, loss)
     return trial, [point for _, point in fits]
+
+
+def _fit_folds(
+    folds: list[Fold], learn: Learn, C: float, starts: Sequence[Iterate | None]
+) -> list[tuple[FoldModel, Iterate]]:
+    """Fit the folds in turn, or on a GPU together, if each has room there for its whole matrix."""
+    jobs = list(zip(folds, starts, strict=True))
+    stack = folds[0].stack
+    backend = stack.backend
+    if backend.host is backend or len(folds) * WholeMatrix.bytes(len(stack)) > stack.spare_bytes:
+        return [fold.fit(learn, C, start) for fold, start in jobs]
+    return backend.map_together(lambda job: job[0].fit(learn, C, job[1], len(folds)), jobs)

@@ -1,4 +1,4 @@
-"""The SVMs of an objective, which share a kernel: solved one by one, or all at once if small."""
+"""The SVMs of an objective, which share a kernel: solved one by one, or all at once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,16 +8,13 @@ import numpy as np
 
 from .._blocks import total
 from .._memory import FLOAT
-from .._operators import GramOperator, GramStack, RepeatedRows, RowCache
+from .._operators import GramOperator, GramStack, RepeatedRows, RowCache, WholeMatrix
 from .._optim import MarginLoss, SVMBatch, SVMDual, SVMSolution, inverse_form
 from .._typing import Array
-from ..backends import to_host
 
-# Storing every kernel's matrix pays if it takes at most this many entries of each for each SVM,
-# as it does for equal classes of up to 120 rows;
+# On a CPU, storing every kernel's matrix pays if it takes at most this many entries of each for
+# each of several SVMs, as it does for equal classes of up to 120 rows.
 _ENTRIES_PER_SVM = 30_000
-# and if no SVM has more terms than this, since a batch solves each as one working set.
-_LARGEST_BATCHED = 1024
 _BATCH_VECTORS = 16  # with an entry for each term, beside one for each kernel
 
 
@@ -34,7 +31,7 @@ class Solved(NamedTuple):
 
     svms: list[SVMSolution]
     q: Array  # uᵀK_j u, summed over the SVMs
-    slopes: list[Array]  # K_j u, as `SVMs.hessian` takes it
+    slopes: list[Array]  # K_j u on the free terms, as `SVMs.hessian` takes it
 
 
 class SVMs(ABC):
@@ -49,17 +46,40 @@ class SVMs(ABC):
         """Return the Hessian of their value in the weights of the kernels that `slopes` has."""
 
 
-def make_svms(stack: GramStack, losses: Sequence[MarginLoss], budget: int) -> SVMs:
-    """Return the faster way to solve SVMs that have a `budget` of their own."""
-    sizes = [len(loss.rows) for loss in losses]
-    entries = len(stack) ** 2
-    small = entries <= _ENTRIES_PER_SVM * len(sizes) and max(sizes) <= _LARGEST_BATCHED
+def make_svms(
+    stack: GramStack, losses: Sequence[MarginLoss], budget: int
+) -> tuple[SVMs, RowCache | WholeMatrix]:
+    """Return the fastest way to solve SVMs within a budget, and the Gram matrix of all rows.
+
+    The caller keeps that matrix at the weights of each mix, and may use it too.
+    """
+    gram = _whole_matrix(stack, losses, budget)
+    if gram is not None:
+        return BatchedSVMs(stack, losses, gram), gram
+    weights = np.ones(len(stack.diag))
+    if len(losses) == 1 and np.bincount(losses[0].rows, None, len(stack)).all():
+        cache = RowCache(stack, weights, budget)
+        return SharingSVM(stack, losses[0], cache), cache
+    return SeparateSVMs(stack, losses, budget // 2), RowCache(stack, weights, budget // 2)
+
+
+def _whole_matrix(
+    stack: GramStack, losses: Sequence[MarginLoss], budget: int
+) -> WholeMatrix | None:
+    """Return the stored matrix for a batch, if it fits and pays."""
+    backend = stack.backend
+    n = len(stack)
     kernels = len(stack.diag)
-    needed = FLOAT * ((kernels + 1) * entries + (kernels + _BATCH_VECTORS) * sum(sizes))
-    needed += FLOAT * stack.backend.host.workers * max(sizes) ** 2
-    if len(losses) > 1 and small and needed <= budget:
-        return BatchedSVMs(stack, losses, budget - needed)
-    return SeparateSVMs(stack, losses, budget)
+    sizes = [len(loss.rows) for loss in losses]
+    budget -= FLOAT * (kernels + _BATCH_VECTORS) * sum(sizes)
+    layered = len(losses) > 1 and WholeMatrix.bytes(n, kernels) <= budget
+    if backend.host is not backend:  # a GPU fills a matrix sooner than it could ask for its rows
+        pays = WholeMatrix.bytes(n) <= budget
+    else:
+        small = n**2 <= _ENTRIES_PER_SVM * len(sizes) and max(sizes) <= backend.largest_block
+        working = FLOAT * backend.workers * max(sizes) ** 2
+        pays = layered and small and WholeMatrix.bytes(n, kernels) + working <= budget
+    return WholeMatrix(stack, layered) if pays else None
 
 
 class SeparateSVMs(SVMs):
@@ -73,20 +93,14 @@ class SeparateSVMs(SVMs):
     def solve(self, mix: Mix, starts: Sequence[SVMSolution] | None, tol: float) -> Solved:
         def task(k: int) -> tuple[SVMSolution, Array, Array]:
             loss = self._losses[k]
-            svm = self.solve_one(loss, mix, None if starts is None else starts[k].u, tol)
-            support = np.unique(loss.rows[svm.u != 0])
-            coefficients = loss.by_row(svm.u, len(self._stack))[support]
-            slopes = self._stack.products(support, coefficients)
-            free = np.searchsorted(support, loss.rows[svm.free])
-            return svm, slopes @ coefficients, slopes[:, free]
+            dual = SVMDual(self._gram_of(loss, mix), mix.squared_diameter, mix.scale, loss)
+            svm = dual.solve(tol, None if starts is None else starts[k].u)
+            del dual  # and its cache
+            return svm, *_slopes(self._stack, loss, svm)
 
         solved = self._stack.backend.map(task, range(len(self._losses)), nested=True)
         svms, q, slopes = zip(*solved, strict=True)
         return Solved(list(svms), total(q), list(slopes))
-
-    def solve_one(self, loss: MarginLoss, mix: Mix, start: Array | None, tol: float) -> SVMSolution:
-        dual = SVMDual(self._gram_of(loss, mix), mix.squared_diameter, mix.scale, loss)
-        return dual.solve(tol, start)
 
     def hessian(self, mix: Mix, svms: Sequence[SVMSolution], slopes: Sequence[Array]) -> Array:
         def task(k: int) -> Array:
@@ -114,42 +128,46 @@ class SharingSVM(SeparateSVMs):
 
 
 class BatchedSVMs(SVMs):
-    """Many small SVMs, on every kernel's whole matrix."""
+    """All SVMs at once, on a matrix that its owner keeps at the weights of each mix."""
 
-    def __init__(self, stack: GramStack, losses: Sequence[MarginLoss], budget: int) -> None:
+    def __init__(self, stack: GramStack, losses: Sequence[MarginLoss], gram: WholeMatrix) -> None:
+        self._stack = stack
         self._losses = losses
-        self._batch = SVMBatch(losses, stack.backend.host)
-        self._separate = SeparateSVMs(stack, losses, budget)
-        n = len(stack)
-        self._matrices = np.empty((len(stack.diag), n, n))
-        self._weights = np.zeros(len(stack.diag))
-        self._mixed = np.zeros((n, n))
-        for j, weights in enumerate(np.eye(len(stack.diag))):
-            for part in stack.kernels.column_blocks(n):
-                values = stack.kernels.matrix(weights, stack.rows[part], stack.rows)
-                self._matrices[j, part] = to_host(values)
-            self._matrices[j].flat[:: n + 1] += stack.jitter[j]
+        self._gram = gram
+        self._batch = SVMBatch(losses, gram)
 
     def solve(self, mix: Mix, starts: Sequence[SVMSolution] | None, tol: float) -> Solved:
         start = None if starts is None else np.concatenate([svm.u for svm in starts])
-        svms = self._batch.solve(self._sum(mix), mix.squared_diameter, mix.scale, tol, start)
-        # The general solver has the remedies for a hard margin and for a singular kernel.
+        svms = self._batch.solve(mix.squared_diameter, mix.scale, tol, start)
         svms = [
-            svm if svm.converged else self._separate.solve_one(loss, mix, svm.u, tol)
+            svm if svm.converged else self._finish(loss, svm, mix, tol)
             for loss, svm in zip(self._losses, svms, strict=True)
         ]
-        u = np.concatenate([svm.u for svm in svms])
-        slopes = np.array([self._batch.products(K, u) for K in self._matrices])
-        return Solved(svms, slopes @ u, [slopes])
+        if self._gram.layered:
+            u = np.concatenate([svm.u for svm in svms])
+            slopes = self._batch.products(u)
+            return Solved(svms, slopes @ u, [slopes[:, _free(svms)]])
+        pairs = zip(self._losses, svms, strict=True)
+        q, parts = zip(*(_slopes(self._stack, loss, svm) for loss, svm in pairs), strict=True)
+        return Solved(svms, total(q), [np.hstack(parts)])
 
     def hessian(self, mix: Mix, svms: Sequence[SVMSolution], slopes: Sequence[Array]) -> Array:
-        free = np.concatenate([svm.free for svm in svms])
-        K = self._sum(mix)
-        return self._batch.inverse_form(K, mix.squared_diameter, free, mix.scale, slopes[0])
+        return self._batch.inverse_form(mix.squared_diameter, _free(svms), mix.scale, slopes[0])
 
-    def _sum(self, mix: Mix) -> Array:
-        """Return the weighted sum, which the Hessian asks for again."""
-        if not np.array_equal(mix.weights, self._weights):
-            np.dot(mix.weights, self._matrices.reshape(len(mix.weights), -1), self._mixed.ravel())
-            self._weights = mix.weights
-        return self._mixed
+    def _finish(self, loss: MarginLoss, svm: SVMSolution, mix: Mix, tol: float) -> SVMSolution:
+        """The general solver has the remedies for a hard margin and for a singular kernel."""
+        gram = RepeatedRows(self._gram, loss.rows)
+        return SVMDual(gram, mix.squared_diameter, mix.scale, loss).solve(tol, svm.u)
+
+
+def _slopes(stack: GramStack, loss: MarginLoss, svm: SVMSolution) -> tuple[Array, Array]:
+    """Return uᵀK_j u, and K_j u on the free terms, for each kernel j."""
+    support = np.unique(loss.rows[svm.u != 0])
+    coefficients = loss.by_row(svm.u, len(stack))[support]
+    slopes = stack.products(support, coefficients)
+    free = np.searchsorted(support, loss.rows[svm.free])
+    return slopes @ coefficients, slopes[:, free]
+
+
+def _free(svms: Sequence[SVMSolution]) -> Array:
+    return np.concatenate([svm.free for svm in svms])

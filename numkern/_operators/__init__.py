@@ -30,6 +30,7 @@ from ._sample import Sample
 from ._spectrum import KmerCosine
 from ._tanimoto import MinMaxRatio
 from ._user import UserFunction, diagonal_of
+from ._whole_matrix import WholeMatrix
 
 __all__ = [
     "BLOCK_ROWS",
@@ -64,6 +65,7 @@ __all__ = [
     "SideBySide",
     "UserFunction",
     "WeightedSum",
+    "WholeMatrix",
     "basis_bytes",
     "check_consistent",
     "check_overflow",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from .._blocks import blocks
 from .._typing import Array, Matrix
-from ..backends import Backend, KernelMap, RowTerms, namespace
+from ..backends import Backend, KernelMap, RowTerms, namespace, on_gpu, to_device_of
 from ._far_rows import without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
@@ -42,9 +43,10 @@ class PreparedRows:
         return len(self.terms[0].shift)
 
     def __getitem__(self, index: slice | Array) -> "PreparedRows":
+        sent = index if isinstance(index, slice) else to_device_of(index, self.terms[0].shift)
         return PreparedRows(
-            [data[index] for data in self.data],
-            [RowTerms(shift[index], scale[index]) for shift, scale in self.terms],
+            [data[sent if on_gpu(data) else index] for data in self.data],
+            [RowTerms(shift[sent], scale[sent]) for shift, scale in self.terms],
         )
 
 
@@ -164,15 +166,19 @@ class KernelSet:
     def products(
         self, left: PreparedRows, right: PreparedRows, u: Array, v: Array
     ) -> tuple[Array, Array]:
-        """Return K_j v and K_jᵀ u for one tile, one row for each kernel."""
-        by_row = np.empty((len(self), len(u)))
-        by_column = np.empty((len(self), len(v)))
+        """Return K_j v and K_jᵀ u for one tile, on the device, with one row for each kernel."""
+        by_pass = []
         for k, tile in self._tiles(range(len(self.passes)), left, right):
-            _, _, kernel_map, members = self.passes[k]
-            by_row[members], by_column[members] = self.backend.products(
-                tile, kernel_map, left.terms[k], right.terms[k], u, v
-            )
-        return by_row, by_column
+            mapped = tile, self.passes[k].kernel_map, left.terms[k], right.terms[k]
+            by_pass.append(self.backend.products(*mapped, u, v))
+        by_row, by_column = map(self.backend.xp.concatenate, zip(*by_pass, strict=True))
+        return by_row[self._places], by_column[self._places]
+
+    @cached_property
+    def _places(self) -> Array:
+        """Where each kernel comes among the members of the passes, on the device."""
+        members = np.concatenate([fused.members for fused in self.passes])
+        return self.backend.put(np.argsort(members))
 
     def _tiles(
         self, used: Sequence[int], left: PreparedRows, right: PreparedRows

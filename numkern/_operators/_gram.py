@@ -116,6 +116,7 @@ class GramStack:
         """Return K_j[index, index] @ v for every j, evaluating half of each matrix."""
         kernels = self.kernels
         rows = self.rows[index]
+        sent = self.backend.put(v)
         tiles = [
             (left, right)
             for left in kernels.row_blocks(len(index))
@@ -124,15 +125,15 @@ class GramStack:
 
         def task(parts: tuple[slice, slice]) -> tuple[Array, Array]:
             left, right = parts
-            return kernels.products(rows[left], rows[right], v[left], v[right])
+            return kernels.products(rows[left], rows[right], sent[left], sent[right])
 
-        out = np.outer(self.jitter, v)
+        out = self.backend.xp.zeros((len(self.diag), len(v)))
         results = self.backend.map(task, tiles)
         for (left, right), (by_row, by_column) in zip(tiles, results, strict=True):
             out[:, left] += by_row
             if left != right:
                 out[:, right] += by_column
-        return out
+        return np.asarray(to_host(out) + np.outer(self.jitter, v))
 
     def squared_diameters(self) -> Array:
         """Return each kernel's largest squared distance from the first row; 0 if it is constant.
@@ -149,7 +150,7 @@ class GramStack:
     def computed_diameters(self) -> Array:
         """Like `squared_diameters`, but without the jitter, and even if they are only rounding."""
         ones = np.ones(len(self))
-        with_first = self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1]
+        with_first = to_host(self.kernels.products(self.rows[:1], self.rows, ones[:1], ones)[1])
         diag = self.diag - self.jitter[:, None]
         return np.asarray((diag + diag[:, :1] - 2 * with_first).max(axis=1))
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._history import History
-from .._operators import GramOperator
+from .._operators import GramOperator, WholeMatrix
 from .._typing import TINY, Array
+from ..backends import BlockProblems
 from ._smo import DualProblem, maximize
 
 _SMALLEST_KERNEL = 1e-250  # its inverse leaves room for sums
 _AT_CAP = 1 - 1e-9  # of a cap, beyond the rounding of a long cumulative sum
 _DISTANCE_ROUNDING = 1e-14  # relative to k(x, x)
+# The objective of a hard ball is at least a quarter of its squared diameter.
+_SLOPE_PER_GAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,13 @@ class BallDual(DualProblem):
         history: History | None = None,
     ) -> Ball:
         """Solve from a feasible point to a relative duality gap of `tol`."""
-        beta, gradient, converged = maximize(self, start, tol, max_rounds, history)
+        gradient = None
+        gram = self.gram
+        if isinstance(gram, WholeMatrix) and len(gram.diag) <= gram.backend.largest_block:
+            start = self.start() if start is None else start.copy()
+            slope = _SLOPE_PER_GAP * tol
+            gradient = gram.backend.block_smo(self._as_block(gram), start, slope, np.float32)
+        beta, gradient, converged = maximize(self, start, tol, max_rounds, history, gradient)
         distances = self._size * np.maximum(self._squared_distances(beta, gradient), 0)
         inside = beta < self.high
         squared_radius = distances[inside].max() if inside.any() else distances.min()
@@ -78,6 +87,11 @@ class BallDual(DualProblem):
         slope = float(farthest - gradient[u > 0].min())
         significant = slope > _DISTANCE_ROUNDING * (u @ self.linear)
         return self._size * objective, slope / max(objective, TINY) if significant else 0.0
+
+    def _as_block(self, gram: WholeMatrix) -> BlockProblems:
+        n = len(self.linear)
+        terms = self.linear, self.ridge, self.low, self.high
+        return BlockProblems(gram.matrix, self.scale, np.arange(n), np.array([[0, n]]), *terms)
 
     def _squared_distances(self, beta: Array, gradient: Array) -> Array:
         return np.asarray(gradient + beta @ (self.linear - gradient) / 2)

@@ -85,15 +85,17 @@ def maximize(
     tol: float,
     max_rounds: float = np.inf,
     history: History | None = None,
+    gradient: Array | None = None,
 ) -> DualPoint:
-    """Improve a feasible point until its gap is at most `tol`.
+    """Improve a feasible point, whose `gradient` may be known, until its gap is at most `tol`.
 
     Rounding, a budget of steps or `max_rounds` working sets may end it sooner.
     """
     u = problem.start() if start is None else start.copy()
-    support = np.flatnonzero(u)
-    gradient = problem.linear - problem.ridge * u
-    gradient -= problem.scale * problem.gram.product(support, u[support])
+    if gradient is None:
+        support = np.flatnonzero(u)
+        gradient = problem.linear - problem.ridge * u
+        gradient -= problem.scale * problem.gram.product(support, u[support])
     steps_left = max(_FEWEST_STEPS, _STEPS_PER_VARIABLE * len(u))
     rounds = 0
     slope_tol = np.inf

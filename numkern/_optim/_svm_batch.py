@@ -1,59 +1,64 @@
-"""Many small SVMs on one stored matrix, solved on the host in a few calls for all of them.
+"""SVMs on one stored matrix, solved in a few calls for all of them.
 
-One at a time, each would cost a hundred times more in Python than in arithmetic.
+One at a time, a small one costs a hundred times more in Python than in arithmetic, and a GPU would
+wait for the host after every round.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._blocks import blocks, total
+from .._blocks import total
+from .._operators import RepeatedRows, WholeMatrix
 from .._typing import TINY, Array
-from ..backends import HostBackend
-from ._curvature import stacked_inverse_form
+from ..backends import BlockProblems
+from ._curvature import inverse_form, largest_factored, semidefinite, stacked_inverse_form
 from ._losses import MarginLoss
 from ._svm import SVMSolution, curvature_unit
 
 # Each pass's precision, and the slope at which it stops as a share of the relative gap that is
 # wanted. The first usually suffices. It is coarse enough that rounding in K breaks no ties.
 _PASSES = ((np.float32, 3e-2), (np.float64, 1e-3), (np.float64, 1e-5))
-_STACKED_ENTRIES = 2**16  # of the matrices that are factorised in one call
+_CACHED_ENTRIES = 2**16  # of the matrices that a CPU factorises in one call
+_FACTOR_TILES = 2  # that a stack takes while it is factorised
+_LARGEST_STACKED = 1024  # rows that are factorised, on a device that would stop sooner for one
 
 
 class SVMBatch:
     """The SVMs of some losses of one kind. Vectors hold the terms of one after another."""
 
-    def __init__(self, losses: Sequence[MarginLoss], host: HostBackend) -> None:
+    def __init__(self, losses: Sequence[MarginLoss], gram: WholeMatrix) -> None:
         self.loss = type(losses[0]).joined(losses)
-        self._host = host
+        self._gram = gram
+        self._backend = gram.backend
         self._sizes = np.array([len(loss.rows) for loss in losses])
         stops = np.cumsum(self._sizes)
         self._runs = np.column_stack([stops - self._sizes, stops])
         self._low = np.minimum(self.loss.signs * self.loss.caps, 0)
         self._high = np.maximum(self.loss.signs * self.loss.caps, 0)
 
-    def products(self, K: Array, u: Array) -> Array:
-        """Return each SVM's block of K times its part of u."""
-        return self._host.block_products(K, self.loss.rows, self._runs, u)
+    def products(self, u: Array) -> Array:
+        """Return each SVM's block of each of the matrix's layers, times its part of u."""
+        return self._backend.block_products(self._gram.layers, self.loss.rows, self._runs, u)
 
     def solve(
-        self, K: Array, squared_diameter: float, scale: float, tol: float, start: Array | None
+        self, squared_diameter: float, scale: float, tol: float, start: Array | None
     ) -> list[SVMSolution]:
         """Solve the duals on scale·K. Any that miss the relative gap `tol` are left feasible."""
         loss = self.loss
         unit = 2.0 ** round(np.log2(curvature_unit(scale * squared_diameter, loss)))
         u = np.zeros(len(loss.rows)) if start is None else start
-        residuals = loss.targets - scale * self.products(K, u)
-        terms = np.array([loss.ridge / unit, unit * self._low, unit * self._high])
+        terms = loss.targets, loss.ridge / unit, unit * self._low, unit * self._high
+        gradient = np.zeros(len(u))
         unsolved = np.ones(len(self._sizes), bool)
         for dtype, share in _PASSES:
-            gradient = (residuals - loss.ridge * u).astype(dtype)
-            u = unit * u
             runs = self._runs[unsolved]
-            self._host.block_smo(K, loss.rows, runs, scale / unit, terms, gradient, u, share * tol)
+            problems = BlockProblems(self._gram.matrix, scale / unit, loss.rows, runs, *terms)
+            u = unit * u
+            improved = self._backend.block_smo(problems, u, share * tol, dtype)
             u /= unit
-            residuals = loss.targets - scale * self.products(K, u)
-            intercepts, norms, losses, dual_terms = self._values(u, residuals)
+            np.copyto(gradient, improved, where=np.repeat(unsolved, self._sizes))
+            intercepts, norms, losses, dual_terms = self._values(u, gradient)
             gaps = (norms + losses - dual_terms) / np.maximum(norms / 2 + losses, TINY)
             unsolved = ~(gaps <= tol)
             if not unsolved.any():
@@ -73,32 +78,53 @@ class SVMBatch:
             )
         )
 
-    def inverse_form(
-        self, K: Array, squared_diameter: float, free: Array, scale: float, Z: Array
-    ) -> Array:
-        """Return the sum of the SVMs' `inverse_form` on their `free` terms, of which Z has all."""
+    def inverse_form(self, squared_diameter: float, free: Array, scale: float, Z: Array) -> Array:
+        """Return the sum of the SVMs' `inverse_form` on their `free` terms, Z's columns."""
+        backend = self._backend
+        rows = self.loss.rows[free]
+        ridge = self.loss.ridge[free]
         unit = scale * squared_diameter
-        terms = np.flatnonzero(free)
-        counts = self._sums(free.astype(int))
-        firsts = np.cumsum(counts) - counts
-        groups = []
-        for count in np.unique(counts[counts > 1]):
-            alike = terms[firsts[counts == count, None] + np.arange(count)]
-            groups += [alike[part] for part in blocks(len(alike), _STACKED_ENTRIES // count**2 + 1)]
+        ends = np.cumsum(self._sums(free.astype(int)))
+        sets = sorted(np.split(np.arange(len(rows)), ends[:-1]), key=len, reverse=True)
+        largest = min(max(backend.factored_rows, _LARGEST_STACKED), largest_factored(backend))
 
-        def task(group: Array) -> Array:
-            rows = self.loss.rows[group]
-            Q = K[rows[:, :, None], rows[:, None]] / squared_diameter
-            places = np.arange(group.shape[1])
-            Q[:, places, places] += self.loss.ridge[group] / unit
-            return stacked_inverse_form(Q, np.moveaxis(Z[:, group], 0, 1) / np.sqrt(unit))
+        def alone(terms: Array) -> Array:
+            gram = RepeatedRows(self._gram, rows)
+            return inverse_form(gram, squared_diameter, terms, scale, ridge, Z[:, terms])
 
-        return total([np.zeros((len(Z), len(Z))), *self._host.map(task, groups)])
+        def stacked(group: Array) -> Array:
+            terms = backend.put(group)
+            own = backend.put(rows[group])
+            same = terms[:, :, None] == terms[:, None]
+            Q = self._gram.matrix[own[:, :, None], own[:, None]] / squared_diameter
+            Q += backend.put(ridge[group] / unit)[:, None] * same
+            slopes = backend.put(np.moveaxis(Z[:, group], 0, 1) / np.sqrt(unit))
+            return stacked_inverse_form(Q, slopes, backend)
 
-    def _values(self, u: Array, residuals: Array) -> tuple[Array, Array, Array, Array]:
+        forms = [alone(terms) for terms in sets if len(terms) > largest]
+        groups = list(self._stacks([terms for terms in sets if 1 < len(terms) <= largest]))
+        if groups:
+            forms.append(semidefinite(total(backend.map(stacked, groups))))
+        return total([np.zeros((len(Z), len(Z))), *forms])
+
+    def _stacks(self, sets: list[Array]) -> Iterator[Array]:
+        """Stack sets of terms of falling sizes. A set's first term fills it up to the others'."""
+        start = 0
+        while start < len(sets):
+            size = len(sets[start])
+            most = _CACHED_ENTRIES // size**2 + 1
+            members = sets[start : start + self._backend.tile_rows(_FACTOR_TILES * size**2, most)]
+            group = np.empty((len(members), size), np.int64)
+            for row, terms in zip(group, members, strict=True):
+                row[:] = terms[0]
+                row[: len(terms)] = terms
+            yield group
+            start += len(members)
+
+    def _values(self, u: Array, gradient: Array) -> tuple[Array, Array, Array, Array]:
         """Return each SVM's intercept, squared norm, loss and dual term."""
         loss = self.loss
-        gradient = residuals - loss.ridge * u
+        residuals = gradient + loss.ridge * u
         firsts = self._runs[:, 0]
         top = np.maximum.reduceat(np.where(u < self._high, gradient, -np.inf), firsts)
         bottom = np.minimum.reduceat(np.where(u > self._low, gradient, np.inf), firsts)

@@ -1,6 +1,6 @@
 """What a device must provide: arrays, a way to run tasks, and the loops that BLAS cannot do."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from .._typing import Array, Matrix
@@ -12,6 +12,8 @@ R = TypeVar("R")
 EXP, POWER, MATERN_1_2, MATERN_3_2, MATERN_5_2 = range(5)
 #: The largest problem that `Backend.smo` takes.
 MAX_WORKING_SET = 4096
+#: What `Backend.block_smo` allows for each variable; a problem that needs more is crawling.
+BLOCK_STEPS = 50
 
 
 class KernelMap(NamedTuple):
@@ -43,6 +45,23 @@ class Pairs(NamedTuple):
 
     positions: Array  # (pairs, 2)
     by_row: tuple[Array, ...] = ()  # the backend's own index of them
+
+
+class BlockProblems(NamedTuple):
+    """Dual problems on one stored matrix. Each (start, stop) in `runs` holds the terms of one.
+
+    It maximises linear·u − ½uᵀQu within ``low <= u <= high`` at constant Σu, where Q is
+    ``scale * matrix[rows][:, rows]`` plus diag(ridge). Only the matrix is on the device.
+    """
+
+    matrix: Array
+    scale: float
+    rows: Array
+    runs: Array
+    linear: Array
+    ridge: Array
+    low: Array
+    high: Array
 
 
 class Cholesky(Protocol):
@@ -79,6 +98,10 @@ class Backend(Protocol):
     tile_columns: int
     #: The most groups of rows that are worth working on as one shard.
     groups_per_shard: int
+    #: The most terms of a problem for `block_smo`.
+    largest_block: float
+    #: The most rows for which a factorisation is cheaper than a Krylov space.
+    factored_rows: int
     #: What `Pairs` and a sign take for each pair.
     pair_bytes: int
     #: Whether it holds no threads and no device, so that its work may be kept for later calls.
@@ -101,6 +124,11 @@ class Backend(Protocol):
         """Yield ``task(item)`` in order, so that sums do not depend on the number of threads.
 
         `nested` tasks use `map` themselves. If they are few, they run in turn on all the threads.
+        """
+
+    def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Return each ``task(item)``. A GPU serves the tasks' calls of `block_smo` as one, so
+        there they all hold their memory at once.
         """
 
     def tile_rows(self, width: int, most: int = 256) -> int:
@@ -140,7 +168,10 @@ class Backend(Protocol):
     def products(
         self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
-        """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t."""
+        """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t.
+
+        The results are on the device, and u and v may be.
+        """
 
     def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
         """Return ``v @ matrix[slots]``."""
@@ -188,6 +219,22 @@ class Backend(Protocol):
         `gradient` at `u` and the curvature along each e_i − e_j. It returns once no pair's slope
         exceeds `tol`, or after a fraction of a second.
         """
+
+    def block_smo(self, problems: BlockProblems, u: Array, tol: float, dtype: Any) -> Array:
+        """Improve `u` in place until no pair's slope exceeds `tol`, or for `BLOCK_STEPS`.
+
+        Return the gradient there, which outside the runs means nothing. The steps are chosen in
+        the precision `dtype`.
+        """
+
+    def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
+        """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined.
+
+        The result has a row for each symmetric K of the `matrices`, which alone are on the device.
+        """
+
+    def solve(self, A: Array, B: Array) -> Array:
+        """Return A⁻¹B for two stacks on the device. A is symmetric, and usually definite."""
 
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
@@ -247,24 +294,3 @@ class HostBackend(Backend, Protocol):
 
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         """Return the dense ABᵀ of CSR matrices, in a time that ignores their number of columns."""
-
-    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
-        """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined."""
-
-    def block_smo(
-        self,
-        K: Array,
-        rows: Array,
-        runs: Array,
-        scale: float,
-        terms: Array,
-        gradient: Array,
-        u: Array,
-        tol: float,
-    ) -> None:
-        """Improve each (start, stop) in `runs` of `u` in place, as `Backend.smo` does.
-
-        `terms` holds a ridge and the low and high bounds. A run's quadratic is its block of
-        scale·K, as for `block_products`, plus the ridge on the diagonal. The steps are chosen in
-        the precision of `gradient`.
-        """

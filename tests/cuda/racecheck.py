@@ -44,6 +44,12 @@ class Traced:
         with self._launch.lock:
             self._values[index] = max(self._values[index], value)
 
+    def add_to(self, index, value):
+        assert self.dtype.kind == "i", "an atomic sum of floats does not repeat"
+        self._touch(index, "atomic")
+        with self._launch.lock:
+            self._values[index] += value
+
     def _touch(self, index, kind):
         assert np.min(index) >= 0, f"negative index {index}"
         self._launch.touch(int(self._addresses[index]), kind)
@@ -54,7 +60,8 @@ class Launch:
 
     def __init__(self, blocks):
         self.gridDim, self.lock = SimpleNamespace(x=blocks), threading.Lock()
-        self.atomic, self.shared = SimpleNamespace(max=Traced.raise_to), self
+        self.atomic = SimpleNamespace(max=Traced.raise_to, add=Traced.add_to)
+        self.shared = self
         self._accesses, self._allocations = defaultdict(set), count(1)
 
     @property

@@ -32,13 +32,18 @@ def _raise_to(array, index, value):
     array[index] = max(array[index], value)
 
 
+@_compile
+def _add_to(array, index, value):
+    array[index] += value
+
+
 _NAMES = {
     "cuda": _module(
         threadIdx=_module(x=0),
         blockIdx=_module(x=0),
         gridDim=_module(x=1),
         shared=_module(array=_compile(lambda shape, dtype: np.full(shape, 113, dtype))),
-        atomic=_module(max=_raise_to),
+        atomic=_module(max=_raise_to, add=_add_to),
         popc=_compile(lambda word: count_bits(word)),
         syncthreads=_compile(lambda: None),
         syncthreads_or=_compile(lambda vote: vote),

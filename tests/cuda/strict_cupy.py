@@ -23,8 +23,10 @@ FUNCTIONS = [
     "column_stack",
     "concatenate",
     "cos",
+    "dot",
     "exp",
     "eye",
+    "full",
     "hstack",
     "isfinite",
     "nonzero",
@@ -52,6 +54,7 @@ METHODS = [
     "ravel",
     "reshape",
     "sum",
+    "swapaxes",
     "trace",
 ]
 
@@ -187,6 +190,10 @@ EXTENSIONS = {
         solve_triangular=_on_device(scipy.linalg.solve_triangular)
     ),
 }
+
+
+def get_default_memory_pool():
+    return cuda.default_pool
 
 
 def empty(shape, dtype=float):

@@ -8,9 +8,8 @@ import weakref
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
-_CAPACITY = 2**33
-#: The bytes that pools hold now, and the most that they have.
-driver = SimpleNamespace(held=0, peak=0)
+#: The bytes that pools hold now, the most that they have, and the most that they could.
+driver = SimpleNamespace(held=0, peak=0, capacity=2**33)
 _current = threading.local()
 
 
@@ -21,10 +20,19 @@ class _Chunk:
 
 class MemoryPool:
     def __init__(self):
-        self._blocks, self._limit = [], _CAPACITY  # each block is a list of chunks
+        self._blocks, self._limit = [], 0  # each block is a list of chunks
 
     def set_limit(self, size):
         self._limit = size
+
+    def get_limit(self):
+        return self._limit
+
+    def free_bytes(self):
+        return sum(chunk.size for block in self._blocks for chunk in block if chunk.free)
+
+    def used_bytes(self):
+        return self._total() - self.free_bytes()
 
     def malloc(self, size):
         size = -(-size // 512) * 512
@@ -44,10 +52,15 @@ class MemoryPool:
     def _total(self):
         return sum(chunk.size for block in self._blocks for chunk in block)
 
+    def _has_room(self, size):
+        """A limit of 0 is none."""
+        within_limit = not self._limit or self._total() + size <= self._limit
+        return within_limit and driver.held + size <= driver.capacity
+
     def _grow(self, size):
-        if self._total() + size > self._limit:
+        if not self._has_room(size):
             self.free_all_blocks()
-        if self._total() + size > self._limit:
+        if not self._has_room(size):
             raise MemoryError(f"Out of memory allocating {size} bytes beside {self._total()}")
         driver.held += size
         driver.peak = max(driver.peak, driver.held)
@@ -97,6 +110,13 @@ def get_current_stream():
     return SimpleNamespace(synchronize=lambda: None)
 
 
-Device = nullcontext
+class Device(nullcontext):
+    id = 0
+
+    def use(self):
+        pass
+
+
 Stream = SimpleNamespace(null=nullcontext())
-runtime = SimpleNamespace(memGetInfo=lambda: (_CAPACITY - driver.held, _CAPACITY))
+runtime = SimpleNamespace(memGetInfo=lambda: (driver.capacity - driver.held, driver.capacity))
+default_pool = MemoryPool()

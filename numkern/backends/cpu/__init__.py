@@ -3,7 +3,8 @@
 Work is cut by size, never by the number of threads, so `n_jobs` does not change a result.
 """
 
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,12 @@ from ..._blocks import blocks, total
 from ..._memory import FLOAT, scratch_memory
 from ..._parallel import Threads
 from ..._typing import Array, Matrix
-from .._interface import Cholesky, KernelMap, Pairs, RowTerms
+from .._interface import BLOCK_STEPS, BlockProblems, Cholesky, KernelMap, Pairs, RowTerms
 from . import _decay, _lasso, _pairs, _smo, _strings, _tiles
 from ._cholesky import LapackCholesky
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
 _COPIES = 3  # of a tile, which a task may hold at once
@@ -25,7 +29,6 @@ _LASSO_WORK = 2**23  # rows times squared atoms in one task
 _LASSO_OVERHEAD = 32  # the fixed cost of a row, counted in atoms
 _SMO_OVERHEAD = 128  # the fixed cost of a step, counted in variables
 _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
-_BLOCK_STEPS = 50  # for each variable of a small problem; one that needs more is crawling
 
 
 class CPUBackend(Threads):
@@ -35,6 +38,8 @@ class CPUBackend(Threads):
     # With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
     tile_columns = 512
     groups_per_shard = 1
+    largest_block: float = 1024  # as each is solved as one working set
+    factored_rows = 400
     pair_bytes = 5
     stateless = False
     factor_copies = 0
@@ -53,6 +58,9 @@ class CPUBackend(Threads):
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype)
+
+    def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return [task(item) for item in items]
 
     def tile_rows(self, width: int, most: int = 256) -> int:
         return min(max(self.scratch // (_COPIES * FLOAT * width), 1), most)
@@ -144,28 +152,35 @@ class CPUBackend(Threads):
         max_steps = _SMO_WORK // (len(u) + _SMO_OVERHEAD)
         return _smo.smo(curvatures, slopes, u, low, high, tol, max_steps)
 
-    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
-        out = np.zeros(len(u))
-        self.run(lambda part: _smo.block_products(K, rows, part, u, out), _in_tasks(runs))
-        return out
+    def block_smo(self, problems: BlockProblems, u: Array, tol: float, dtype: Any) -> Array:
+        matrix, scale, rows, runs, linear, ridge, low, high = problems
+        terms = np.array([ridge, low, high])
 
-    def block_smo(
-        self,
-        K: Array,
-        rows: Array,
-        runs: Array,
-        scale: float,
-        terms: Array,
-        gradient: Array,
-        u: Array,
-        tol: float,
-    ) -> None:
+        def gradient() -> Array:
+            products = self.block_products(matrix[None], rows, runs, u)[0]
+            return np.asarray(linear - scale * products - ridge * u)
+
+        slopes = gradient().astype(dtype)
         self.run(
             lambda part: _smo.block_smo(
-                K, rows, part, scale, terms, gradient, u, tol, _BLOCK_STEPS
+                matrix, rows, part, scale, terms, slopes, u, tol, BLOCK_STEPS
             ),
             _in_tasks(runs),
         )
+        return gradient()
+
+    def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
+        out = np.zeros((len(matrices), len(u)))
+
+        def task(part: Array) -> None:
+            for matrix, target in zip(matrices, out, strict=True):
+                _smo.block_products(matrix, rows, part, u, target)
+
+        self.run(task, _in_tasks(runs))
+        return out
+
+    def solve(self, A: Array, B: Array) -> Array:
+        return np.linalg.solve(A, B)
 
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0

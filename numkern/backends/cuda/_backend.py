@@ -1,8 +1,9 @@
 """`Backend` on a CUDA device: it allocates results, and launches one kernel after another."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from math import isqrt
+from functools import partial
+from math import inf, isqrt
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from ..._memory import FLOAT, scratch_memory
 from ..._typing import Array
 from .._arrays import to_host
-from .._interface import Cholesky, HostBackend, KernelMap, Pairs, RowTerms
-from . import _decay, _lasso, _pairs, _smo, _tiles
+from .._interface import BlockProblems, Cholesky, HostBackend, KernelMap, Pairs, RowTerms
+from . import _decay, _lasso, _pairs, _rounds, _smo, _tiles
 from ._cholesky import DeviceCholesky
 from ._devices import Device
 from ._jit import BLOCK
+from ._lockstep import ask, run_in_lockstep
+from ._resident import Request, product_blocks, solve_requests
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,7 +26,7 @@ R = TypeVar("R")
 _COPIES = 6
 _LARGEST_TILE = 2**26  # entries; by then a launch costs little beside its work
 _CHUNK = 64  # terms of a long sum that one thread takes, at the least
-_SMO_STEPS = 2**19  # in one launch, which Ctrl-C has to wait for
+_KEPT_CONSTANTS = 64  # short vectors, such as the kernels' parameters, that stay on the device
 _LASSO_WARPS = 4096  # about as many as a large GPU runs at once
 
 
@@ -32,6 +35,8 @@ class CUDABackend:
 
     workers = 1
     groups_per_shard = 64
+    largest_block = inf
+    factored_rows = 2048
     pair_bytes = 17
     stateless = False
     factor_copies = 5  # the factor, the identity, the solve's copies of both, and the inverse
@@ -43,13 +48,17 @@ class CUDABackend:
         self.scratch = scratch_memory(budget)
         self._device = device
         self._launch = device.launch
+        self._constants: dict[bytes, Array] = {}
+        # The curvatures get half of the scratch memory, and the rest is for gaps in the pool.
+        self._serve = partial(solve_requests, device=device, scratch=self.scratch // 2)
         self._entries = min(max(self.scratch // (_COPIES * FLOAT), 1), _LARGEST_TILE)
         self.tile_columns = isqrt(self._entries)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self.host)
-            stack.enter_context(self._device.session(self.budget))
+            self._join = stack.enter_context(self._device.session(self.budget))
+            stack.callback(self._constants.clear)
             self._cleanup = stack.pop_all()
         return self
 
@@ -61,6 +70,9 @@ class CUDABackend:
 
     def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         return map(task, items)
+
+    def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return run_in_lockstep([partial(task, item) for item in items], self._serve, self._join)
 
     def run(self, task: Callable[[T], object], items: Iterable[T]) -> None:
         for item in items:
@@ -98,7 +110,8 @@ class CUDABackend:
         start: int,
         add: bool,
     ) -> None:
-        parameters, weights = self.put(np.array([kernels.parameters, weights])[:, weights != 0])
+        parameters = self._constant(kernels.parameters[weights != 0])
+        weights = self._constant(weights[weights != 0])
         mapped = tile, kernels.link, kernels.factor, parameters, *left, *right
         target = out, *self._positions(slots), start, add
         self._launch(_tiles.mix, _strips(tile), *mapped, weights, *target)
@@ -106,7 +119,7 @@ class CUDABackend:
     def products(
         self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
-        mapped = tile, kernels.link, kernels.factor, self.put(kernels.parameters)
+        mapped = tile, kernels.link, kernels.factor, self._constant(kernels.parameters)
 
         def sums(summed: RowTerms, kept: RowTerms, weights: Array, transposed: bool) -> Array:
             count = len(kernels.parameters)
@@ -114,7 +127,8 @@ class CUDABackend:
             out = self.xp.empty((self._chunks(len(weights), count * width), count, width))
             arguments = *mapped, *summed, *kept, self.put(weights), transposed, out
             self._launch(_tiles.products, len(out) * _blocks(width), *arguments)
-            return to_host(out.sum(axis=0))
+            summed_up: Array = out.sum(axis=0)
+            return summed_up
 
         return sums(right, left, v, True), sums(left, right, u, False)
 
@@ -150,11 +164,37 @@ class CUDABackend:
     def smo(
         self, curvatures: Array, gradient: Array, u: Array, low: Array, high: Array, tol: float
     ) -> int:
-        vectors = self.put(np.array([gradient, u, low, high]))
-        taken = self.xp.empty(1, np.int64)
-        self._launch(_smo.smo, 1, curvatures, *vectors, tol, _SMO_STEPS, taken)
-        u[:] = to_host(vectors[1])
-        return int(to_host(taken)[0])
+        xp = self.xp
+        n = len(u)
+        vectors = self.put(np.array([low, high, u, gradient, np.zeros(n)]))
+        whole = xp.full(1, n, np.int64), xp.arange(n)[None], self.put(np.array([[0.0, tol]]))
+        steps_left = xp.zeros(1, np.int64)
+        self._launch(_smo.smo, 1, curvatures[None], *whole, *vectors, steps_left)
+        results = to_host(xp.concatenate([vectors[2], steps_left]))
+        u[:] = results[:n]
+        return -int(results[n])
+
+    def block_smo(self, problems: BlockProblems, u: Array, tol: float, dtype: Any) -> Array:
+        gradient: Array = ask(Request(problems, u, tol, dtype), self._serve)
+        return gradient
+
+    def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
+        out = self.xp.zeros((len(matrices), len(u)))
+        arguments = matrices, *self._positions(rows, runs), self.put(u), 1.0, out
+        self._launch(_rounds.block_products, len(matrices) * product_blocks(runs), *arguments)
+        return to_host(out)
+
+    def solve(self, A: Array, B: Array) -> Array:
+        """CuPy factorises a stack at once by Cholesky's method, but by LU mostly one at a time."""
+        device = self._device
+        single = len(A) == 1  # the batched routines are meant for many small matrices
+        try:
+            factors = device.cholesky(A[0] if single else A)
+        except np.linalg.LinAlgError:
+            solution: Array = self.xp.linalg.solve(A, B)
+            return solution
+        halfway = device.solve_lower(factors, B[0] if single else B, False)
+        return device.solve_lower(factors, halfway, True).reshape(B.shape)
 
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
@@ -218,6 +258,15 @@ class CUDABackend:
         arguments = inner, norms, start, self.put(labels, np.int32), found
         self._launch(_pairs.nearest, len(inner), *arguments)
         return found
+
+    def _constant(self, vector: Array) -> Array:
+        """Return a short vector in float64 on the device, where it stays for the next tiles."""
+        key = vector.astype(np.float64).tobytes()
+        kept = self._constants.pop(key, None)
+        self._constants[key] = self.put(vector, np.float64) if kept is None else kept
+        if len(self._constants) > _KEPT_CONSTANTS:
+            del self._constants[next(iter(self._constants))]
+        return self._constants[key]
 
     def _positions(self, *arrays: Array) -> list[Array]:
         return [self.put(array, np.int64) for array in arrays]

@@ -1,7 +1,8 @@
 """Where CUDA kernels run and their arrays live: what any device offers, and a GPU through CuPy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -15,6 +16,9 @@ _FEWEST_BLOCKS = 128
 _MOST_BLOCKS = 2**20
 _FIXED_BYTES = 12 * 10**6  # of working space, which memory_limit leaves out on every device
 
+#: Returns the context in which another thread takes part in a session.
+Join = Callable[[], AbstractContextManager[None]]
+
 
 class Device(Protocol):
     """What differs between a GPU and the simulator."""
@@ -24,7 +28,7 @@ class Device(Protocol):
     def free_memory(self) -> int:
         """Return the bytes that could still be allocated."""
 
-    def session(self, budget: int) -> AbstractContextManager[None]:
+    def session(self, budget: int) -> AbstractContextManager[Join]:
         """Return the context in which a job allocates and launches."""
 
     def put(self, array: Array, dtype: Any = None) -> Array:
@@ -49,22 +53,36 @@ class GPU:
         self.xp = import_module("cupy")
 
     def free_memory(self) -> int:
-        return int(self.xp.cuda.runtime.memGetInfo()[0])
+        """The idle blocks of CuPy's own pool count as free, and its limit holds for us too."""
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        limit = pool.get_limit()  # from CUPY_GPU_MEMORY_LIMIT or `set_limit`, or else 0
+        return int(min(free, max(limit - pool.used_bytes(), 0)) if limit else free)
 
     @contextmanager
-    def session(self, budget: int) -> Iterator[None]:
+    def session(self, budget: int) -> Iterator[Join]:
         cuda = self.xp.cuda
         # Numba launches on the null stream, so CuPy must too, once the caller's input is ready.
         cuda.get_current_stream().synchronize()
-        pool = JobPool(cuda, budget + _FIXED_BYTES)
+        pool = JobPool(self.xp, min(budget + _FIXED_BYTES, max(self.free_memory(), 1)))
+        join = partial(self._on_thread, cuda.Device(), pool)
         try:
-            with cuda.Stream.null, cuda.using_allocator(pool.malloc):
-                yield
+            with join():
+                yield join
         except MemoryError as error:
             error.add_note(f"The job had a memory_limit of {budget / 1e6:.0f} MB on the GPU.")
             raise
         finally:
             pool.trim()
+
+    @contextmanager
+    def _on_thread(self, device: Any, pool: JobPool) -> Iterator[None]:
+        """Apply the settings that CuPy keeps for each thread."""
+        cuda = self.xp.cuda
+        device.use()
+        loud = import_module("cupyx").errstate(linalg="raise")  # otherwise it fails in silence
+        with cuda.Stream.null, cuda.using_allocator(pool.malloc), loud:
+            yield
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         real, bound = kernel.bind(arguments)
@@ -73,8 +91,8 @@ class GPU:
             kernel.compiled(real)[grid, kernel.threads](*bound)
 
     def cholesky(self, K: Array) -> Array:
-        with import_module("cupyx").errstate(linalg="raise"):  # otherwise it fails in silence
-            return self.xp.linalg.cholesky(K)
+        factor: Array = self.xp.linalg.cholesky(K)
+        return factor
 
     def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
         linalg = import_module("cupyx.scipy.linalg")

@@ -19,15 +19,21 @@ class JobPool:
     the blocks of a pool that is dropped before they are. So every array keeps this object alive.
     """
 
-    def __init__(self, cuda: Any, limit: int) -> None:
+    def __init__(self, cupy: Any, limit: int) -> None:
+        cuda = cupy.cuda
         self._cuda = cuda
+        self._default_pool = cupy.get_default_memory_pool()
         self._pool = cuda.MemoryPool()
         self._pool.set_limit(size=limit)
         weakref.finalize(self, _empty, self._pool, cuda.Device())
 
     def malloc(self, size: int) -> Any:
         """Allocate, for ``cupy.cuda.using_allocator``."""
-        pointer = self._pool.malloc(size)
+        try:
+            pointer = self._pool.malloc(size)
+        except MemoryError:
+            self._default_pool.free_all_blocks()  # which the budget counted as free
+            pointer = self._pool.malloc(size)
         if not size:
             return pointer
         borrower = _Borrower()

@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 
 from ..._memory import available_memory
 from ..._typing import Array
+from ._devices import Join
 from ._jit import Kernel, cuda
 
 
@@ -21,8 +22,8 @@ class Simulator:
     free_memory = staticmethod(available_memory)
     _one_launch = threading.Lock()
 
-    def session(self, budget: int) -> AbstractContextManager[None]:
-        return nullcontext()
+    def session(self, budget: int) -> AbstractContextManager[Join]:
+        return nullcontext(nullcontext)
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype, order="C")

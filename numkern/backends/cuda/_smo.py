@@ -1,4 +1,4 @@
-"""The SMO of `cpu/_smo.py` in one block, with the working set's slopes in shared memory.
+"""The SMO of `cpu/_smo.py` with a block for each problem, and its slopes in shared memory.
 
 A step costs three barriers and no launch. Each of its two searches is one atomic maximum of keys.
 """
@@ -10,8 +10,9 @@ import numpy as np
 from ..._typing import Array
 from .._interface import MAX_WORKING_SET
 from .._scalars import FLAT, move_pair, portable
-from ._jit import BLOCK, WIDE, cuda, kernel
+from ._jit import BLOCK, WIDE, cuda, helper, kernel
 
+_MOST_STEPS = 2**16  # in one launch, which Ctrl-C has to wait for
 _NOBODY = -(2**31)  # the key of a search that found nothing
 _RISE = 1
 _FALL = 2
@@ -46,44 +47,79 @@ def curvatures(
             out[i, j] = 0.0 if i == j else own + diag[j] - 2 * scale * matrix[slot, columns[j]]
 
 
-@kernel(WIDE, "real[2] f8[1] f8[1] f8[1] f8[1] float int i8[1]")
+@kernel(WIDE, "real[3] i8[1] i8[2] f8[2] f8[1] f8[1] f8[1] f8[1] f8[1] i8[1]")
 def smo(
     D: Array,
-    gradient: Array,
-    u: Array,
+    sizes: Array,
+    chosen: Array,
+    aims: Array,
     low: Array,
     high: Array,
-    tol: float,
-    max_steps: int,
-    taken: Array,
+    u: Array,
+    gradient: Array,
+    change: Array,
+    steps_left: Array,
 ) -> None:
-    # Slopes are in units of tol, which keeps their squares within float32.
+    """Improve u on the first sizes[p] terms of each chosen[p], and record their `change`.
+
+    Their gradient lies around aims[p, 0], and no slope should be left above aims[p, 1].
+    """
+    # Slopes are in units of that tolerance, which keeps their squares within float32.
     g = cuda.shared.array(MAX_WORKING_SET, D.dtype)
     freedom = cuda.shared.array(MAX_WORKING_SET, np.int8)
     keys = cuda.shared.array(2, np.int32)
     move = cuda.shared.array(2, D.dtype)
-    if cuda.blockIdx.x > 0:
-        return
+    own = cuda.threadIdx.x
+    for p in range(cuda.blockIdx.x, len(sizes), cuda.gridDim.x):
+        n = sizes[p]
+        if n == 0:
+            continue
+        terms = chosen[p]
+        tol = aims[p, 1]
+        for k in range(own, min(n + _EACH * WIDE, MAX_WORKING_SET), WIDE):
+            g[k] = 0.0
+            freedom[k] = 0
+            if k < n:
+                g[k] = (gradient[terms[k]] - aims[p, 0]) / tol
+                freedom[k] = _freedom(u, low, high, terms[k])
+                change[terms[k]] = u[terms[k]]
+        if own == 0:
+            keys[0] = _NOBODY
+        cuda.syncthreads()
+        steps = _take_steps(D[p], n, terms, tol, low, high, u, g, freedom, keys, move)
+        cuda.syncthreads()
+        for k in range(own, n, WIDE):
+            change[terms[k]] = u[terms[k]] - change[terms[k]]
+        if own == 0:
+            steps_left[p] -= steps
+
+
+@helper
+def _take_steps(
+    D: Array,
+    n: int,
+    terms: Array,
+    tol: float,
+    low: Array,
+    high: Array,
+    u: Array,
+    g: Array,
+    freedom: Array,
+    keys: Array,
+    move: Array,
+) -> int:
     real = D.dtype.type
-    n = len(u)
     own = cuda.threadIdx.x
     zero = real(0)
     one = real(1)
     flat = real(FLAT)
     lowest = real(-math.inf)
-    for k in range(own, min(n + _EACH * WIDE, MAX_WORKING_SET), WIDE):
-        g[k] = gradient[k] / tol if k < n else 0.0
-        freedom[k] = _freedom(u, low, high, k) if k < n else 0
-    if own == 0:
-        keys[0] = _NOBODY
-    cuda.syncthreads()
-
     i = 0
     j = 0
     half_step = zero
     level = zero
     steps = 0
-    while steps < max_steps:
+    while steps < _MOST_STEPS:
         Di = D[i]
         Dj = D[j]
         best = lowest
@@ -135,9 +171,9 @@ def smo(
         j = keys[1] & (MAX_WORKING_SET - 1)
         if own == 0:
             wanted = tol * np.float64(top - g[j]) / max(Di[j], flat)
-            step = move_pair(u, low, high, i, j, wanted)
-            freedom[i] = _freedom(u, low, high, i)
-            freedom[j] = _freedom(u, low, high, j)
+            step = move_pair(u, low, high, terms[i], terms[j], wanted)
+            freedom[i] = _freedom(u, low, high, terms[i])
+            freedom[j] = _freedom(u, low, high, terms[j])
             move[0] = step / (2 * tol)
             move[1] = (top + g[j]) * real(0.5)
             keys[0] = _NOBODY
@@ -145,5 +181,4 @@ def smo(
         half_step = move[0]
         level = move[1]
         steps = steps + 1
-    if own == 0:
-        taken[0] = steps
+    return steps
