@@ -145,12 +145,12 @@ FAULTS = [
     Fault("no 2 for a squared distance", "kernel_gradients", "_auto/_gradient.py",
           "(2 if term.squared else 1)", "1"),
     Fault("no targets in the likelihood's slope", "kernel_gradients", "_auto/_evidence.py",
-          "np.sqrt(targets * variance)", "np.sqrt(variance)"),
+          "xp.sqrt(targets * variance)", "xp.sqrt(variance)"),
     Fault("half of the diagonal's slope", "kernel_gradients", "_auto/_cells/_leave_one_out.py",
-          "np.sqrt(2 * errors / diagonal)", "np.sqrt(errors / diagonal)"),
+          "xp.sqrt(2 * errors / diagonal)", "xp.sqrt(errors / diagonal)"),
     Fault("a signed Manhattan distance", "learned_kernels", SCALARS,
           "if squared else abs(a - b)", "if squared else a - b"),
     Fault("ramps that do not level off", "learned_kernels", "_auto/_cells/_trend.py",
-          "np.clip(B, 0, 1, out=B)", "np.clip(B, 0, None, out=B)"),
+          "B.clip(0, 1, out=B)", "B.clip(0, None, out=B)"),
 ]
 # fmt: on

@@ -1,11 +1,11 @@
 """The losses under which a trend is fitted."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from .._typing import Array
+from ..backends import Backend, namespace
 
 _LEAST_VARIANCE = 1e-6  # of the noise, in those of y or of a class's indicator
 
@@ -20,6 +20,9 @@ class Datafit(Protocol):
     @property
     def free_targets(self) -> int:
         """How many of the columns of F can vary independently."""
+
+    def on(self, backend: Backend) -> Self:
+        """Return the loss for values that are on a backend's device."""
 
     def value(self, F: Array) -> float: ...
 
@@ -41,16 +44,20 @@ class Squares(NamedTuple):
     def free_targets(self) -> int:
         return int(self.Y.shape[1])
 
+    def on(self, backend: Backend) -> Self:
+        return self._replace(Y=backend.put(self.Y), mass=backend.put(self.mass))
+
     def value(self, F: Array) -> float:
-        return float(self.mass.sum() * self.free_targets * np.log(self._variance(F)) / 2)
+        return float(self.mass.sum() * self.free_targets * namespace(F).log(self._variance(F)) / 2)
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         curvatures = self.mass / self._variance(F)
         return curvatures[:, None] * (F - self.Y), curvatures
 
-    def _variance(self, F: Array) -> float:
+    def _variance(self, F: Array) -> Array:
         errors = ((F - self.Y) ** 2).mean(axis=1)
-        return float(np.average(errors, weights=self.mass)) + _LEAST_VARIANCE
+        variance: Array = (errors * self.mass).sum() / self.mass.sum() + _LEAST_VARIANCE
+        return variance
 
 
 class Multinomial(NamedTuple):
@@ -69,11 +76,21 @@ class Multinomial(NamedTuple):
     def free_targets(self) -> int:
         return len(self.overall) - 1
 
+    def on(self, backend: Backend) -> Self:
+        return self._replace(shares=backend.put(self.shares), mass=backend.put(self.mass))
+
     def value(self, F: Array) -> float:
-        return -float(self.mass @ (self.shares * log_softmax(F, axis=1)).sum(axis=1))
+        return -float(self.mass @ (self.shares * _log_softmax(F)).sum(axis=1))
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         """The bound is Gershgorin's, which is exact for two classes."""
-        P = softmax(F, axis=1)
+        P = namespace(F).exp(_log_softmax(F))
         curvatures = 2 * (P * (1 - P)).max(axis=1) + _LEAST_VARIANCE
         return self.mass[:, None] * (P - self.shares), self.mass * curvatures
+
+
+def _log_softmax(F: Array) -> Array:
+    xp = namespace(F)
+    shifted: Array = F - F.max(axis=1, keepdims=True)
+    shifted -= xp.log(xp.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted

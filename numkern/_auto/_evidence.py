@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._typing import Array
 from ..backends import Backend
 from ._gradient import DifferentiableGram, Evaluation
 from ._kernel import LearnedKernel
@@ -20,18 +19,19 @@ class Likelihood:
     """
 
     def __init__(self, data: TrainingSet, backend: Backend) -> None:
-        self._data = data
-        self._gram = DifferentiableGram(data, backend)
+        self._Y = backend.put(data.Y[None])
+        self._targets = data.free_targets
+        self._backend = backend
+        self._gram = DifferentiableGram(data.points[None], data.mass[None], backend)
 
     def __call__(self, kernel: LearnedKernel) -> Evaluation:
-        data = self._data
-        n = len(data)
-        targets = data.free_targets
+        xp = self._backend.xp
+        n = self._Y.shape[1]
+        targets = self._targets
         factor = self._gram.factor(kernel)
-        A = factor.solve(data.Y)
-        variance = (A * data.Y).sum(dtype=float) / (n * targets) + _LEAST_VARIANCE
-        value = (n * np.log(variance) + factor.log_determinant()) / 2
-        U: Array = np.ascontiguousarray(A.T / np.sqrt(targets * variance), np.float32)
-        by_shared, by_scale = self._gram.gradients(factor.inverse(), U)
-        weight = np.sqrt(targets)
-        return Evaluation(weight * value, weight * by_shared, weight * by_scale)
+        A = factor.solve(self._Y)
+        variance = (A * self._Y).sum(dtype=float) / (n * targets) + _LEAST_VARIANCE
+        value = (n * xp.log(variance) + factor.log_determinant()[0]) / 2
+        U = xp.ascontiguousarray(A.mT / xp.sqrt(targets * variance), A.dtype)
+        evaluation = self._gram.evaluation(value, factor.inverse(), U)
+        return Evaluation(*(np.sqrt(targets) * part for part in evaluation))

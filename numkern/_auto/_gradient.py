@@ -1,4 +1,4 @@
-"""A learned kernel's matrix on some points, and gradients in its parameters."""
+"""A learned kernel's matrices on a batch of sets of points, and gradients in its parameters."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from .._typing import Array
 from ..backends import Backend, Cholesky, to_host
 from ._kernel import LearnedKernel
 from ._ridge import JITTER, factorize
-from ._training import TrainingSet
 
 
 class Evaluation(NamedTuple):
@@ -22,42 +21,48 @@ class Evaluation(NamedTuple):
 class DifferentiableGram:
     """K + noise, for one kernel after another. It keeps its buffers, as fresh pages are slow."""
 
-    def __init__(self, data: TrainingSet, backend: Backend) -> None:
-        self._data = data
+    def __init__(self, points: Array, mass: Array, backend: Backend) -> None:
+        count, n = mass.shape
+        self._points = backend.put(points)
+        self._mass = mass
         self._backend = backend
         # Only their lower triangles are used.
-        self._terms = [backend.xp.zeros((len(data), len(data)), np.float32) for _ in range(2)]
-        self._sum = backend.xp.empty((len(data), len(data)), np.float32)
+        self._terms = [backend.xp.zeros((count, n, n), np.float32) for _ in range(2)]
+        self._sum = backend.xp.empty((count, n, n), np.float32)
 
     def factor(self, kernel: LearnedKernel) -> Cholesky:
-        """Move to a kernel, and factorise its matrix."""
+        """Move to a kernel, and factorise its matrices."""
         backend = self._backend
         self._kernel = kernel
-        self._columns = [term.columns(self._data.points, backend) for term in kernel.terms]
+        self._columns = [term.columns(self._points) for term in kernel.terms]
         for term, Z, K in zip(kernel.terms, self._columns, self._terms, strict=True):
             backend.decay(Z, Z, term.squared, term.amplitude, K, lower=True)
-        noise = kernel.ridge / self._data.mass
-        return factorize(self._matrix, 1 + kernel.variance, noise, backend)[0]
+        return factorize(self._matrices, kernel, self._mass, backend)[0]
 
-    def gradients(self, M: Array, U: Array) -> tuple[Array, Array]:
-        """Return those of ½⟨M − UᵀU, K + noise⟩, once for each `factor`.
+    def evaluation(self, value: Array, M: Array, U: Array) -> Evaluation:
+        """Return a scalar `value` with the gradients of ½⟨M − UᵀU, K + noise⟩, over the batch.
 
-        M is on the device, and only its lower triangle is read. U is on the host.
+        The arguments are on the device, and only M's lower triangles are read. Call it once for
+        each `factor`.
         """
         kernel = self._kernel
         backend = self._backend
-        on_diagonal = (to_host(M.diagonal()) - (U * U).sum(axis=0, dtype=float)) / 2
-        by_variance = on_diagonal.sum() * (1 + JITTER * np.sqrt(len(self._data)))
+        on_diagonal = (M.diagonal(axis1=1, axis2=2) - (U * U).sum(axis=1, dtype=float)) / 2
+        noise = backend.put(kernel.ridge / self._mass)
+        parts = [backend.xp.stack([value, on_diagonal.sum(), (on_diagonal * noise).sum()])]
+        for term, Z, K in zip(kernel.terms, self._columns, self._terms, strict=True):
+            parts.append(backend.decay_sums(Z, term.squared, K, M, U))
+        (fetched, trace, by_ridge), by_term = np.split(to_host(backend.xp.concatenate(parts)), [3])
+
+        by_variance = trace * (1 + JITTER * np.sqrt(self._mass.shape[1]))
         by_amplitude = []
         by_scale = []
-        for term, Z, K in zip(kernel.terms, self._columns, self._terms, strict=True):
-            sums = backend.decay_sums(Z, term.squared, K, M, backend.put(U))
+        for term, sums in zip(kernel.terms, by_term.reshape(len(kernel.terms), -1), strict=True):
             by_amplitude.append(sums[-1] + term.amplitude * by_variance)
             by_scale.append(-(2 if term.squared else 1) * sums[:-1])
-        by_ridge = on_diagonal @ (kernel.ridge / self._data.mass)
-        return np.array([*by_amplitude, by_ridge]), np.array(by_scale)
+        return Evaluation(float(fetched), np.array([*by_amplitude, by_ridge]), np.array(by_scale))
 
-    def _matrix(self) -> Array:
+    def _matrices(self) -> Array:
         self._backend.xp.add(*self._terms, out=self._sum)
         self._sum += 1
         return self._sum

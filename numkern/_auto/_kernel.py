@@ -8,7 +8,7 @@ import numpy as np
 from .._blocks import total
 from .._state import Record, check_fields, require
 from .._typing import Array
-from ..backends import Backend
+from ..backends import Backend, namespace, to_device_of
 from ._table import RANKED, SMOOTH
 
 _NO_SPREAD = 1e-12  # keeps the widths finite on a fold whose points are nearly all equal
@@ -29,17 +29,20 @@ class Decay:
         return self.view == SMOOTH
 
     def embed(self, points: Array) -> Array:
-        """Return the mapped points, in their own precision."""
-        Z = points[:, self.view]
-        return np.asarray(Z @ self.metric if self.metric.ndim == 2 else Z * self.metric)
+        """Return the mapped points, in their own precision and on their own device."""
+        Z = points[..., self.view, :]
+        metric = to_device_of(self.metric, points)
+        mapped: Array = Z @ metric if metric.ndim == 2 else Z * metric
+        return mapped
 
-    def columns(self, points: Array, backend: Backend) -> Array:
+    def columns(self, points: Array) -> Array:
         """Return the mapped points as the backend's loops take them."""
-        return backend.put(np.ascontiguousarray(self.embed(points).T))
+        columns: Array = namespace(points).ascontiguousarray(self.embed(points).mT)
+        return columns
 
     def between(self, A: Array, B: Array, backend: Backend) -> Array:
-        """Return the term's matrix on the device, given two sets of `columns`."""
-        out: Array = backend.xp.empty((A.shape[1], B.shape[1]), A.dtype)
+        """Return the term's matrices on the device, given two batches of `columns`."""
+        out: Array = backend.xp.empty((len(A), A.shape[2], B.shape[2]), A.dtype)
         backend.decay(A, B, self.squared, self.amplitude, out)
         return out
 
@@ -70,7 +73,8 @@ class LearnedKernel:
         return sum(term.amplitude for term in self.terms)
 
     def gram(self, points: Array, backend: Backend) -> Array:
-        """Return the matrix among some points, on the device."""
+        """Return the matrix among each of a batch of sets of points, on the device."""
+        points = backend.put(points)
         K = Against(self, points, backend).terms_sum(points)
         K += 1
         return K
@@ -88,17 +92,16 @@ class LearnedKernel:
 
 
 class Against:
-    """A kernel between any points and fixed ones, of the same precision."""
+    """A kernel between any points and fixed ones: batches of one precision, on the device."""
 
     def __init__(self, kernel: LearnedKernel, reference: Array, backend: Backend) -> None:
-        self._terms = [(term, term.columns(reference, backend)) for term in kernel.terms]
+        self._terms = [(term, term.columns(reference)) for term in kernel.terms]
         self._backend = backend
 
     def terms_sum(self, points: Array) -> Array:
         """Return the kernel without its constant, on the device."""
-        backend = self._backend
         return total(
-            term.between(term.columns(points, backend), reference, backend)
+            term.between(term.columns(points), reference, self._backend)
             for term, reference in self._terms
         )
 

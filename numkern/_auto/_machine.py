@@ -4,19 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-import numpy as np
-
-from .._blocks import total
-from .._operators import map_blocks
 from .._state import Record, Registry, check_fields, require
 from .._typing import Array
-from ..backends import Backend, to_host
-from ._kernel import Against, LearnedKernel
+from ..backends import Backend
+from ._expansions import batch_spreads, batch_values
+from ._kernel import LearnedKernel
 
 MODELS = Registry()
-
-_NEIGHBOURS = 3  # that tell how thin the data is; with 1, a repeat of a noisy row would seem safe
-_LEAST_NOISE = 1e-4  # of the kernel's variance, so that the spread is never zero
 
 
 class Model(Protocol):
@@ -38,43 +32,19 @@ class Model(Protocol):
 @MODELS.tagged("exact")
 @dataclass(frozen=True)
 class Machine:
-    """Implements `Model`, in float64, so that a row's result does not depend on its batch."""
+    """Implements `Model`. The last kernel gives the spreads."""
 
     points: Array
     kernels: tuple[LearnedKernel, ...]
     coefficients: Array  # (kernels, points, targets)
 
     def values(self, backend: Backend) -> Callable[[Array], Array]:
-        reference = self.points.astype(float)
-        kernels = [Against(kernel, reference, backend) for kernel in self.kernels]
-        coefficients = backend.put(self.coefficients, float)
-        constant = self.coefficients.sum(axis=(0, 1), dtype=float)
-
-        def task(points: Array) -> Array:
-            points = points.astype(float)
-            return total(
-                kernel.terms_sum(points) @ coefficients[k] for k, kernel in enumerate(kernels)
-            )
-
-        return lambda points: constant + map_blocks(task, points, len(reference), backend)
+        values = batch_values([self.points], self.kernels, self.coefficients[:, None], backend)
+        return lambda points: values(points[None])[0]
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
-        """A spread's square is the noise plus the last kernel's variogram at the nearest points.
-
-        That follows the predictive deviation, and needs no factor of K.
-        """
-        kernel = self.kernels[-1]
-        against = Against(kernel, self.points.astype(float), backend)
-        count = min(_NEIGHBOURS + skip, len(self.points))
-        noise = kernel.ridge + _LEAST_NOISE * kernel.variance
-
-        def task(points: Array) -> Array:
-            K = to_host(against.terms_sum(points.astype(float)))
-            nearest = np.sort(np.partition(K, -count, axis=1)[:, -count:], axis=1)
-            closeness = nearest[:, : count - skip].sum(axis=1) / _NEIGHBOURS
-            return np.sqrt(noise + np.maximum(kernel.variance - closeness, 0))
-
-        return lambda points: map_blocks(task, points, len(self.points), backend)
+        spreads = batch_spreads([self.points], self.kernels[-1], skip, backend)
+        return lambda points: spreads(points[None])[0]
 
     def state(self) -> Record:
         return {

@@ -5,7 +5,7 @@ out divides that by N_i·H_ii, which is 1 less its leverage. The squared hinge i
 points inside the margin, and leaving one out is exact as long as the others stay there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from .._typing import Array
 from ..backends import Backend, Cholesky, to_host
+from ._batches import padded
 from ._kernel import LearnedKernel
 from ._training import TrainingSet
 
@@ -22,6 +23,8 @@ _JITTER_GROWTH = 10
 _ATTEMPTS = 12  # by then a finite kernel matrix is diagonally dominant
 _LEAST_COMPLEMENT = 1e-12  # of a leverage, which the jitter keeps well below 1 but for rounding
 _HINGE_STEPS = 4  # of the active set; a fit that is cut short is still a ridge fit on its points
+# The weight of the points that fill up a batch. Their noise is so large that they change nothing.
+_NO_WEIGHT = 1e-24
 
 
 class Fit(NamedTuple):
@@ -38,65 +41,93 @@ class _Solution(NamedTuple):
 
 
 def factorize(
-    matrix: Callable[[], Array], diagonal: float, noise: Array, backend: Backend
+    matrices: Callable[[], Array], kernel: LearnedKernel, mass: Array, backend: Backend
 ) -> tuple[Cholesky, Array]:
-    """Return the factor of a fresh `matrix` plus its noise, and that noise with any jitter.
+    """Return the factors of a kernel's fresh `matrices` plus their noise, and that noise.
 
-    The matrix has a constant `diagonal`.
+    `mass` has a row for each matrix, on the host. The noise includes a jitter, which grows for just
+    those matrices that fail.
     """
-    jitter = JITTER * np.sqrt(len(noise)) * diagonal
+    noise = kernel.ridge / mass
+    sizes = np.count_nonzero(mass > _NO_WEIGHT, axis=1, keepdims=True)
+    jitter = JITTER * np.sqrt(sizes) * (1 + kernel.variance)
     for _ in range(_ATTEMPTS):
-        K = matrix()
-        K.reshape(-1)[:: len(K) + 1] += backend.put(noise + jitter, np.float32)
-        factor = backend.cholesky(K)
-        if factor is not None:
+        factor = backend.cholesky(matrices(), noise + jitter)
+        if not factor.failed.any():
             return factor, noise + jitter
-        jitter *= _JITTER_GROWTH
+        jitter[factor.failed] *= _JITTER_GROWTH
+        del factor  # before the next one takes its memory
     raise FloatingPointError("A kernel matrix is not finite.")
 
 
 def kernel_ridge(data: TrainingSet, kernel: LearnedKernel, backend: Backend) -> Fit:
     """Return the mean of the Gaussian process that has this kernel."""
-    return ridge_fit(data, kernel.gram(data.points, backend), kernel.ridge, backend)
+    return kernel_ridges([data], kernel, backend)[0]
 
 
-def ridge_fit(data: TrainingSet, K: Array, ridge: float, backend: Backend) -> Fit:
-    """Minimise the weighted squared error plus ridge·‖f‖²."""
-    factor, noise = factorize(K.copy, float(K[0, 0]), ridge / data.mass, backend)
-    coefficients = factor.solve(data.Y)
-    complement = noise * factor.inverse_diagonal()
-    return _held_out(
-        data, _Solution(coefficients, noise[:, None] * coefficients, complement[:, None])
-    )
+def kernel_ridges(
+    batch: Sequence[TrainingSet], kernel: LearnedKernel, backend: Backend
+) -> list[Fit]:
+    """Return the `kernel_ridge` of each training set, all at once."""
+    K = kernel.gram(padded([data.points for data in batch]), backend)
+    return ridge_fits(batch, K, kernel, backend)
 
 
-def hinge_fit(data: TrainingSet, K: Array, ridge: float, active: Array, backend: Backend) -> Fit:
-    """Like `ridge_fit`, but an error on the free side of a target costs nothing.
+def ridge_fits(
+    batch: Sequence[TrainingSet], K: Array, kernel: LearnedKernel, backend: Backend
+) -> list[Fit]:
+    """Minimise the weighted squared error plus ridge·‖f‖², given the kernel's matrices."""
+    mass = padded([data.mass for data in batch], _NO_WEIGHT)
+    factor, noise = factorize(K.copy, kernel, mass, backend)
+    solved = factor.solve(backend.put(padded([data.Y for data in batch])))
+    coefficients = to_host(backend.xp.ascontiguousarray(solved))
+    residuals = noise[..., None] * coefficients
+    complement = (noise * to_host(factor.inverse_diagonal()))[..., None]
+    return [
+        _held_out(data, _Solution(coefficients[k, : len(data)], residuals[k], complement[k]))
+        for k, data in enumerate(batch)
+    ]
+
+
+def hinge_fit(
+    data: TrainingSet, K: Array, kernel: LearnedKernel, active: Array, backend: Backend
+) -> Fit:
+    """Like a ridge fit of one set, but an error on the free side of a target costs nothing.
 
     `active` guesses, for each point and target, whether it has a cost. It is updated in place.
     """
-    solution = _Solution(
-        np.zeros(data.Y.shape, np.float32), np.empty(data.Y.shape), np.ones(data.Y.shape)
-    )
-    diagonal = float(K[0, 0])
-    for c, y in enumerate(data.Y.T):
+    xp = backend.xp
+    shape = data.Y.shape
+    solution = _Solution(xp.zeros(shape, backend.factor_dtype), xp.empty(shape), xp.ones(shape))
+    Y = backend.put(data.Y)
+    free_side = backend.put(data.free_side)
+
+    def step(c: int, is_last: bool) -> bool:
+        """Fit target c on its active points. Return whether that is the final fit."""
+        rows = np.flatnonzero(active[:, c])
+        index = backend.put(rows)
+        band = K if len(rows) == len(data) else K[:, index]
+        block = partial(xp.take, band, index, axis=2)
+        factor, noise = factorize(block, kernel, data.mass[None, rows], backend)
+        noise = backend.put(noise[0])
+        coefficients = factor.solve(Y[index, c].reshape(1, -1, 1)).ravel()
         residuals = solution.residuals[:, c]
-        for _ in range(_HINGE_STEPS):
-            rows = np.flatnonzero(active[:, c])
-            index = backend.put(rows)
-            band = K if len(rows) == len(K) else K[index]
-            block = partial(backend.xp.take, band, index, axis=1)
-            factor, noise = factorize(block, diagonal, ridge / data.mass[rows], backend)
-            coefficients = factor.solve(y[rows])
-            residuals[:] = y - to_host(backend.put(coefficients) @ band)
-            residuals[rows] = noise * coefficients
-            has_cost = data.free_side[:, c] * residuals >= 0
-            if np.array_equal(has_cost, active[:, c]) or not has_cost.any():
-                break
+        residuals[:] = Y[:, c] - coefficients @ band[0]
+        residuals[index] = noise * coefficients
+        has_cost = to_host(free_side[:, c] * residuals >= 0)
+        if has_cost.any() and not np.array_equal(has_cost, active[:, c]):
             active[:, c] = has_cost
-        solution.coefficients[rows, c] = coefficients
-        solution.complement[rows, c] = noise * factor.inverse_diagonal()
-    return _held_out(data, solution)
+            if not is_last:
+                return False
+        solution.coefficients[index, c] = coefficients
+        solution.complement[index, c] = noise * factor.inverse_diagonal()[0]
+        return True
+
+    for c in range(shape[1]):
+        for steps_left in reversed(range(_HINGE_STEPS)):
+            if step(c, is_last=not steps_left):
+                break
+    return _held_out(data, _Solution(*map(to_host, solution)))
 
 
 def _held_out(data: TrainingSet, solution: _Solution) -> Fit:

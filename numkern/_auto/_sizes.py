@@ -33,8 +33,8 @@ class Plan(NamedTuple):
 
     cell_size: int  # the most points in one exact fit, which may be all
     sample: int
-    task_bytes: int  # for one exact fit
-    at_once: int  # how many of those there is room for
+    trend_bytes: int  # those of one exact fit on the CPU, so that every device has the same trend
+    at_once: int  # how many exact fits there is room for
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,6 @@ class Sizes:
         host = self.backend.host
         candidates = self._candidates(cell_size)
         size = next(filter(self._fits, candidates), min(candidates, key=self._host_bytes))
-        task = self.task_bytes(size)
         purpose = f"Fitting {self.points} distinct rows in cells of {size}"
         if size == self.points:
             purpose = f"An exact fit on {size} distinct rows"
@@ -76,15 +75,25 @@ class Sizes:
             fewest = min(self.points, _FEWEST_SAMPLED)
             sample = min(self._sample(left + fewest * self._sample_row), self.points)
             left -= (sample - fewest) * self._sample_row
-        if host is not self.backend:
-            left = reserve(self.backend.budget, task, purpose)
-        return Plan(size, sample, task, 1 + left // task)
+        on_host = self._task_bytes(size, host)
+        if host is self.backend:
+            return Plan(size, sample, on_host, 1 + left // on_host)
+        # The host holds a batch's points and targets too, in the room of its own task and beyond.
+        at_once = (left + self._host_task_bytes(size)) // self._vector_bytes(size)
+        task = self._task_bytes(size, self.backend)
+        left = reserve(self.backend.budget, task, purpose)
+        if size < self.points:
+            reserve(self.backend.budget, on_host + sample * self._trend_row, purpose)
+        return Plan(size, sample, on_host, max(min(at_once, 1 + left // task), 1))
 
-    def task_bytes(self, points: int) -> int:
-        """Return the device's memory for one exact fit on that many points."""
-        matrices = _TASK_MATRICES + self.backend.factor_copies
+    def _task_bytes(self, points: int, backend: Backend) -> int:
+        """Return a device's memory for one exact fit on that many points."""
+        matrices = _TASK_MATRICES + backend.factor_copies
+        return matrices * _SINGLE * points**2 + self._vector_bytes(points)
+
+    def _vector_bytes(self, points: int) -> int:
         floats = points * self.columns + points * self.rows // self.points * self.targets
-        return matrices * _SINGLE * points**2 + _TASK_COPIES * FLOAT * floats
+        return _TASK_COPIES * FLOAT * floats
 
     def _candidates(self, cell_size: int | None) -> list[int]:
         if cell_size is not None:
@@ -93,8 +102,9 @@ class Sizes:
         return whole + [size for size in _CELL_SIZES if size < self.points]
 
     def _fits(self, size: int) -> bool:
+        task = self._task_bytes(size, self.backend)
         on_host = self._host_bytes(size) <= usable_memory(self.backend.host.budget)
-        return on_host and self.task_bytes(size) <= usable_memory(self.backend.budget)
+        return on_host and task <= usable_memory(self.backend.budget)
 
     def _host_bytes(self, size: int) -> int:
         """Return the least for cells of that size. Work on the sample takes the place of a cell."""
@@ -105,8 +115,12 @@ class Sizes:
             point = _POINT_COPIES * self.columns + _POINT_TARGET_COPIES * self.targets
             floats = self.points * (_POINT_FLOATS + point)
             sample = min(self.points, _FEWEST_SAMPLED)
+        return self._held + FLOAT * floats + sample * self._sample_row + self._host_task_bytes(size)
+
+    def _host_task_bytes(self, size: int) -> int:
+        """Beside a GPU, the host is allowed that one's needs, up to those of the largest cell."""
         on_host = size if self.backend.host is self.backend else min(size, _CELL_SIZES[0])
-        return self._held + FLOAT * floats + sample * self._sample_row + self.task_bytes(on_host)
+        return self._task_bytes(on_host, self.backend)
 
     def _sample(self, memory: int) -> int:
         wanted = min(max(_SAMPLED_VALUES // self._width, _ENOUGH_SAMPLED), _MOST_SAMPLED)
@@ -119,6 +133,10 @@ class Sizes:
     @property
     def _held(self) -> int:
         return FLOAT * self.table_rows * (_ROW_FLOATS + _ROW_TARGET_COPIES * self.targets)
+
+    @property
+    def _trend_row(self) -> int:
+        return FLOAT * (self.columns + _SAMPLE_TARGET_COPIES * self.targets)
 
     @property
     def _sample_row(self) -> int:

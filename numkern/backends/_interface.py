@@ -46,19 +46,26 @@ class Pairs(NamedTuple):
 
 
 class Cholesky(Protocol):
-    """The factor of a matrix K. After `inverse` or `inverse_diagonal` it is used up."""
+    """The factors of a batch of matrices K. After `inverse` or `inverse_diagonal` they are used up.
+
+    Arguments and results are on the device, with the batch on their first axis.
+    """
+
+    @property
+    def failed(self) -> Array:
+        """Which matrices are not positive definite, on the host. If any, nothing else holds."""
 
     def solve(self, Y: Array) -> Array:
-        """Return K⁻¹Y in float32. Both are on the host."""
+        """Return K⁻¹Y in `Backend.factor_dtype`, for Y of shape (batch, n, columns)."""
 
-    def log_determinant(self) -> float:
-        """Return log det K."""
+    def log_determinant(self) -> Array:
+        """Return log det K, in float64."""
 
     def inverse(self) -> Array:
-        """Return a matrix on the device whose lower triangle is that of K⁻¹."""
+        """Return matrices in `Backend.factor_dtype` whose lower triangles are those of K⁻¹."""
 
     def inverse_diagonal(self) -> Array:
-        """Return the diagonal of K⁻¹, on the host."""
+        """Return the diagonals of K⁻¹, in float64."""
 
 
 class Backend(Protocol):
@@ -85,6 +92,10 @@ class Backend(Protocol):
     stateless: bool
     #: The matrices of K's size that a `Cholesky` may hold beside K.
     factor_copies: int
+    #: The precision of a `Cholesky`.
+    factor_dtype: Any
+    #: The most entries that are worth stacking into a batch of matrices; 0 for one at a time.
+    batch_entries: int
 
     @property
     def host(self) -> "HostBackend":
@@ -146,6 +157,7 @@ class Backend(Protocol):
         """Return ``v @ matrix[slots]``."""
 
     # Dense kernels with learned scales. Points are the columns of C-ordered arrays on the device.
+    # The first axis of every array is a batch of separate problems.
 
     def decay(
         self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
@@ -160,13 +172,14 @@ class Backend(Protocol):
         """Sum w = K·(inverse − UᵀU) over j < i: times each coordinate's part of the distance
         between points i and j, and last by itself.
 
-        The arrays are float32, and K may be overwritten. The sums are on the host.
+        A and K are float32, and K may be overwritten. The other two are in `factor_dtype`. The sums
+        are over the whole batch, in float64 and on the device.
         """
 
-    def cholesky(self, K: Array) -> Cholesky | None:
-        """Factorise a float32 matrix from its lower triangle, which may be overwritten.
+    def cholesky(self, K: Array, noise: Array) -> Cholesky:
+        """Factorise K + diag(noise), from float32 lower triangles, which may be overwritten.
 
-        Return None if it is not positive definite.
+        The noise is on the host.
         """
 
     # Solvers

@@ -159,7 +159,7 @@ def test_cells_run_on_workers_and_survive_the_loss_of_one(client, data, monkeypa
         yield from track(history, cells, count - 1)
 
     monkeypatch.setattr(History, "track", kill_then_track)
-    monkeypatch.setattr("numkern._auto._cells._fit.kernel_ridge", None)  # but not on the workers
+    monkeypatch.setattr("numkern._auto._cells._fit.kernel_ridges", None)  # but not on the workers
     remote = classifier(300).fit(*lazy(X, y))
     assert killed[0] not in client.run(os.getpid).values()
     assert_allclose(remote.predict_proba(test[0]), local.predict_proba(test[0]), atol=0.01)

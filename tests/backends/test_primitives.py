@@ -103,43 +103,59 @@ def test_rows_of_a_matrix(backend, rng):
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("lower", [False, True])
 def test_decay(backend, rng, dtype, squared, lower):
-    A, B = (rng.normal(size=(n, 7)).astype(dtype) / 2 for n in (size(5, 701), size(9, 1101)))
-    A[0] = 1e6
-    K = 0.3 * np.exp(-cdist(A, B, "sqeuclidean" if squared else "cityblock").clip(max=40))
+    A, B = (rng.normal(size=(2, n, 7)).astype(dtype) / 2 for n in (size(3, 701), size(5, 1101)))
+    A[1, 0] = 1e6
+    metric = "sqeuclidean" if squared else "cityblock"
+    K = 0.3 * np.exp(-np.clip([cdist(*pair, metric) for pair in zip(A, B, strict=True)], 0, 40))
     out = backend.put(np.full(K.shape, 7, dtype))
-    backend.decay(*(backend.put(P.T.copy()) for P in (A, B)), squared, 0.3, out, lower)
-    written = np.tri(*K.shape, dtype=bool) | (not lower)
+    backend.decay(*(backend.put(P.mT.copy()) for P in (A, B)), squared, 0.3, out, lower)
+    written = np.tri(*K.shape[1:], dtype=bool) | (not lower)
     assert_allclose(to_host(out), np.where(written, K, 7), 50 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("squared", [False, True])
 def test_decay_sums(backend, rng, squared):
     n = size(7, 1101)
-    A, K, inverse, U = (rng.random((rows, n), np.float32) for rows in (3, n, n, 2))
-    weights = np.tril(K * (inverse + U.T.astype(float) @ -U), -1)
-    expected = [(weights * abs(a[:, None] - a) ** (1 + squared)).sum() for a in A] + [weights.sum()]
-    K[np.triu_indices(n)] = inverse[np.triu_indices(n)] = np.nan
+    A, K = (rng.random((2, rows, n), np.float32) for rows in (3, n))
+    inverse, U = (rng.random((2, rows, n), backend.factor_dtype) for rows in (n, 2))
+    weights = np.tril(K * (inverse + U.mT.astype(float) @ -U), -1)
+    parts = (abs(a[:, :, None] - a[:, None]) ** (1 + squared) for a in A.swapaxes(0, 1))
+    expected = [(weights * part).sum() for part in parts] + [weights.sum()]
+    upper = ~np.tri(n, k=-1, dtype=bool)
+    K[:, upper] = inverse[:, upper] = np.nan
     sums = backend.decay_sums(backend.put(A), squared, *map(backend.put, (K, inverse, U)))
-    assert_allclose(sums, expected, atol=1e-7 * np.abs(weights).sum())
+    assert_allclose(to_host(sums), expected, atol=1e-7 * np.abs(weights).sum())
 
 
-def test_cholesky(backend, rng):
+def lower_triangles(backend, K):
+    return backend.put(np.where(np.tri(K.shape[1], dtype=bool), K, 99), np.float32)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_cholesky(backend, rng, count):
     n = size(7, 301)
-    F, Y = rng.normal(size=(n, 9)), rng.normal(size=(n, 2))
-    K = F @ F.T / 9 + np.eye(n)
+    F, Y = rng.normal(size=(count, n, 9)), rng.normal(size=(count, n, 2))
+    K, noise = np.float32(F @ F.mT / 9), 1 + rng.random((count, n))
+    whole = K + noise[:, None] * np.eye(n)
+    inverse = np.linalg.inv(whole)
+    tolerance = 80 * np.finfo(backend.factor_dtype).eps
 
-    def factor(matrix):
-        return backend.cholesky(
-            backend.put(np.float32(np.tril(matrix) + np.triu(matrix * 0 + 99, 1)))
-        )
+    def factor():
+        return backend.cholesky(lower_triangles(backend, K), noise)
 
-    inverse = np.linalg.inv(K)
-    assert_allclose(factor(K).solve(Y), inverse @ Y, atol=1e-4)
-    assert_allclose(factor(K).solve(Y[:, 0]), inverse @ Y[:, 0], atol=1e-4)
-    assert_allclose(factor(K).log_determinant(), np.linalg.slogdet(K)[1], 1e-5)
-    assert_allclose(np.tril(to_host(factor(K).inverse())), np.tril(inverse), atol=1e-5)
-    assert_allclose(factor(K).inverse_diagonal(), inverse.diagonal(), 1e-5)
-    assert factor(K - 4 * np.eye(n)) is None
+    assert not factor().failed.any()
+    assert_allclose(to_host(factor().solve(backend.put(Y))), inverse @ Y, atol=10 * tolerance)
+    assert_allclose(to_host(factor().log_determinant()), np.linalg.slogdet(whole)[1], tolerance)
+    assert_allclose(np.tril(to_host(factor().inverse())), np.tril(inverse), atol=tolerance)
+    assert_allclose(to_host(factor().inverse_diagonal()), inverse.diagonal(0, 1, 2), tolerance)
+
+
+@pytest.mark.parametrize("failed", [[True], [False, True, False, True]])
+def test_cholesky_says_which_matrices_failed(backend, failed):
+    K = np.ones((len(failed), 5, 5))
+    noise = np.ones(K.shape[:2])
+    noise[failed, -1] = -0.5
+    assert_array_equal(backend.cholesky(lower_triangles(backend, K), noise).failed, failed)
 
 
 @precisions

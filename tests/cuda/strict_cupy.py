@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
-import scipy.linalg
 
+from tests.cuda import strict_dense
 from tests.cuda import strict_memory as cuda
 
 FUNCTIONS = [
@@ -20,17 +20,22 @@ FUNCTIONS = [
     "arange",
     "argsort",
     "ascontiguousarray",
+    "broadcast_to",
     "column_stack",
     "concatenate",
     "cos",
+    "diag",
     "exp",
     "eye",
     "hstack",
     "isfinite",
+    "log",
+    "maximum",
     "nonzero",
     "ones",
     "searchsorted",
     "sin",
+    "sqrt",
     "stack",
     "subtract",
     "take",
@@ -40,10 +45,12 @@ FUNCTIONS = [
     "where",
     "zeros",
 ]
-LINALG = ["eigh", "norm", "solve"]
+LINALG = ["eigh", "inv", "norm", "solve"]
 METHODS = [
     "all",
+    "argmax",
     "astype",
+    "clip",
     "copy",
     "diagonal",
     "max",
@@ -52,6 +59,7 @@ METHODS = [
     "ravel",
     "reshape",
     "sum",
+    "swapaxes",
     "trace",
 ]
 
@@ -87,6 +95,10 @@ class ndarray:
     @property
     def T(self):
         return ndarray(self.values.T)
+
+    @property
+    def mT(self):
+        return ndarray(self.values.mT)
 
     def __len__(self):
         return len(self.values)
@@ -151,6 +163,7 @@ for name in ["add", "sub", "mul", "truediv", "pow", "matmul"]:
         _define(form, _on_device(getattr(np.ndarray, form)))
 for name in ["neg", "abs", "lt", "le", "gt", "ge", "eq", "ne"]:
     _define(f"__{name}__", _on_device(getattr(np.ndarray, f"__{name}__")))
+_define("__matmul__", _on_device(strict_dense.matmul))
 for kind in (bool, int, float):
     _define(f"__{kind.__name__}__", lambda self, kind=kind: kind(self.get()))
 globals().update({name: _on_device(getattr(np, name)) for name in FUNCTIONS})
@@ -171,8 +184,10 @@ def _errstate(linalg):
 
 def _cholesky(K):
     """Like CuPy's, it fails in silence unless told to raise."""
+    traffic["factorisations"] += 1
+    traffic["waits"] += _errors["linalg"] == "raise"  # to read the status
     try:
-        return scipy.linalg.cholesky(K, lower=True, check_finite=False)
+        return strict_dense.cholesky(K)
     except np.linalg.LinAlgError:
         if _errors["linalg"] == "raise":
             raise
@@ -184,7 +199,7 @@ linalg.cholesky = _on_device(_cholesky)
 EXTENSIONS = {
     "cupyx": SimpleNamespace(errstate=_errstate),
     "cupyx.scipy.linalg": SimpleNamespace(
-        solve_triangular=_on_device(scipy.linalg.solve_triangular)
+        solve_triangular=_on_device(strict_dense.solve_triangular)
     ),
 }
 

@@ -1,6 +1,7 @@
 """From a job to its patchwork."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ..._typing import Array
 from ...backends import Backend
 from .._job import Job, Outcome
 from .._kernel import LearnedKernel
-from .._ridge import kernel_ridge
+from .._ridge import kernel_ridges
 from .._table import ENCODING_COPIES, Encoding, Points, RawTable, Views, differing_rows
 from .._training import TrainingSet
 from ._importances import column_effects
@@ -48,7 +49,7 @@ def fit_in_cells(job: Job) -> Outcome:
     kernel = shared_kernel(job, points, sample)
     scales = neighbour_scales(kernel)
     priorities = scales.reshape(2, -1).sum(axis=0)
-    ramps = Trend.of_ramps(sample.points, priorities, affordable_ramps(plan.task_bytes))
+    ramps = Trend.of_ramps(sample.points, priorities, affordable_ramps(plan.trend_bytes))
     datafit = job.judge.trend_loss(sample)
     trend, trend_held_out = fit_trend(ramps, sample, datafit, plan.at_once, job.backend)
 
@@ -131,7 +132,7 @@ def _fit_cells(
     place[judged] = np.arange(len(judged))
     groups = [cell.points for cell in cells]
     parts = [job.data.take(group) for group in groups]
-    results = points.map_groups(partial(_fit_cell, kernel), groups, parts, job.plan.at_once)
+    results = points.map_groups(partial(_fit_batch, kernel), groups, parts, job.plan.at_once)
     fits = []
     held_out = WeightedMean(len(judged), job.targets)
     for cell, part, fit in zip(cells, parts, job.history.track(results, len(cells)), strict=True):
@@ -143,9 +144,13 @@ def _fit_cells(
     return fits, held_out.result()
 
 
-def _fit_cell(
-    kernel: LearnedKernel, points: Array, part: TrainingSet, backend: Backend
-) -> _CellFit:
-    data, mean = replace(part, points=points).centered()
-    fit = kernel_ridge(data, kernel, backend)
-    return _CellFit(mean, fit.coefficients, mean + fit.held_out)
+def _fit_batch(
+    kernel: LearnedKernel, points: Sequence[Array], parts: Sequence[TrainingSet], backend: Backend
+) -> list[_CellFit]:
+    cells = (replace(part, points=own).centered() for part, own in zip(parts, points, strict=True))
+    batch, means = zip(*cells, strict=True)
+    fits = kernel_ridges(batch, kernel, backend)
+    return [
+        _CellFit(mean, fit.coefficients, mean + fit.held_out)
+        for mean, fit in zip(means, fits, strict=True)
+    ]

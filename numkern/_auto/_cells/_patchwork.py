@@ -1,19 +1,23 @@
 """The fitted model of a large table: a trend, plus a weighted mean of the cells near a point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ..._blocks import blocks, stack_rows
+from ..._operators import map_blocks
 from ..._state import Record, check_fields, require
 from ..._typing import Array
 from ...backends import Backend
+from .._batches import padded
+from .._expansions import batch_spreads, batch_values
 from .._kernel import LearnedKernel
-from .._machine import MODELS, Machine
+from .._machine import MODELS
 from ._tree import CellTree, Visit
 from ._trend import Trend
+
+_POINT_COPIES = 2  # of a batch's points, in float64: as they are, and as the terms map them
 
 
 @MODELS.tagged("cells")
@@ -31,37 +35,68 @@ class Patchwork:
     means: Array  # for each cell
 
     def values(self, backend: Backend) -> Callable[[Array], Array]:
-        def in_cell(cell: int, points: Array) -> Array:
-            return np.asarray(self.means[cell] + self._machine(cell).values(backend)(points))
+        trend = self.trend.on(backend)
+        terms, targets = self.trend.coefficients.shape
+
+        def in_cells(cells: list[int], new: Array) -> Array:
+            coefficients = padded([self.coefficients[self._entries(cell)] for cell in cells])
+            values = batch_values(self._points(cells), [self.kernel], coefficients[None], backend)
+            return np.asarray(self.means[cells, None] + values(new))
 
         def task(points: Array) -> Array:
-            parts = blocks(len(points), backend.host.tile_rows(len(self.trend.coefficients)))
-            trend = stack_rows((self.trend(points[part]) for part in parts), len(points))
-            return np.asarray(trend + self._mean(in_cell, points, trend.shape[1], backend))
+            overall = map_blocks(lambda rows: trend(backend.put(rows)), points, terms, backend)
+            return np.asarray(overall + self._mean(in_cells, points, targets, backend))
 
         return task
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
-        def in_cell(cell: int, points: Array) -> Array:
-            return self._machine(cell).spreads(backend, skip)(points)[:, None]
+        def in_cells(cells: list[int], new: Array) -> Array:
+            return batch_spreads(self._points(cells), self.kernel, skip, backend)(new)[..., None]
 
-        return lambda points: self._mean(in_cell, points, 1, backend)[:, 0]
+        return lambda points: self._mean(in_cells, points, 1, backend)[:, 0]
 
-    def _machine(self, cell: int) -> Machine:
-        entries = slice(*self.starts[cell : cell + 2])
-        points = self.points[self.members[entries]]
-        return Machine(points, (self.kernel,), self.coefficients[None, entries])
+    def _entries(self, cell: int) -> slice:
+        return slice(*self.starts[cell : cell + 2])
+
+    def _points(self, cells: list[int]) -> list[Array]:
+        return [self.points[self.members[self._entries(cell)]] for cell in cells]
 
     def _mean(
-        self, in_cell: Callable[[int, Array], Array], points: Array, width: int, backend: Backend
+        self,
+        in_cells: Callable[[list[int], Array], Array],
+        points: Array,
+        width: int,
+        backend: Backend,
     ) -> Array:
-        def task(visit: Visit) -> tuple[Visit, Array]:
-            return visit, in_cell(visit.cell, points[visit.points])
+        def task(batch: list[Visit]) -> tuple[list[Visit], Array]:
+            new = padded([points[visit.points] for visit in batch])
+            return batch, in_cells([visit.cell for visit in batch], new)
 
         mean = WeightedMean(len(points), width)
-        for visit, values in backend.map(task, self.tree.visits(points), nested=True):
-            mean.add(visit.points, self.tree.weights(visit), values)
+        for batch, results in backend.map(task, self._batches(points, backend), nested=True):
+            for visit, values in zip(batch, results, strict=True):
+                mean.add(visit.points, self.tree.weights(visit), values[: len(visit.points)])
         return mean.result()
+
+    def _batches(self, points: Array, backend: Backend) -> Iterator[list[Visit]]:
+        """Yield the points' visits, as many at a time as fill one tile once they are padded."""
+        tile = min(backend.batch_entries, backend.tile_rows(1))
+        on_host = backend.host.tile_rows(1, tile)
+        size = int(np.diff(self.starts).max())
+        point_floats = _POINT_COPIES * self.points[0].size + self.coefficients.shape[1]
+        batch: list[Visit] = []
+        most = 0
+        for visit in self.tree.visits(points):
+            most = max(most, len(visit.points))
+            floats = (len(batch) + 1) * (size + most) * point_floats
+            entries = (len(batch) + 1) * size * most
+            if batch and (floats > on_host or floats + entries > tile):
+                yield batch
+                batch = []
+                most = len(visit.points)
+            batch.append(visit)
+        if batch:
+            yield batch
 
     def state(self) -> Record:
         parts = {name: getattr(self, name).state() for name in ("kernel", "trend", "tree")}

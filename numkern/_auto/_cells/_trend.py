@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._state import Record, check_fields, require
 from ..._typing import Array
+from ...backends import Backend, namespace
 from .._table import RANKED
 
 _RAMPS_PER_COLUMN = 64
@@ -40,17 +41,23 @@ class Trend:
         highs = np.concatenate([column[1:] for column in knots])
         return cls(np.repeat(chosen, counts), lows, highs, np.empty(0))
 
+    def on(self, backend: Backend) -> Self:
+        """Return the trend for points that are on a backend's device."""
+        return type(self)(*(backend.put(getattr(self, field.name)) for field in fields(self)))
+
     def design(self, points: Array) -> Array:
         """Return a column of ones and the ramps."""
-        B = np.ones((len(points), 1 + len(self.columns)))
+        xp = namespace(points)
+        B: Array = xp.ones((len(points), 1 + len(self.columns)))
         ramps = B[:, 1:]
-        np.subtract(points[:, RANKED].take(self.columns, axis=1), self.lows, out=ramps)
+        xp.subtract(xp.take(points[:, RANKED], self.columns, axis=1), self.lows, out=ramps)
         ramps /= self.highs - self.lows
-        return np.clip(B, 0, 1, out=B)
+        return B.clip(0, 1, out=B)
 
     def __call__(self, points: Array) -> Array:
         """Return the trend's values."""
-        return np.asarray(self.design(points) @ self.coefficients)
+        values: Array = self.design(points) @ self.coefficients
+        return values
 
     def state(self) -> Record:
         """Return the fields to save."""

@@ -8,7 +8,7 @@ from ..._typing import Array
 from ...backends import Backend, to_host
 from .._judges import Judge
 from .._kernel import Decay, LearnedKernel, rms_distance
-from .._ridge import Fit, hinge_fit, ridge_fit
+from .._ridge import Fit, hinge_fit, ridge_fits
 from .._table import SMOOTH
 from .._training import TrainingSet
 
@@ -34,20 +34,20 @@ def best_ridge(data: TrainingSet, width: float, judge: Judge, backend: Backend) 
     smooth = data.points[:, SMOOTH]
     metric = np.full(smooth.shape[1], 1 / (width * rms_distance(smooth)), np.float32)
     terms = (Decay(SMOOTH, metric),)
-    K = LearnedKernel(terms, 0.0).gram(data.points, backend)
+    K = LearnedKernel(terms, 0.0).gram(data.points[None], backend)
     active = np.ones(data.Y.shape, bool)
     candidates = []
     for ridge in _RIDGES:
-        fit = _solve(data, K, ridge, active, backend)
-        loss = judge.loss(data, fit.held_out)
-        candidates.append(Candidate(LearnedKernel(terms, ridge), fit, loss))
+        kernel = LearnedKernel(terms, ridge)
+        fit = _solve(data, K, kernel, active, backend)
+        candidates.append(Candidate(kernel, fit, judge.loss(data, fit.held_out)))
     return min(candidates, key=lambda candidate: candidate.loss)
 
 
 def gaussian_fit(data: TrainingSet, kernel: LearnedKernel, backend: Backend) -> Fit:
     """Fit under the squared hinge for classes, and the squared error otherwise."""
-    K = kernel.gram(data.points, backend)
-    return _solve(data, K, kernel.ridge, np.ones(data.Y.shape, bool), backend)
+    K = kernel.gram(data.points[None], backend)
+    return _solve(data, K, kernel, np.ones(data.Y.shape, bool), backend)
 
 
 def steered_kernel(plain: LearnedKernel, data: TrainingSet, backend: Backend) -> LearnedKernel:
@@ -73,18 +73,21 @@ def _gradient_outer_product(
     plain: LearnedKernel, data: TrainingSet, Z: Array, backend: Backend
 ) -> Array:
     """Return Σ ∇f∇fᵀ over points and targets, up to a factor, in the coordinates Z."""
-    K = plain.gram(data.points, backend)
-    fit = _solve(data, K, plain.ridge, np.ones(data.Y.shape, bool), backend)
+    K = plain.gram(data.points[None], backend)
+    fit = _solve(data, K, plain, np.ones(data.Y.shape, bool), backend)
+    K = K[0].astype(backend.factor_dtype, copy=False)
     K -= 1  # the constant has no gradient
     Z = backend.put(Z)
-    G = np.zeros((Z.shape[1], Z.shape[1]))
-    for a in map(backend.put, fit.coefficients.T):
+    G = backend.xp.zeros((Z.shape[1], Z.shape[1]))
+    for a in backend.put(fit.coefficients.T):
         gradients = K @ (a[:, None] * Z) - (K @ a)[:, None] * Z
-        G += to_host(gradients.T @ gradients)
-    return G
+        G += gradients.T @ gradients
+    return to_host(G)
 
 
-def _solve(data: TrainingSet, K: Array, ridge: float, active: Array, backend: Backend) -> Fit:
+def _solve(
+    data: TrainingSet, K: Array, kernel: LearnedKernel, active: Array, backend: Backend
+) -> Fit:
     if data.has_hinge:
-        return hinge_fit(data, K, ridge, active, backend)
-    return ridge_fit(data, K, ridge, backend)
+        return hinge_fit(data, K, kernel, active, backend)
+    return ridge_fits([data], K, kernel, backend)[0]

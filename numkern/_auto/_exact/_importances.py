@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._typing import Array
-from ...backends import FAR, Backend
+from ...backends import FAR, Backend, namespace, to_host
 from .._training import TrainingSet
 from ._members import Member
 
@@ -17,37 +17,40 @@ def column_effects(
 
     `sources` says from which of the user's `width` columns each of the points' columns comes.
     """
-    host = backend.host
+    xp = backend.xp
     probes = data.shuffled()[:_PROBES]
-    donors = np.roll(probes, 1)
-    terms = [
-        (term, np.ascontiguousarray(term.embed(data.points).T)) for term in member.kernel.terms
-    ]
+    mass = backend.put(data.mass[probes])
+    donors = backend.put(np.roll(probes, 1))
+    probes = backend.put(probes)
+    coefficients = backend.put(member.fit.coefficients)
+    terms = [(term, term.columns(backend.put(data.points))) for term in member.kernel.terms]
     distances = [_distances(Z[:, probes], Z, term.squared) for term, Z in terms]
 
     def prediction(swapped: Array) -> Array:
-        K = np.zeros(distances[0].shape, np.float32)
+        K: Array = xp.zeros(distances[0].shape, np.float32)
         for (term, Z), D in zip(terms, distances, strict=True):
             own = Z[swapped]
             moved = D - _distances(own[:, probes], own, term.squared)
             moved += _distances(own[:, donors], own, term.squared)
-            K += term.amplitude * np.exp(-moved.clip(0, FAR))
-        return np.asarray(K @ member.fit.coefficients)
+            K += term.amplitude * xp.exp(-moved.clip(0, FAR))
+        values: Array = K @ coefficients
+        return values
 
     before = prediction(np.empty(0, int))
 
-    def effect(column: int) -> float:
+    def effect(column: int) -> Array:
         change = prediction(np.flatnonzero(sources == column)) - before
-        return float(data.mass[probes] @ (change**2).sum(axis=1))
+        summed: Array = mass @ (change**2).sum(axis=1)
+        return summed
 
     used = np.unique(sources)
-    return np.bincount(used, list(host.map(effect, used)), width)
+    return np.bincount(used, to_host(xp.stack(list(backend.map(effect, used)))), width)
 
 
 def _distances(A: Array, B: Array, squared: bool) -> Array:
     """Return the distances between points that are columns."""
-    out = np.zeros((A.shape[1], B.shape[1]), np.float32)
+    out: Array = namespace(A).zeros((A.shape[1], B.shape[1]), np.float32)
     for a, b in zip(A, B, strict=True):
         difference = a[:, None] - b
-        out += np.square(difference) if squared else np.abs(difference)
+        out += difference * difference if squared else abs(difference)
     return out

@@ -22,7 +22,7 @@ from ..._parallel import (
 from ..._typing import Array
 from ...backends import Backend
 from ._raw import RawTable
-from ._sources import Points
+from ._sources import GroupTask, Points
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -105,11 +105,7 @@ class _DaskPoints:
             yield from results
 
     def map_groups(
-        self,
-        task: Callable[[Array, Any, Backend], T],
-        groups: Sequence[Array],
-        own: Sequence[Any],
-        at_once: int,
+        self, task: GroupTask[T], groups: Sequence[Array], own: Sequence[Any], at_once: int
     ) -> Iterator[T]:
         """Dask deals the points out from worker to worker, and redoes what a lost one held."""
         dealt = self.array.shuffle([group.tolist() for group in groups], axis=0)
@@ -155,6 +151,6 @@ def _each_slice(task: Callable[[Array], T], size: int, points: Array) -> list[T]
     return [task(points[part]) for part in blocks(len(points), size)]
 
 
-def _run(make_backend: Callable[[], Backend], task: Callable[..., T], own: Any, points: Array) -> T:
+def _run(make_backend: Callable[[], Backend], task: GroupTask[T], own: Any, points: Array) -> T:
     with make_backend() as backend:
-        return task(points, own, backend)
+        return task([points], [own], backend)[0]

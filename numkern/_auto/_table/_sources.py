@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from ..._blocks import blocks, stack_rows
 from ..._parallel import map_in_batches
 from ..._typing import Array
 from ...backends import Backend
+from .._batches import cut_batches
 from ._raw import RawTable
 
 T = TypeVar("T")
+#: Takes a batch of groups' points, what else each has, and a backend. Returns a result for each.
+GroupTask = Callable[[Sequence[Array], Sequence[Any], Backend], list[T]]
 
 
 class Points(Protocol):
@@ -23,13 +27,9 @@ class Points(Protocol):
         """Yield `task` of consecutive blocks."""
 
     def map_groups(
-        self,
-        task: Callable[[Array, Any, Backend], T],
-        groups: Sequence[Array],
-        own: Sequence[Any],
-        at_once: int,
+        self, task: GroupTask[T], groups: Sequence[Array], own: Sequence[Any], at_once: int
     ) -> Iterator[T]:
-        """Yield ``task(points, own, backend)`` for each group. A process runs `at_once` at most."""
+        """Yield the task's result for each group. A process works on `at_once` groups at most."""
 
     def gather(self) -> Array:
         """Return all of them."""
@@ -85,16 +85,13 @@ class _LocalPoints:
         return (task(self.array[part]) for part in blocks(len(self.array), self.block_rows))
 
     def map_groups(
-        self,
-        task: Callable[[Array, Any, Backend], T],
-        groups: Sequence[Array],
-        own: Sequence[Any],
-        at_once: int,
+        self, task: GroupTask[T], groups: Sequence[Array], own: Sequence[Any], at_once: int
     ) -> Iterator[T]:
-        def run(k: int) -> T:
-            return task(self.array[groups[k]], own[k], self.backend)
+        def run(batch: slice) -> list[T]:
+            return task([self.array[group] for group in groups[batch]], own[batch], self.backend)
 
-        return map_in_batches(self.backend, run, range(len(groups)), at_once)
+        batches = cut_batches(len(groups), max(map(len, groups)), at_once, self.backend)
+        return chain.from_iterable(map_in_batches(self.backend, run, batches, at_once))
 
     def gather(self) -> Array:
         return self.array

@@ -38,6 +38,8 @@ class CPUBackend(Threads):
     pair_bytes = 5
     stateless = False
     factor_copies = 0
+    factor_dtype: Any = np.float32
+    batch_entries = 0  # each thread takes a problem of its own
 
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
@@ -111,21 +113,23 @@ class CPUBackend(Threads):
     def decay(
         self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
     ) -> None:
-        self.run(
-            lambda part: _decay.decay(A, B, squared, amplitude, lower, out, part.start, part.stop),
-            _row_tasks(out),
-        )
+        def task(item: tuple[int, slice]) -> None:
+            k, rows = item
+            _decay.decay(A[k], B[k], squared, amplitude, lower, out[k], rows.start, rows.stop)
+
+        self.run(task, _row_tasks(out))
 
     def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
-        def task(part: slice) -> Array:
-            out = np.zeros(len(A) + 1)
-            _decay.decay_sums(A, squared, K, inverse, U, out, part.start, part.stop)
+        def task(item: tuple[int, slice]) -> Array:
+            k, rows = item
+            out = np.zeros(A.shape[1] + 1)
+            _decay.decay_sums(A[k], squared, K[k], inverse[k], U[k], out, rows.start, rows.stop)
             return out
 
         return total(self.map(task, _row_tasks(K)))
 
-    def cholesky(self, K: Array) -> Cholesky | None:
-        return LapackCholesky.of(K)
+    def cholesky(self, K: Array, noise: Array) -> Cholesky:
+        return LapackCholesky(K, noise)
 
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
@@ -218,8 +222,10 @@ class CPUBackend(Threads):
         return found
 
 
-def _row_tasks(matrix: Array) -> list[slice]:
-    return blocks(len(matrix), _TASK // matrix.shape[1] + 1)
+def _row_tasks(matrices: Array) -> list[tuple[int, slice]]:
+    """Return each task's matrix, and its rows there."""
+    count, height, width = matrices.shape
+    return [(k, rows) for k in range(count) for rows in blocks(height, _TASK // width + 1)]
 
 
 class InlineBackend(CPUBackend):

@@ -21,38 +21,37 @@ _NOT_UNIT_DIAGONAL = b"N"
 
 
 class LapackCholesky:
-    """Implements `Cholesky`, in the memory of the matrix."""
+    """Implements `Cholesky`, in the memory of the matrices."""
 
-    def __init__(self, factor: Array) -> None:
-        self._factor = factor
-
-    @classmethod
-    def of(cls, K: Array) -> "LapackCholesky | None":
-        """Return the factor, or None if K is not positive definite."""
-        if K.dtype != np.float32 or not K.flags.c_contiguous or K.shape != (len(K), len(K)):
-            raise TypeError("K must be a square C-ordered matrix of float32.")
-        return None if _lapack("spotrf", _LOWER, len(K), K, len(K)) else cls(K)
+    def __init__(self, K: Array, noise: Array) -> None:
+        count, n = noise.shape
+        if K.dtype != np.float32 or not K.flags.c_contiguous or K.shape != (count, n, n):
+            raise TypeError("K must be a C-ordered batch of square matrices of float32.")
+        K.reshape(count, -1)[:, :: n + 1] += noise.astype(np.float32)
+        self.failed = np.array([_lapack("spotrf", _LOWER, n, L, n) != 0 for L in K])
+        self._factors = K
 
     def solve(self, Y: Array) -> Array:
-        n = len(self._factor)
-        columns = np.array(Y.T, np.float32, order="C").reshape(-1, n)
-        _lapack("spotrs", _LOWER, n, len(columns), self._factor, n, columns, n)
-        return columns.T.reshape(Y.shape)
+        solutions = np.array(Y.mT, np.float32, order="C")
+        for L, columns in zip(self._factors, solutions, strict=True):
+            _lapack("spotrs", _LOWER, len(L), len(columns), L, len(L), columns, len(L))
+        return solutions.mT
 
-    def log_determinant(self) -> float:
-        return 2 * float(np.log(self._factor.diagonal()).sum(dtype=np.float64))
+    def log_determinant(self) -> Array:
+        pivots = self._factors.diagonal(axis1=1, axis2=2)
+        return np.asarray(2 * np.log(pivots).sum(axis=1, dtype=np.float64))
 
     def inverse(self) -> Array:
-        n = len(self._factor)
-        _lapack("spotri", _LOWER, n, self._factor, n)
-        return self._factor
+        for L in self._factors:
+            _lapack("spotri", _LOWER, len(L), L, len(L))
+        return self._factors
 
     def inverse_diagonal(self) -> Array:
-        n = len(self._factor)
-        _lapack("strtri", _LOWER, _NOT_UNIT_DIAGONAL, n, self._factor, n)
-        out = np.zeros(n)
-        _add_column_squares(self._factor, out)
-        return out
+        diagonals = np.zeros(self._factors.shape[:2])
+        for L, diagonal in zip(self._factors, diagonals, strict=True):
+            _lapack("strtri", _LOWER, _NOT_UNIT_DIAGONAL, len(L), L, len(L))
+            _add_column_squares(L, diagonal)
+        return diagonals
 
 
 @jit

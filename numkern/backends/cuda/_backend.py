@@ -34,7 +34,10 @@ class CUDABackend:
     groups_per_shard = 64
     pair_bytes = 17
     stateless = False
-    factor_copies = 5  # the factor, the identity, the solve's copies of both, and the inverse
+    # Three in float64 and a mask: K + noise, CuPy's copy of that, and the copy's lower triangle.
+    factor_copies = 7
+    factor_dtype: Any = np.float64
+    batch_entries = 2**28  # over a hundred cells, whose factors Ctrl-C has to wait for
 
     def __init__(self, device: Device, host: HostBackend, budget: int) -> None:
         self.host = host
@@ -127,19 +130,18 @@ class CUDABackend:
     def decay(
         self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
     ) -> None:
-        self._launch(_decay.decay, len(out), A, B, squared, amplitude, lower, out)
+        self._launch(_decay.decay, len(out) * out.shape[1], A, B, squared, amplitude, lower, out)
 
     def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
-        self._launch(_decay.weigh_pairs, len(K), K, inverse, U)
-        out = self.xp.empty((len(A) + 1, len(K)))
+        count, coordinates, n = A.shape
+        self._launch(_decay.weigh_pairs, count * n, K, inverse, U)
+        out = self.xp.empty((coordinates + 1, count * n))
         self._launch(_decay.separation_sums, _blocks(out.size), A, squared, K, out)
-        return to_host(out.sum(axis=1))
+        sums: Array = out.sum(axis=1)
+        return sums
 
-    def cholesky(self, K: Array) -> Cholesky | None:
-        try:
-            return DeviceCholesky(self._device.cholesky(K), self._device)
-        except np.linalg.LinAlgError:
-            return None
+    def cholesky(self, K: Array, noise: Array) -> Cholesky:
+        return DeviceCholesky(K, noise, self._device)
 
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array

@@ -7,37 +7,48 @@ from .._scalars import FAR, separation
 from ._jit import BLOCK, cuda, kernel
 
 
-@kernel(BLOCK, "real[2] real[2] int float int real[2]")
+@kernel(BLOCK, "real[3] real[3] int float int real[3]")
 def decay(A: Array, B: Array, squared: bool, amplitude: float, lower: bool, out: Array) -> None:
     real = out.dtype.type
-    for i in range(cuda.blockIdx.x, len(out), cuda.gridDim.x):
-        for j in range(cuda.threadIdx.x, i + 1 if lower else out.shape[1], BLOCK):
+    count, height, width = out.shape
+    for row in range(cuda.blockIdx.x, count * height, cuda.gridDim.x):
+        k = row // height
+        i = row % height
+        for j in range(cuda.threadIdx.x, i + 1 if lower else width, BLOCK):
             distance = real(0)
-            for q in range(len(A)):
-                distance += separation(A[q, i], B[q, j], squared)
-            out[i, j] = real(amplitude) * math.exp(-min(distance, real(FAR)))
+            for q in range(A.shape[1]):
+                distance += separation(A[k, q, i], B[k, q, j], squared)
+            out[k, i, j] = real(amplitude) * math.exp(-min(distance, real(FAR)))
 
 
-@kernel(BLOCK, "f4[2] f4[2] f4[2]")
+@kernel(BLOCK, "f4[3] f8[3] f8[3]")
 def weigh_pairs(K: Array, inverse: Array, U: Array) -> None:
     """Multiply K by inverse − UᵀU, below the diagonal."""
-    for i in range(cuda.blockIdx.x, len(K), cuda.gridDim.x):
+    count, columns, n = U.shape
+    for row in range(cuda.blockIdx.x, count * n, cuda.gridDim.x):
+        k = row // n
+        i = row % n
         for j in range(cuda.threadIdx.x, i, BLOCK):
-            weight = inverse[i, j]
-            for c in range(len(U)):
-                weight -= U[c, i] * U[c, j]
-            K[i, j] *= weight
+            weight = inverse[k, i, j]
+            for c in range(columns):
+                weight -= U[k, c, i] * U[k, c, j]
+            K[k, i, j] *= weight
 
 
-@kernel(BLOCK, "f4[2] int f4[2] f8[2]")
+@kernel(BLOCK, "f4[3] int f4[3] f8[2]")
 def separation_sums(A: Array, squared: bool, weights: Array, out: Array) -> None:
-    """Set out[q, j] to the sum down column j, below the diagonal. The last row is a plain sum."""
-    n = len(weights)
+    """Set out[q, k·n + j] to the sum down column j of matrix k, below the diagonal.
+
+    The last row is a plain sum.
+    """
+    count, coordinates, n = A.shape
     first = cuda.blockIdx.x * BLOCK + cuda.threadIdx.x
-    for item in range(first, len(out) * n, cuda.gridDim.x * BLOCK):
-        q = item // n
+    for item in range(first, len(out) * count * n, cuda.gridDim.x * BLOCK):
+        q = item // (count * n)
+        k = item // n % count
         j = item % n
         total = 0.0
         for i in range(j + 1, n):
-            total += weights[i, j] * (separation(A[q, i], A[q, j], squared) if q < len(A) else 1.0)
-        out[q, j] = total
+            part = separation(A[k, q, i], A[k, q, j], squared) if q < coordinates else 1.0
+            total += weights[k, i, j] * part
+        out[q, k * n + j] = total

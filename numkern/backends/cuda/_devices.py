@@ -34,10 +34,13 @@ class Device(Protocol):
         """Run a kernel that has work for that many blocks."""
 
     def cholesky(self, K: Array) -> Array:
-        """Return the lower factor of K, from its lower triangle, or raise NumPy's LinAlgError."""
+        """Return the lower factor of K, from its lower triangle, or raise NumPy's LinAlgError.
+
+        K may be a batch, which fails as a whole.
+        """
 
     def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
-        """Return L⁻¹B, or L⁻ᵀB, for a lower triangular L."""
+        """Return L⁻¹B, or L⁻ᵀB, for a lower triangular L or a batch of them."""
 
 
 class GPU:
@@ -78,4 +81,6 @@ class GPU:
 
     def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
         linalg = import_module("cupyx.scipy.linalg")
+        if L.ndim == 2:  # CuPy copies a single matrix, unless it is in Fortran's order
+            return linalg.solve_triangular(L.T, B, trans=int(not transposed), lower=False)
         return linalg.solve_triangular(L, B, trans=int(transposed), lower=True)

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..._memory import available_memory
 from ..._typing import Array
@@ -31,7 +30,7 @@ class Simulator:
         return np.linalg.cholesky(K)
 
     def solve_lower(self, L: Array, B: Array, transposed: bool) -> Array:
-        return solve_triangular(L, B, trans=int(transposed), lower=True)
+        return np.linalg.solve(L.mT if transposed else L, B)
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         thread = _Thread(kernel.function, kernel.bind(arguments)[1])

@@ -1,0 +1,82 @@
+"""Evaluating a batch of kernel machines, each on new points of its own.
+
+It is in float64, so that a row's result does not depend on the others.
+"""
+
+from collections.abc import Callable, Sequence
+
+from .._blocks import total
+from .._operators import map_blocks
+from .._typing import Array
+from ..backends import Backend
+from ._batches import padded
+from ._kernel import Against, LearnedKernel
+
+_NEIGHBOURS = 3  # that tell how thin the data is; with 1, a repeat of a noisy row would seem safe
+_LEAST_NOISE = 1e-4  # of the kernel's variance, so that the spread is never zero
+_NOWHERE = 1e18  # the coordinates of the points that fill up a batch, which no kernel reaches
+
+#: From a batch of sets of points to their results, both on the host.
+BatchMap = Callable[[Array], Array]
+
+
+def batch_values(
+    points: Sequence[Array], kernels: Sequence[LearnedKernel], coefficients: Array, backend: Backend
+) -> BatchMap:
+    """Return the map to the machines' predicted targets.
+
+    Each machine has its `points`. `coefficients` has the shape (kernels, batch, points, targets).
+    """
+    reference = _reference(points, backend)
+    against = [Against(kernel, reference, backend) for kernel in kernels]
+    weights = backend.put(coefficients, float)
+    constants = coefficients.sum(axis=(0, 2), dtype=float)[:, None]
+
+    def task(new: Array) -> Array:
+        return total(kernel.terms_sum(new) @ weights[k] for k, kernel in enumerate(against))
+
+    size = reference.shape[1]
+    return lambda new: constants + _in_tiles(task, new, size, backend)
+
+
+def batch_spreads(
+    points: Sequence[Array], kernel: LearnedKernel, skip: int, backend: Backend
+) -> BatchMap:
+    """Return the map to the machines' spreads, without the `skip` nearest of their `points`.
+
+    A spread's square is the noise plus the kernel's variogram at the nearest points. That follows
+    the predictive deviation, and needs no factor of K.
+    """
+    xp = backend.xp
+    against = Against(kernel, _reference(points, backend), backend)
+    size = max(map(len, points))
+    noise = kernel.ridge + _LEAST_NOISE * kernel.variance
+
+    def task(new: Array) -> Array:
+        K = against.terms_sum(new).reshape(-1, size)
+        rows = xp.arange(len(K))
+        closeness = xp.zeros(len(K))
+        for rank in range(skip + _NEIGHBOURS):
+            nearest = K.argmax(axis=1)
+            if rank >= skip:
+                closeness += K[rows, nearest]
+            K[rows, nearest] = 0
+        spreads: Array = xp.sqrt(noise + xp.maximum(kernel.variance - closeness / _NEIGHBOURS, 0))
+        return spreads.reshape(new.shape[:2])
+
+    return lambda new: _in_tiles(task, new, size, backend)
+
+
+def _reference(points: Sequence[Array], backend: Backend) -> Array:
+    return backend.put(padded(points, _NOWHERE)).astype(float)
+
+
+def _in_tiles(task: Callable[[Array], Array], new: Array, size: int, backend: Backend) -> Array:
+    """Run `task` on the device, on some of each machine's new points at a time."""
+
+    def run(rows: Array) -> Array:
+        result = task(backend.put(rows.swapaxes(0, 1)).astype(float))
+        by_row: Array = backend.xp.ascontiguousarray(result.swapaxes(0, 1))
+        return by_row
+
+    return map_blocks(run, new.swapaxes(0, 1), len(new) * size, backend).swapaxes(0, 1)
