@@ -5,14 +5,16 @@ loop, and a leak. These arrays refuse to mix with NumPy's, and count their memor
 """
 
 import operator
+import threading
 import weakref
 from collections import Counter
 from contextlib import contextmanager
+from functools import wraps
 from types import SimpleNamespace
 
 import numpy as np
-import scipy.linalg
 
+from tests.cuda import strict_dense
 from tests.cuda import strict_memory as cuda
 
 FUNCTIONS = [
@@ -20,19 +22,25 @@ FUNCTIONS = [
     "arange",
     "argsort",
     "ascontiguousarray",
+    "broadcast_to",
     "column_stack",
     "concatenate",
     "cos",
+    "diag",
     "dot",
     "exp",
     "eye",
     "full",
     "hstack",
     "isfinite",
+    "lexsort",
+    "log",
+    "maximum",
     "nonzero",
     "ones",
     "searchsorted",
     "sin",
+    "sqrt",
     "stack",
     "subtract",
     "take",
@@ -42,10 +50,11 @@ FUNCTIONS = [
     "where",
     "zeros",
 ]
-LINALG = ["eigh", "norm", "solve"]
 METHODS = [
     "all",
+    "argmax",
     "astype",
+    "clip",
     "copy",
     "diagonal",
     "max",
@@ -58,7 +67,12 @@ METHODS = [
     "trace",
 ]
 
-#: Bytes that went "up" and "down", and the numbers of "launches" and of "waits" for a result.
+VIEWS = ["broadcast_to", "diagonal", "ravel", "reshape", "swapaxes"]
+# CuPy reads a size or a status, or sorts through Thrust, and so waits.
+WAITING = ["argsort", "eigh", "lexsort", "nonzero"]
+
+#: Bytes that went "up" and "down"; and the numbers of "launches" of our kernels, of "calls" to
+#: CuPy's, of "uploads", and of "waits" for a result.
 traffic = Counter()
 _allocations = weakref.WeakValueDictionary()  # by the id of the NumPy array that owns the memory
 
@@ -91,6 +105,10 @@ class ndarray:
     def T(self):
         return ndarray(self.values.T)
 
+    @property
+    def mT(self):
+        return ndarray(self.values.mT)
+
     def __len__(self):
         return len(self.values)
 
@@ -98,9 +116,12 @@ class ndarray:
         return (self[k] for k in range(len(self)))
 
     def __getitem__(self, index):
-        return ndarray(self.values[_index(index)])
+        result = self.values[_index(index)]
+        traffic["calls"] += not np.may_share_memory(result, self.values) and np.ndim(result) > 0
+        return ndarray(result)
 
     def __setitem__(self, index, value):
+        traffic["calls"] += 1
         self.values[_index(index)] = _unwrap(value)
 
     def get(self):
@@ -111,14 +132,18 @@ class ndarray:
 
     def set(self, array):
         assert (type(array), array.dtype, array.shape) == (np.ndarray, self.dtype, self.shape)
-        traffic["up"] += self.nbytes
+        traffic.update(up=self.nbytes, uploads=1)
         self.values[...] = array
 
 
 def _index(index):
-    """CuPy takes indices from the host too."""
+    """CuPy takes indices from the host too, and waits for the count of a mask."""
     parts = index if isinstance(index, tuple) else (index,)
-    traffic["up"] += sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
+    for part in parts:
+        if isinstance(part, np.ndarray | list):
+            traffic.update(up=np.asarray(part).nbytes, uploads=1)
+        if getattr(part, "dtype", None) == np.bool_:
+            traffic["waits"] += 1
     return tuple(part.values if isinstance(part, ndarray) else part for part in parts)
 
 
@@ -134,6 +159,8 @@ def _unwrap(value):
 
 def _on_device(function):
     def call(*args, **kwargs):
+        traffic["calls"] += function.__name__ not in VIEWS
+        traffic["waits"] += function.__name__ in WAITING
         with np.errstate(all="ignore"):
             result = function(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()})
         return tuple(map(ndarray, result)) if isinstance(result, tuple) else ndarray(result)
@@ -154,40 +181,57 @@ for name in ["add", "sub", "mul", "truediv", "pow", "matmul"]:
         _define(form, _on_device(getattr(np.ndarray, form)))
 for name in ["neg", "abs", "lt", "le", "gt", "ge", "eq", "ne"]:
     _define(f"__{name}__", _on_device(getattr(np.ndarray, f"__{name}__")))
+_define("__matmul__", _on_device(strict_dense.matmul))
 for kind in (bool, int, float):
     _define(f"__{kind.__name__}__", lambda self, kind=kind: kind(self.get()))
 globals().update({name: _on_device(getattr(np, name)) for name in FUNCTIONS})
-linalg = SimpleNamespace(**{name: _on_device(getattr(np.linalg, name)) for name in LINALG})
 
 
-_errors = {"linalg": "ignore"}
+class _Errors(threading.local):
+    linalg = "ignore"
+
+
+_errors = _Errors()
 
 
 @contextmanager
 def _errstate(linalg):
-    before, _errors["linalg"] = _errors["linalg"], linalg
+    before, _errors.linalg = _errors.linalg, linalg
     try:
         yield
     finally:
-        _errors["linalg"] = before
+        _errors.linalg = before
 
 
-def _cholesky(K):
-    """Like CuPy's, it fails in silence unless told to raise."""
-    try:
-        return scipy.linalg.cholesky(K, lower=True, check_finite=False)
-    except np.linalg.LinAlgError:
-        if _errors["linalg"] == "raise":
-            raise
-        return np.full_like(K, np.nan)
+def _silent(function, garbage):
+    """Like CuPy's linear algebra, return `garbage` on a failure, unless told to wait and raise."""
+
+    @wraps(function)
+    def call(*arrays):
+        traffic["factorisations"] += function is strict_dense.cholesky
+        traffic["waits"] += _errors.linalg == "raise"
+        try:
+            return function(*arrays)
+        except np.linalg.LinAlgError:
+            if _errors.linalg == "raise":
+                raise
+            return garbage(arrays[-1])
+
+    return _on_device(call)
 
 
-linalg.cholesky = _on_device(_cholesky)
+linalg = SimpleNamespace(
+    cholesky=_silent(strict_dense.cholesky, np.ones_like),
+    eigh=_silent(np.linalg.eigh, lambda A: (np.ones(len(A)), np.ones_like(A))),
+    inv=_silent(np.linalg.inv, np.ones_like),
+    norm=_on_device(np.linalg.norm),
+    solve=_silent(np.linalg.solve, np.ones_like),
+)
 #: The modules of `cupyx`, by their names.
 EXTENSIONS = {
     "cupyx": SimpleNamespace(errstate=_errstate),
     "cupyx.scipy.linalg": SimpleNamespace(
-        solve_triangular=_on_device(scipy.linalg.solve_triangular)
+        solve_triangular=_on_device(strict_dense.solve_triangular)
     ),
 }
 
