@@ -10,7 +10,7 @@ import numpy as np
 
 from .._blocks import blocks
 from .._typing import Array, Matrix
-from ..backends import Backend, KernelMap, RowTerms, namespace, on_gpu, to_device_of
+from ..backends import Backend, KernelMap, RowTerms, on_gpu, to_device_of
 from ._far_rows import without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
@@ -118,9 +118,10 @@ class KernelSet:
         for j, link, _, _ in self.passes:
             with np.errstate(over="ignore", invalid="ignore"):
                 shift, scale = link.row_terms(self.evaluators[j], data[j])
-            if not namespace(shift).isfinite(shift).all():
-                raise ValueError(TOO_LARGE)
             terms.append(RowTerms(self.backend.put(shift), self.backend.put(scale)))
+        xp = self.backend.xp
+        if not xp.isfinite(xp.concatenate([shift for shift, _ in terms])).all():
+            raise ValueError(TOO_LARGE)
         return PreparedRows(data, terms)
 
     def diag(self, rows: PreparedRows) -> Array:

@@ -17,6 +17,7 @@ from ..backends import (
     KernelMap,
     RowTerms,
     namespace,
+    to_device_of,
     to_host,
 )
 from ._pairwise import NOT_SHIFT_INVARIANT, Evaluator
@@ -140,8 +141,8 @@ class Power(Link):
         return RowTerms(shift, xp.where(own > _NO_DIRECTION * about_origin, own, np.inf) ** -0.5)
 
     def diag(self, parameters: Array, evaluator: Evaluator, A: Any, terms: RowTerms) -> Array:
-        own = self.gamma * to_host(evaluator.diag(A)) + 2 * to_host(terms.shift)
-        base = own * to_host(terms.scale) ** 2
+        own = self.gamma * to_device_of(evaluator.diag(A), terms.shift) + 2 * terms.shift
+        base = to_host(own * terms.scale**2)
         return np.asarray(base ** parameters[:, None])
 
     def error_factors(self, parameters: Array, terms: RowTerms) -> Array:

@@ -36,7 +36,7 @@ class CUDABackend:
     workers = 1
     groups_per_shard = 64
     largest_block = inf
-    factored_rows = 2048
+    factored_rows = 4096
     pair_bytes = 17
     stateless = False
     # Three in float64 and a mask: K + noise, CuPy's copy of that, and the copy's lower triangle.

@@ -15,7 +15,7 @@ from ._jit import BLOCK, WARP, WIDE, cuda, helper, kernel
 _MARGIN = 0.7
 # but at no less than a share of the steepest one, by whether the working set holds every term.
 _DEEPEST_CUT_OF_ALL = 1e-6
-_DEEPEST_CUT_OF_SOME = 0.02
+_DEEPEST_CUT_OF_SOME = 0.1
 _ROUND_CHARGE = 4  # a round counts as one more step for each of this many places, so that all end
 
 _LEVELS = 2**16  # into which slopes are sorted
