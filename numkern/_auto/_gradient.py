@@ -48,8 +48,8 @@ class DifferentiableGram:
         kernel = self._kernel
         backend = self._backend
         on_diagonal = (M.diagonal(axis1=1, axis2=2) - (U * U).sum(axis=1, dtype=float)) / 2
-        noise = backend.put(kernel.ridge / self._mass)
-        parts = [backend.xp.stack([value, on_diagonal.sum(), (on_diagonal * noise).sum()])]
+        noise = backend.put(kernel.ridge / self._mass.ravel())
+        parts = [backend.xp.stack([value, on_diagonal.sum(), on_diagonal.ravel() @ noise])]
         for term, Z, K in zip(kernel.terms, self._columns, self._terms, strict=True):
             parts.append(backend.decay_sums(Z, term.squared, K, M, U))
         (fetched, trace, by_ridge), by_term = np.split(to_host(backend.xp.concatenate(parts)), [3])
