@@ -5,9 +5,11 @@ loop, and a leak. These arrays refuse to mix with NumPy's, and count their memor
 """
 
 import operator
+import threading
 import weakref
 from collections import Counter
 from contextlib import contextmanager
+from functools import wraps
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,10 +27,13 @@ FUNCTIONS = [
     "concatenate",
     "cos",
     "diag",
+    "dot",
     "exp",
     "eye",
+    "full",
     "hstack",
     "isfinite",
+    "lexsort",
     "log",
     "maximum",
     "nonzero",
@@ -45,7 +50,6 @@ FUNCTIONS = [
     "where",
     "zeros",
 ]
-LINALG = ["eigh", "inv", "norm", "solve"]
 METHODS = [
     "all",
     "argmax",
@@ -63,7 +67,12 @@ METHODS = [
     "trace",
 ]
 
-#: Bytes that went "up" and "down", and the numbers of "launches" and of "waits" for a result.
+VIEWS = ["broadcast_to", "diagonal", "ravel", "reshape", "swapaxes"]
+# CuPy reads a size or a status, or sorts through Thrust, and so waits.
+WAITING = ["argsort", "eigh", "lexsort", "nonzero"]
+
+#: Bytes that went "up" and "down"; and the numbers of "launches" of our kernels, of "calls" to
+#: CuPy's, of "uploads", and of "waits" for a result.
 traffic = Counter()
 _allocations = weakref.WeakValueDictionary()  # by the id of the NumPy array that owns the memory
 
@@ -107,9 +116,12 @@ class ndarray:
         return (self[k] for k in range(len(self)))
 
     def __getitem__(self, index):
-        return ndarray(self.values[_index(index)])
+        result = self.values[_index(index)]
+        traffic["calls"] += not np.may_share_memory(result, self.values) and np.ndim(result) > 0
+        return ndarray(result)
 
     def __setitem__(self, index, value):
+        traffic["calls"] += 1
         self.values[_index(index)] = _unwrap(value)
 
     def get(self):
@@ -120,14 +132,18 @@ class ndarray:
 
     def set(self, array):
         assert (type(array), array.dtype, array.shape) == (np.ndarray, self.dtype, self.shape)
-        traffic["up"] += self.nbytes
+        traffic.update(up=self.nbytes, uploads=1)
         self.values[...] = array
 
 
 def _index(index):
-    """CuPy takes indices from the host too."""
+    """CuPy takes indices from the host too, and waits for the count of a mask."""
     parts = index if isinstance(index, tuple) else (index,)
-    traffic["up"] += sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
+    for part in parts:
+        if isinstance(part, np.ndarray | list):
+            traffic.update(up=np.asarray(part).nbytes, uploads=1)
+        if getattr(part, "dtype", None) == np.bool_:
+            traffic["waits"] += 1
     return tuple(part.values if isinstance(part, ndarray) else part for part in parts)
 
 
@@ -143,6 +159,8 @@ def _unwrap(value):
 
 def _on_device(function):
     def call(*args, **kwargs):
+        traffic["calls"] += function.__name__ not in VIEWS
+        traffic["waits"] += function.__name__ in WAITING
         with np.errstate(all="ignore"):
             result = function(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()})
         return tuple(map(ndarray, result)) if isinstance(result, tuple) else ndarray(result)
@@ -167,34 +185,48 @@ _define("__matmul__", _on_device(strict_dense.matmul))
 for kind in (bool, int, float):
     _define(f"__{kind.__name__}__", lambda self, kind=kind: kind(self.get()))
 globals().update({name: _on_device(getattr(np, name)) for name in FUNCTIONS})
-linalg = SimpleNamespace(**{name: _on_device(getattr(np.linalg, name)) for name in LINALG})
 
 
-_errors = {"linalg": "ignore"}
+class _Errors(threading.local):
+    linalg = "ignore"
+
+
+_errors = _Errors()
 
 
 @contextmanager
 def _errstate(linalg):
-    before, _errors["linalg"] = _errors["linalg"], linalg
+    before, _errors.linalg = _errors.linalg, linalg
     try:
         yield
     finally:
-        _errors["linalg"] = before
+        _errors.linalg = before
 
 
-def _cholesky(K):
-    """Like CuPy's, it fails in silence unless told to raise."""
-    traffic["factorisations"] += 1
-    traffic["waits"] += _errors["linalg"] == "raise"  # to read the status
-    try:
-        return strict_dense.cholesky(K)
-    except np.linalg.LinAlgError:
-        if _errors["linalg"] == "raise":
-            raise
-        return np.full_like(K, np.nan)
+def _silent(function, garbage):
+    """Like CuPy's linear algebra, return `garbage` on a failure, unless told to wait and raise."""
+
+    @wraps(function)
+    def call(*arrays):
+        traffic["factorisations"] += function is strict_dense.cholesky
+        traffic["waits"] += _errors.linalg == "raise"
+        try:
+            return function(*arrays)
+        except np.linalg.LinAlgError:
+            if _errors.linalg == "raise":
+                raise
+            return garbage(arrays[-1])
+
+    return _on_device(call)
 
 
-linalg.cholesky = _on_device(_cholesky)
+linalg = SimpleNamespace(
+    cholesky=_silent(strict_dense.cholesky, np.ones_like),
+    eigh=_silent(np.linalg.eigh, lambda A: (np.ones(len(A)), np.ones_like(A))),
+    inv=_silent(np.linalg.inv, np.ones_like),
+    norm=_on_device(np.linalg.norm),
+    solve=_silent(np.linalg.solve, np.ones_like),
+)
 #: The modules of `cupyx`, by their names.
 EXTENSIONS = {
     "cupyx": SimpleNamespace(errstate=_errstate),
@@ -202,6 +234,10 @@ EXTENSIONS = {
         solve_triangular=_on_device(strict_dense.solve_triangular)
     ),
 }
+
+
+def get_default_memory_pool():
+    return cuda.default_pool
 
 
 def empty(shape, dtype=float):
