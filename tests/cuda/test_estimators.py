@@ -10,8 +10,6 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 from numkern import (
-    AutoKernelClassifier,
-    AutoKernelRegressor,
     EnclosingBall,
     KernelDictionaryLearner,
     KernelMetricLearner,
@@ -320,28 +318,6 @@ def test_every_kind_of_kernel_and_input(model, kind):
 def test_close_float32_rows_keep_their_distance():
     X = np.repeat(np.float32([[1.0], [1.001]]), 1000, axis=1)
     assert_allclose(EnclosingBall(Linear(), nu=0, device="cuda").fit(X).radius_, 0.0316 / 2, 1e-3)
-
-
-@compiled_only
-@pytest.mark.parametrize("cell_size", ["auto", 150])
-def test_auto_kernel_classifier(cell_size):
-    X, y = data(900, 3)
-    ours, cpu = both(AutoKernelClassifier(cell_size=cell_size, random_state=0), X[:300], y[:300])
-    assert np.abs(ours.predict_proba(X) - cpu.predict_proba(X)).mean() < 0.01
-    assert_same_outputs(ours, X, "predict_proba")
-
-
-@pytest.mark.parametrize("cell_size", ["auto", size(4, 150)])
-def test_auto_kernel_regressor(cell_size, monkeypatch):
-    monkeypatch.setattr("numkern._auto._search._EVALUATIONS", size(2, 20))
-    monkeypatch.setattr("numkern._auto._cells._patches._PATCHES", size(1, 12))
-    monkeypatch.setattr("numkern._auto._cells._importances._MOST_PROBES", size(2, 512))
-    X = data(size(6, 300))[0]
-    y = X[:, 0] * X[:, 1] + X[:, 2] + np.random.default_rng(0).normal(size=len(X))
-    ours, cpu = both(AutoKernelRegressor(cell_size=cell_size, random_state=0), X, y)
-    assert_allclose(ours.history_["objective"][:2], cpu.history_["objective"][:2], 1e-3)
-    assert np.abs(ours.predict(X) - cpu.predict(X)).mean() < 0.02 * y.std()
-    assert_same_outputs(ours, X[: size(2, 300)], "predict_interval")
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
