@@ -60,6 +60,14 @@ def usable_memory(budget: int) -> int:
     return budget - scratch_memory(budget)
 
 
+def with_tasks(needed: int, tasks: int) -> int:
+    """Return what to `reserve`, if the running `tasks` take that much however small their tiles.
+
+    They need nothing more where the part for tiles holds them.
+    """
+    return min(needed + tasks, max(needed, (_SCRATCH_PARTS - 1) * tasks))
+
+
 def reserve(budget: int, needed: float, purpose: str) -> int:
     """Return what is left of the budget for caches, or refuse a job that needs more than it."""
     left = usable_memory(budget) - int(needed)

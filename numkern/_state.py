@@ -76,8 +76,8 @@ def check_fields(record: Record, fields: Record, sizes: dict[str, int]) -> None:
         require(_KINDS[kind](entries), name)
 
 
-def as_array(values: tuple[Any, ...] | None) -> Any:
-    """Return an optional tuple of numbers in the form in which it is saved."""
+def as_array(values: Any) -> Any:
+    """Return an optional sequence of numbers in the form in which it is saved."""
     return None if values is None else np.array(values)
 
 

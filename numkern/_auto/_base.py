@@ -26,7 +26,16 @@ from ._judges import Judge, Scaling
 from ._machine import MODELS, Model
 from ._merging import learn_encoding, merge_rows
 from ._sizes import Sizes
-from ._table import ENCODING_COPIES, DaskSource, Encoding, LocalSource, RawTable, Source, Views
+from ._table import (
+    ENCODING_COPIES,
+    DaskSource,
+    Encoding,
+    LocalSource,
+    RawTable,
+    Source,
+    Views,
+    most_columns,
+)
 from ._training import TrainingSet
 
 _NO_SIGNAL = 1e-6  # the points' mean targets, in deviations, are within float32's rounding of zero
@@ -117,9 +126,16 @@ class AutoKernelEstimator(Estimator):
         rng = check_random_state(self.random_state)
         cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
         count = int(np.count_nonzero(weights))
-        sizes = Sizes(*source.shape, Y.shape[1], count, count, source.shape[1], backend)
-        sample = sizes.sample_to_encode(cell_size)
+        unmerged = Sizes(*source.shape, Y.shape[1], count, count, source.shape[1], backend)
         categorical = self._categorical_columns()
+
+        def require_most() -> None:
+            columns = most_columns(source, np.flatnonzero(weights), categorical)
+            unmerged.require_most(cell_size, columns)
+
+        sample = unmerged.sample_to_encode()
+        if not sample:
+            require_most()
         encoding, twins = learn_encoding(source, Y, weights, categorical, sample, rng, backend)
         table_rows, rows = merge_rows(source, encoding, twins, Y, weights, backend)
         self._encoding = encoding
@@ -132,7 +148,9 @@ class AutoKernelEstimator(Estimator):
             effects = np.zeros(self.n_features_in_)
         else:
             columns = len(encoding.sources)
-            sizes = replace(sizes, rows=len(rows.Y), points=len(data), columns=columns)
+            sizes = replace(unmerged, rows=len(rows.Y), points=len(data), columns=columns)
+            if sample < count and not sizes.fits(cell_size):
+                require_most()
             plan = sizes.plan(cell_size)
             job = Job(
                 source, encoding, table_rows, data, self._judge(), plan, rng, backend, history

@@ -6,7 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from .._blocks import total
+from .._blocks import blocks, total
+from .._memory import FLOAT, usable_memory
 from .._operators import map_blocks
 from .._state import Record, Registry, check_fields, require
 from .._typing import Array
@@ -17,6 +18,8 @@ MODELS = Registry()
 
 _NEIGHBOURS = 3  # that tell how thin the data is; with 1, a repeat of a noisy row would seem safe
 _LEAST_NOISE = 1e-4  # of the kernel's variance, so that the spread is never zero
+_POINT_COPIES = 4  # of a view while predicting, beside one for each term: both, and a term's making
+_FEWEST_POINTS = 16  # in a part of a machine; fewer would cost more in Python than they save
 
 
 class Model(Protocol):
@@ -45,6 +48,8 @@ class Machine:
     coefficients: Array  # (kernels, points, targets)
 
     def values(self, backend: Backend) -> Callable[[Array], Array]:
+        if len(parts := self._parts(backend)) > 1:
+            return lambda points: total(part.values(backend)(points) for part in parts)
         reference = self.points.astype(float)
         kernels = [Against(kernel, reference, backend) for kernel in self.kernels]
         coefficients = backend.put(self.coefficients, float)
@@ -64,17 +69,35 @@ class Machine:
         That follows the predictive deviation, and needs no factor of K.
         """
         kernel = self.kernels[-1]
-        against = Against(kernel, self.points.astype(float), backend)
+        terms_sum = self._last_terms(backend)
         count = min(_NEIGHBOURS + skip, len(self.points))
         noise = kernel.ridge + _LEAST_NOISE * kernel.variance
 
         def task(points: Array) -> Array:
-            K = to_host(against.terms_sum(points.astype(float)))
+            K = terms_sum(points.astype(float))
             nearest = np.sort(np.partition(K, -count, axis=1)[:, -count:], axis=1)
             closeness = nearest[:, : count - skip].sum(axis=1) / _NEIGHBOURS
             return np.sqrt(noise + np.maximum(kernel.variance - closeness, 0))
 
         return lambda points: map_blocks(task, points, len(self.points), backend)
+
+    def _last_terms(self, backend: Backend) -> Callable[[Array], Array]:
+        """Return the map from points to the last kernel's `Against.terms_sum`, on the host."""
+        if len(parts := self._parts(backend)) > 1:
+            return lambda points: np.hstack([part._last_terms(backend)(points) for part in parts])
+        against = Against(self.kernels[-1], self.points.astype(float), backend)
+        return lambda points: to_host(against.terms_sum(points))
+
+    def _parts(self, backend: Backend) -> list["Machine"]:
+        """Return machines that add up to this one, each of which a thread can prepare."""
+        count, _, columns = self.points.shape
+        copies = _POINT_COPIES + sum(len(kernel.terms) for kernel in self.kernels)
+        point_bytes = FLOAT * (copies * columns + self.coefficients[:, 0].size)
+        size = max(usable_memory(backend.budget) // (backend.workers * point_bytes), _FEWEST_POINTS)
+        if size >= count:
+            return [self]
+        parts = blocks(count, size)
+        return [Machine(self.points[s], self.kernels, self.coefficients[:, s]) for s in parts]
 
     def state(self) -> Record:
         return {

@@ -1,6 +1,6 @@
 """The memory that a fit needs, and so how it is cut up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .._memory import FLOAT, reserve, usable_memory
@@ -49,17 +49,30 @@ class Sizes:
     columns: int
     backend: Backend
 
-    def sample_to_encode(self, cell_size: int | None) -> int:
-        """Return how many rows the encoding is learned on, or refuse a table that cannot be read.
+    def sample_to_encode(self) -> int:
+        """Return how many rows the encoding is learned on, or 0 if the table cannot be read.
 
-        The last three sizes are guesses, with which a refusal asks for enough for the fit too.
+        The last three sizes are still guesses.
         """
-        budget = self.backend.host.budget
-        least = self._held + min(self.rows, _FEWEST_SAMPLED) * self._sample_row
-        if least > usable_memory(budget):
-            needs = [self._host_bytes(size) for size in self._candidates(cell_size)]
-            reserve(budget, max(least, min(needs)), f"Fitting {self.table_rows} rows")
-        return min(self._sample(usable_memory(budget) - self._held), self.rows)
+        usable = usable_memory(self.backend.host.budget)
+        if self._reading_bytes > usable:
+            return 0
+        return min(self._sample(usable - self._held), self.rows)
+
+    def fits(self, cell_size: int | None) -> bool:
+        """Return whether `plan` would find a plan."""
+        return any(map(self._fits, self._candidates(cell_size)))
+
+    def require_most(self, cell_size: int | None, columns: int) -> None:
+        """Refuse a table that is not merged yet, for the most that it could need at that width.
+
+        A larger limit encodes a larger sample, which may have more categories.
+        """
+        needs = [self._reading_bytes]
+        for points in {self.points, min(self.points, cell_size or _CELL_SIZES[-1])}:
+            sizes = replace(self, points=points, columns=columns)
+            needs.append(min(map(sizes._host_bytes, sizes._candidates(cell_size))))
+        reserve(self.backend.host.budget, max(needs), f"Fitting {self.table_rows} rows")
 
     def plan(self, cell_size: int | None) -> Plan:
         """Return the plan for that cell size, or for the best one that fits, or refuse the job."""
@@ -111,6 +124,10 @@ class Sizes:
     def _sample(self, memory: int) -> int:
         wanted = min(max(_SAMPLED_VALUES // self._width, _ENOUGH_SAMPLED), _MOST_SAMPLED)
         return min(wanted, memory // self._sample_row)
+
+    @property
+    def _reading_bytes(self) -> int:
+        return self._held + min(self.rows, _FEWEST_SAMPLED) * self._sample_row
 
     @property
     def _width(self) -> int:

@@ -167,12 +167,12 @@ class KernelDictionaryLearner(FunctionLearner):
             data = self._read_training(X)
             random = check_random_state(self.random_state)
             usual = min(max(len(data) // _ROWS_PER_ATOM, _FEWEST_ATOMS), _MOST_ATOMS)
-            plan = self._plan(data.X, data.domain, usual, backend)
+            plan = self._plan(data, usual, backend)
             order = random.permutation(len(data))
             basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
             rank = values.shape[1]
             if count > rank and not is_linear(self.kernel_):
-                self._warn_of_rank(rank)
+                self._warn_of_rank(rank, stacklevel=2)
             features = self._features(plan, cut_groups(order), basis, backend)
             diagonal = data.known_diagonal(slice(None))
             problem = self._problem(features, diagonal, (rank, count), history, backend)
@@ -193,11 +193,12 @@ class KernelDictionaryLearner(FunctionLearner):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
             X = self._check_new(X)
-            plan = self._plan(X, self.kernel_._domain, len(self.gram_), backend)
+            work = self._stream_workload(X, X.shape[0])
+            plan = self._place(X, self.kernel_._domain, work, backend)
             order = self._stream_random().permutation(X.shape[0])
             if self._stream is None:
                 basis, _, W = recover_basis(
-                    self._functions, self.gram_, self.jitter_, X[:1], backend
+                    self._functions, self.gram_, self.jitter_, X, order[:1], backend
                 )
                 self._stream = _Stream(basis, W, PastRows(self.n_samples_seen_))
             basis, W, past = self._stream
@@ -211,7 +212,8 @@ class KernelDictionaryLearner(FunctionLearner):
     def transform(self, X: Any) -> Array:
         """Return the sparse code of each row, as a dense array."""
         X = self._check_new(X)
-        return self._map(simplest_form(self._functions, X), self._codes, X)
+        atoms = simplest_form(self._functions, X, self.memory_limit)
+        return self._map(atoms, self._codes, X)
 
     def _can_invert(self) -> bool:
         """Say that codes can be turned back into rows, or why they cannot."""

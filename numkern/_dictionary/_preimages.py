@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._inputs import Table, dense
+from .._memory import FLOAT, memory_budget, reserve, usable_memory
 from .._operators import (
     FittedKernel,
     Functions,
@@ -14,6 +15,7 @@ from .._operators import (
     Landmarks,
     Power,
     map_blocks,
+    reference_bytes,
 )
 from .._typing import Array, Matrix
 from ..backends import Backend
@@ -22,6 +24,7 @@ _STEPS = 30  # of the fixed point, which usually settles in ten
 _SETTLED = 1e-8  # a step that gains less than this share of the fit is the last
 _SHORTEST_STEP = 1e-2  # of the way to the fixed point's next iterate
 _WORKING_COPIES = 4  # of a block's weights, and of its rows
+_SEARCH_VECTORS = 16  # as wide as a row: the box, and the steps of a block of one code
 
 
 def is_linear(kernel: FittedKernel) -> bool:
@@ -32,10 +35,14 @@ def is_linear(kernel: FittedKernel) -> bool:
     return term.link == Power() and term.pairwise.scales is None
 
 
-def simplest_form(atoms: Functions, X: Matrix) -> Functions:
-    """Return the atoms in the form that is fastest to evaluate on X."""
+def simplest_form(atoms: Functions, X: Matrix, limit: float | str | None) -> Functions:
+    """Return the atoms in the form that is fastest to evaluate on X, within a memory `limit`."""
     landmarks = atoms.expansion
     if sparse.issparse(X) or not (isinstance(landmarks, Landmarks) and is_linear(landmarks.kernel)):
+        return atoms
+    # The atoms as rows, and the landmarks in float64.
+    needed = FLOAT * X.shape[1] * sum(atoms.coefficients.shape)
+    if limit is not None and needed > usable_memory(memory_budget(limit)):
         return atoms
     return Functions(InputColumns(None), _linear_atoms(landmarks, atoms.coefficients).T)
 
@@ -44,12 +51,18 @@ def preimages(atoms: Functions, codes: Matrix, backend: Backend) -> Array:
     """Return a row for each code. The atoms must combine landmarks from a table."""
     landmarks = atoms.expansion
     assert isinstance(landmarks, Landmarks)
-    if is_linear(landmarks.kernel):
+    size, width = landmarks.rows.shape
+    count = atoms.coefficients.shape[1]
+    linear = is_linear(landmarks.kernel)
+    working = count * width if linear else size**2 + _SEARCH_VECTORS * width
+    needed = reference_bytes(landmarks.kernel._kernels, landmarks.rows) + FLOAT * working
+    reserve(backend.budget, needed, f"Turning codes into rows of {width} columns")
+    if linear:
         return np.asarray(codes @ _linear_atoms(landmarks, atoms.coefficients))
-    rows = landmarks.rows.astype(np.float64)
+    rows = landmarks.rows.astype(np.float64, copy=False)
     search = _Search(landmarks.kernel, rows, backend)
-    width = _WORKING_COPIES * sum(rows.shape)
-    return map_blocks(lambda block: search(block @ atoms.coefficients.T), codes, width, backend)
+    floats = _WORKING_COPIES * (size + width)
+    return map_blocks(lambda block: search(block @ atoms.coefficients.T), codes, floats, backend)
 
 
 def _linear_atoms(landmarks: Landmarks, coefficients: Array) -> Array:

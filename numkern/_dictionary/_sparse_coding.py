@@ -7,7 +7,7 @@ import numpy as np
 
 from .._blocks import blocks
 from .._history import History, warn_unconverged
-from .._operators import BLOCK_ROWS, Features, FittedKernel, map_runs
+from .._operators import BLOCK_ROWS, Features, FittedKernel, map_runs, row_blocks
 from .._optim import Coder, Penalty
 from .._parallel import Shards, add_tuples
 from .._typing import Array
@@ -185,7 +185,11 @@ def mean_diagonal(features: Shards, kernel: FittedKernel) -> float:
 
 def _trace(features: Features, backend: Backend, _: object, kernel: FittedKernel) -> tuple[float]:
     first = features.rows[:1]
-    parts = (features.rows[span] for span in features.spans(backend))
+    parts = (
+        rows
+        for span in features.spans(backend)
+        for rows in row_blocks(features.rows.X, features.rows.index[span], backend)
+    )
     return (sum(kernel._diagonal(rows, None, first, backend).sum() for rows in parts),)
 
 

@@ -1,12 +1,13 @@
 """What estimators share: input, an all-or-nothing fit, the memory plan, lazy output and saving."""
 
 from ._base import Estimator
+from ._budget import reserve_with_threads
 from ._claim import Claim, ClassData, RealData, Witness
 from ._folds import NO_FOLD, assign_folds
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
-from ._plan import NO_PAIRS, PairBytes, Plan
+from ._plan import NO_PAIRS, PairBytes, Plan, Workload
 from ._training import TrainingRows
 
 __all__ = [
@@ -24,8 +25,10 @@ __all__ = [
     "SupportEstimator",
     "TrainingRows",
     "Witness",
+    "Workload",
     "assign_folds",
     "blockwise",
     "check_finite",
     "lazy_output",
+    "reserve_with_threads",
 ]

@@ -14,6 +14,7 @@ from .._checks import check_choice, check_integer, check_number_or
 from .._cosines import coherence
 from .._definite import repairing_jitter
 from .._inputs import Domain, row_floats
+from .._memory import FLOAT
 from .._operators import (
     CHECKED_ROWS,
     FixedKernel,
@@ -22,7 +23,10 @@ from .._operators import (
     Landmarks,
     Layout,
     check_overflow,
+    evaluating_bytes,
     orthonormal_basis,
+    reference_bytes,
+    values_at,
 )
 from .._optim import Penalty
 from .._parallel import Shards, is_dask, largest_group, whole_rows
@@ -32,7 +36,7 @@ from ..backends import Backend, get_backend, to_host
 from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
 from ._kernel_estimator import KernelEstimator, check_finite
-from ._plan import NO_PAIRS, PairBytes, Plan, Workload, make_plan
+from ._plan import NO_PAIRS, ExpansionBytes, PairBytes, Plan, Workload, make_plan
 from ._training import TrainingRows
 
 #: The saved fields that every learner's stream has.
@@ -120,8 +124,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
 
     def _plan(
         self,
-        X: Matrix,
-        domain: Domain,
+        data: TrainingRows,
         usual: int,
         backend: Backend,
         pair_bytes: Callable[[int], PairBytes] = lambda count: NO_PAIRS,
@@ -132,14 +135,45 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         `usual` is the default number of functions, and `pair_bytes` takes their actual number.
         Pairs may join any of `group` rows.
         """
-        n = X.shape[0]
+        n = len(data)
+        size = self._basis_size(n)
+        count = self._function_count(min(size, usual), data.domain)
+        expansion = self._expansion_bytes(data, size, backend)
+        group = group or largest_group(n)
+        work = Workload(n, max(size, count), expansion, count, pair_bytes(count), group)
+        return self._place(data.X, data.domain, work, backend)
+
+    def _basis_size(self, n: int) -> int:
         n_basis = int(self.n_basis)
-        size = {"exact": n, "fourier": n_basis}.get(self.basis, min(n_basis, n))
-        count = self._function_count(min(size, usual), domain)
-        floats = X.shape[-1] if self.basis == "fourier" else row_floats(X)
-        work = Workload(
-            max(size, count), floats, count, pair_bytes(count), group or largest_group(n)
-        )
+        return {"exact": n, "fourier": n_basis}.get(self.basis, min(n_basis, n))
+
+    def _expansion_bytes(self, data: TrainingRows, size: int, backend: Backend) -> ExpansionBytes:
+        """Return the memory of an expansion of `size` functions that is still to be made."""
+        X = data.X
+        kernels, held, fixing = data.outline(backend)
+        if is_dask(X):  # the rows that stand for it
+            held += FLOAT * row_floats(X) * min(len(data), max(self.n_basis, _PARAMETER_ROWS))
+        per_shard = 0
+        if self.basis == "fourier":
+            held += FourierFeatures.bytes(X.shape[-1], size)
+        elif kernels:
+            per_shard = reference_bytes(kernels, X) * size // len(data)
+        return ExpansionBytes(held, fixing, per_shard, evaluating_bytes(kernels, X))
+
+    def _stream_workload(self, X: Matrix, n: int, pairs: PairBytes = NO_PAIRS) -> Workload:
+        """Return the sizes of an update of the fitted basis, on n rows like those of X."""
+        expansion = self._functions.expansion
+        kernels = self.kernel_._kernels
+        per_task = evaluating_bytes(kernels, X)
+        per_shard = 0
+        if isinstance(expansion, Landmarks):
+            per_shard = reference_bytes(kernels, expansion.rows)
+            per_task = max(per_task, evaluating_bytes(kernels, expansion.rows))
+        size, count = self._functions.coefficients.shape
+        needs = ExpansionBytes(0, 0, per_shard, per_task)
+        return Workload(n, max(size, count), needs, count, pairs, largest_group(n))
+
+    def _place(self, X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Plan:
         return make_plan(X, domain, work, backend, self.memory_limit is not None)
 
     def _make_basis(
@@ -163,7 +197,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         chosen = order if self.basis == "exact" else order[: self.n_basis]
         if self.basis == "fourier":
             waves = FourierFeatures.draw(kernels, rows.shape[-1], self.n_basis, random)
-            values = to_host(waves.on(backend)(rows[chosen]))
+            values = to_host(values_at(waves.on(backend), rows, chosen, backend))
             basis = Functions(waves, np.eye(values.shape[1]))
         else:
             basis, values = self._landmark_basis(data, kernels, chosen, backend)
@@ -171,19 +205,19 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         rank = values.shape[1]
         return basis, values, self._function_count(min(usual, rank), data.domain)
 
-    def _warn_of_rank(self, rank: int) -> None:
+    def _warn_of_rank(self, rank: int, stacklevel: int) -> None:
         warnings.warn(
             f"n_components={self.n_components} exceeds the rank {rank} of the basis, so the "
             "outputs depend on each other. Lower n_components, or raise n_basis if there are more "
             "distinct rows.",
-            stacklevel=4,
+            stacklevel=stacklevel + 1,
         )
 
     def _landmark_basis(
         self, data: TrainingRows, kernels: list[FixedKernel], chosen: Array, backend: Backend
     ) -> tuple[Functions, Array]:
         landmarks = data.domain.reference(chosen, data.domain.rows_at(data.X, chosen))
-        K = to_host(self.kernel_._against(landmarks, backend)(data.X[chosen]))
+        K = to_host(values_at(self.kernel_._against(landmarks, backend), data.X, chosen, backend))
         (name,) = data.names
         check_overflow(name, K)
         if not (kernels and kernels[0].pairwise.proven):
@@ -196,7 +230,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         self, plan: Plan, groups: list[Array], basis: Functions, backend: Backend
     ) -> Shards:
         """Return the basis's `Features` on each group of rows."""
-        sample = basis.expansion.on(backend)(plan.fetch(groups[0][:_LAYOUT_ROWS]))
+        rows, index = plan.sample(groups[0], _LAYOUT_ROWS)
+        sample = values_at(basis.expansion.on(backend), rows, index[:_LAYOUT_ROWS], backend)
         precise = self.tol < _FINEST_SINGLE
         layout = Layout.choose(basis, sample, plan.X.shape[0], precise, self._centered)
         # Dask runs a task on each core already.
@@ -225,9 +260,13 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + rows
 
     def _map(
-        self, functions: Functions, task: Callable[[Array, Backend], Array], X: Matrix
+        self,
+        functions: Functions,
+        task: Callable[[Array, Backend], Array],
+        X: Matrix,
+        plus: Functions | None = None,
     ) -> Array:
-        """Stack `task` of the functions' values over blocks of validated rows."""
+        """Stack `task` of the functions' values, `plus` others', over blocks of validated rows."""
         dtype = np.float32 if X.dtype == np.float32 else np.float64
         with self._backend(X.shape[0]) as backend:
 
@@ -237,7 +276,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
                     raise ValueError("The output overflows float32. Pass X in float64.")
                 return result.astype(dtype, copy=False)
 
-            return functions.map(finish, X, backend)
+            return functions.map(finish, X, backend, plus)
 
     def _state(self) -> Record:
         # A stream's basis shares this expansion, and the expansion shares `kernel_`.

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs import Domain
-from .._memory import FLOAT, reserve
+from .._memory import FLOAT, with_tasks
 from .._operators import Features, basis_bytes
 from .._optim import Penalty
 from .._parallel import (
@@ -21,6 +22,7 @@ from .._parallel import (
 )
 from .._typing import Array, Matrix
 from ..backends import Backend
+from ._budget import reserve_with_threads
 
 _INDEX_VECTORS = 8  # with an entry for each row: their order, groups and labels, and copies
 
@@ -35,30 +37,46 @@ class PairBytes(NamedTuple):
 NO_PAIRS = PairBytes(0, 0)
 
 
+class ExpansionBytes(NamedTuple):
+    """The memory of the functions that a basis combines, which grows with the rows' width."""
+
+    kernel: int  # for the whole fit
+    fixing: int  # before the basis is built
+    per_shard: int  # for each one that is being worked on
+    per_task: int
+
+
 @dataclass(frozen=True)
 class Workload:
     """The sizes on which a learner's memory depends."""
 
+    rows: int
     basis: int  # functions in the basis
-    basis_floats: int  # that describe each of them
+    expansion: ExpansionBytes
     functions: int  # to learn
     pairs: PairBytes
     group: int  # the most rows that are worked on together
 
-    def needed_bytes(self, n: int, workers: int, machines: int) -> int:
+    def reserve(self, backend: Backend, budget: int | None = None, machines: int = 1) -> int:
+        """Return what is left of a machine's budget, or refuse the job."""
+        purpose = f"Learning on {self.rows} rows with a basis of {self.basis} functions"
+        return reserve_with_threads(backend, partial(self._needed_bytes, machines), purpose, budget)
+
+    def _needed_bytes(self, machines: int, workers: int) -> int:
         """Return the memory to build the basis, or later to hold it and solve, if that is more."""
-        building = basis_bytes(self.basis, self.basis_floats)
+        n = self.rows
+        expansion = self.expansion
+        building = basis_bytes(self.basis) + expansion.per_shard
         solving = (
-            building // 2
+            basis_bytes(self.basis) // 2
+            + min(workers, -(-n // self.group)) * expansion.per_shard
             + Penalty.solver_bytes(self.basis, self.functions)
             + workers * Features.task_bytes(n, self.basis, self.functions)
             + (FLOAT * _INDEX_VECTORS * n + self.pairs.held) // machines
             + min(workers * self.group, n) * self.pairs.per_row
         )
-        return max(building, solving)
-
-    def purpose(self, n: int) -> str:
-        return f"Learning on {n} rows with a basis of {self.basis} functions"
+        most = max(expansion.fixing, building, solving)
+        return with_tasks(expansion.kernel + most, workers * expansion.per_task)
 
 
 @dataclass(frozen=True)
@@ -114,31 +132,22 @@ def make_plan(X: Matrix, domain: Domain, work: Workload, backend: Backend, limit
     """Return the plan, or refuse a job that does not fit. `limited` is a user's own limit."""
     on_gpu = backend.host is not backend
     if not is_dask(X):
-        return _on_gpu(X, domain, work, backend) if on_gpu else _on_host(X, work, backend)
+        return _on_gpu(X, domain, work, backend) if on_gpu else LocalPlan(X, work.reserve(backend))
     if on_gpu:
         raise ValueError(
             "device='cuda' fits rows in memory, not a Dask array. Pass X.compute() or a "
             "memory-mapped array, use partial_fit, or use device='cpu'."
         )
-    n = X.shape[0]
     limits = cluster_memory()
     machines = len(limits) or 1
     smallest = min(limits, default=0)
     budget = smallest // 2 if smallest and not limited else backend.budget
-    left = reserve(budget, work.needed_bytes(n, backend.workers, machines), work.purpose(n))
-    return DaskPlan(X, machines * left, domain)
-
-
-def _on_host(X: Matrix, work: Workload, backend: Backend) -> LocalPlan:
-    n = X.shape[0]
-    needed = work.needed_bytes(n, backend.workers, machines=1)
-    return LocalPlan(X, reserve(backend.budget, needed, work.purpose(n)))
+    return DaskPlan(X, machines * work.reserve(backend, budget, machines), domain)
 
 
 def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> LocalPlan:
     n = X.shape[0]
-    needed = work.needed_bytes(n, backend.workers, machines=1) + Features.sending_bytes(X)
-    left = reserve(backend.budget, needed, work.purpose(n))
+    left = work.reserve(backend)
     # A shard's features are stored whole or not at all, so it takes at most a quarter.
     group_bytes = work.group * (work.pairs.per_row + np.float32().itemsize * work.basis)
     more_groups = min(left // 4 // group_bytes, backend.groups_per_shard - 1)

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._inputs import ColumnIndex, Domain, KernelValues, distinct_rows, row_ranks, sorting_bytes
 from .._operators import (
+    BlankSample,
     FittedKernel,
     FixedKernel,
     GramStack,
@@ -17,11 +18,20 @@ from .._operators import (
     PrecomputedMixture,
     Sample,
     check_consistent,
+    evaluating_bytes,
     prepared_bytes,
 )
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ..kernels import Kernel
+
+
+class Outline(NamedTuple):
+    """Kernels in the form that they will have once they are fixed, and the memory for that."""
+
+    kernels: Sequence[FixedKernel]
+    held_bytes: int = 0
+    fixing_bytes: int = 0  # beside those, for a moment
 
 
 @dataclass(frozen=True)
@@ -47,9 +57,17 @@ class TrainingRows(ABC):
         """Return the places of some rows in that order, ignoring labels. Equal rows share one."""
         return row_ranks(self._identities[rows])
 
-    def prepared_bytes(self, kernels: Sequence[FixedKernel]) -> int:
-        """Return the memory of a copy of the rows, prepared for `kernels`."""
-        return prepared_bytes(kernels, self._identities)
+    def kernel_bytes(self, outline: Outline, copies: int, threads: int) -> int:
+        """Return the memory to sort the rows, fix the kernels, and then hold prepared `copies`."""
+        rows = self._identities
+        fixing = prepared_bytes([], rows) + outline.fixing_bytes
+        prepared = copies * prepared_bytes(outline.kernels, rows)
+        evaluating = threads * evaluating_bytes(outline.kernels, rows)
+        return outline.held_bytes + evaluating + max(self.sorting_bytes(), fixing, prepared)
+
+    def outline(self, backend: Backend) -> Outline:
+        """Return what is known of the kernels that must be evaluated, without reading a row."""
+        return Outline([])
 
     @property
     @abstractmethod
@@ -93,6 +111,11 @@ class EvaluatedRows(TrainingRows):
     @property
     def _identities(self) -> Matrix:
         return self.X
+
+    def outline(self, backend: Backend) -> Outline:
+        sample = BlankSample(self.X, self.domain, self.columns, backend)
+        kernels = [kernel._fix(sample) for kernel in self.kernels]
+        return Outline(kernels, sample.held_bytes, sample.working_bytes)
 
     def fix_kernels(
         self, backend: Backend, rows: Array | None = None, weights: Array | None = None

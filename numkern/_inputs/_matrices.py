@@ -17,9 +17,33 @@ def row_floats(X: Matrix) -> int:
     return int(2 * X.nnz // X.shape[0] + 1 if sparse.issparse(X) else np.prod(X.shape[1:]))
 
 
+def on_columns(X: Matrix, used: Array) -> Matrix:
+    """Return the ascending columns `used` of CSR rows that have entries in no others.
+
+    Unlike indexing, this takes no memory for each of the other columns.
+    """
+    places = np.searchsorted(used, X.indices)
+    return sparse.csr_array((X.data, places, X.indptr), (X.shape[0], len(used)))
+
+
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """Return CSR rows that have other `values` in the places of X's entries."""
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
+def canonical(X: Matrix) -> Matrix:
+    """Return rows that, if sparse, have one entry at most in each place, in order."""
+    if not sparse.issparse(X) or X.has_canonical_format:
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
+
+
 def squared_lengths(A: Matrix) -> Array:
     """Return the squared length of each row."""
     if sparse.issparse(A):
-        return np.asarray(A.multiply(A).sum(axis=1)).ravel()
+        A = canonical(A)
+        return np.asarray(with_values(A, A.data**2).sum(axis=1))
     # CuPy's einsum would start a matrix product for each row.
     return (A * A).sum(axis=1) if on_gpu(A) else np.einsum("ij,ij->i", A, A)

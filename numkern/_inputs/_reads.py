@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._typing import Matrix
@@ -28,13 +29,13 @@ class Reads:
         """Return the input that all of several kernels take."""
 
         def columns(index: ColumnIndex) -> Columns:
-            read: set[int] = set()
+            is_read = np.zeros(index.width, bool)
             for part in parts:
                 own = part.columns(index)
                 if own is None:
                     return None
-                read.update(own)
-            return tuple(sorted(read))
+                is_read[list(own)] = True
+            return tuple(np.flatnonzero(is_read).tolist())
 
         tables = all(part.tables for part in parts)
         objects = all(part.objects for part in parts)

@@ -1,6 +1,7 @@
 """The kernel metric learner."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,13 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_number_or
-from .._estimator import FunctionLearner, PairBytes, Plan, TrainingRows, blockwise
+from .._estimator import FunctionLearner, PairBytes, Plan, TrainingRows, Workload, blockwise
 from .._history import History
 from .._inputs import Domain, check_targets
 from .._parallel import is_dask, largest_group
 from .._state import ESTIMATORS, Record
 from .._typing import Array, Matrix
-from ..backends import Backend, to_host
+from ..backends import Backend, get_backend, to_host
 from ._blend import Geometry, blend_bytes
 from ._comparisons import Comparisons
 from ._given import GivenFit
@@ -24,9 +25,9 @@ from ._labels import UNKNOWN, can_pair, check_unlabeled, encode_labels, labelled
 from ._open_set import OPEN_SHARE, OpenSet, centred_columns, input_width
 from ._pair_loss import LogisticPairLoss, PairLoss, pair_bytes
 from ._pairs import group_rows, random_pairs
-from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_functions
+from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_bytes, prior_functions
 from ._problem import PAIRS_PER_ROW, MetricProblem
-from ._reservoir import Reservoir
+from ._reservoir import Reservoir, reservoir_bytes
 from ._stream import Stream
 from ._triplet_loss import LogisticTripletLoss
 
@@ -174,6 +175,9 @@ class KernelMetricLearner(FunctionLearner):
 
         X and y may be Dask arrays.
         """
+        return self._fit_labels(X, y, begins_stream=False)
+
+    def _fit_labels(self, X: Any, y: Any, begins_stream: bool) -> Self:
         with self._fitting() as (backend, history):
             data = self._read_training(X, y)
             n = len(data)
@@ -182,8 +186,9 @@ class KernelMetricLearner(FunctionLearner):
             random = check_random_state(self.random_state)
             power_of_two = 2 ** np.ceil(np.log2(labels.max() + 1))
             usual = int(np.clip(power_of_two, _FEWEST_FUNCTIONS, _MOST_FUNCTIONS))
-            memory = self._memory(n, data.domain, backend)
-            plan = self._plan(data.X, data.domain, usual, backend, memory)
+            kept = reservoir_bytes(None, data.X, self.unlabeled is None) if begins_stream else 0
+            memory = partial(self._label_bytes, n, data.domain, backend, kept)
+            plan = self._plan(data, usual, backend, memory)
             order = random.permutation(n)
             # An unlabelled landmark would add a direction that no pair holds in place.
             order = order[labels[order] != UNKNOWN]
@@ -239,16 +244,20 @@ class KernelMetricLearner(FunctionLearner):
         so after it, rows of a single class only wait there until another class arrives.
         """
         if not hasattr(self, "gram_"):
-            self._reservoir = self.fit(X, y)._batch(X, y, self._stream_random()).cut()
+            self._fit_labels(X, y, begins_stream=True)
+            self._reservoir = self._batch(self._check_new(X), y, self._stream_random()).cut()
             return self
         self._check_parameters()
+        X = self._check_new(X)
+        held = reservoir_bytes(self._reservoir, X, self.unlabeled is None)
+        self._check_room(X, held)
         random = self._stream_random()
         batch = self._batch(X, y, random)
         if not len(batch.y):
             return self
         rows = batch if self._reservoir is None else self._reservoir.joined(batch)
         if can_pair(rows.y):
-            self._update(rows, len(batch.y), random)
+            self._update(rows, len(batch.y), held, random)
         else:
             self.n_samples_seen_ += len(batch.y)
         self._reservoir = rows.cut()
@@ -258,8 +267,10 @@ class KernelMetricLearner(FunctionLearner):
     def transform(self, X: Any) -> Array:
         """Return the rows' embedding, in which Euclidean distance is the learned metric."""
         X = self._check_new(X)
-        outputs = self._functions if self._open is None else self._open.outputs(self._functions)
-        return self._map(outputs, lambda values, _: values, X)
+        if self._open is None:
+            return self._map(self._functions, lambda values, _: values, X)
+        learned, of_input = self._open.outputs(self._functions)
+        return self._map(learned, lambda values, _: values, X, of_input)
 
     def score(self, X: Any, y: Any) -> float:
         """Return the share of each row's ten nearest other rows that carry its label."""
@@ -300,22 +311,26 @@ class KernelMetricLearner(FunctionLearner):
             return functions
         return int(self.n_components or functions + input_width(self.kernel_._domain))
 
-    def _memory(
-        self, n: int, domain: Domain, backend: Backend, given: Comparisons | None = None
-    ) -> Callable[[int], PairBytes]:
-        """Return the memory of the pairs among n rows and of a blend, by the functions' number."""
-        pairs = PAIRS_PER_ROW * n if given is None else len(given.pairs)
-        blended_rows = largest_group(n) if given is None else n
+    def _label_bytes(
+        self, n: int, domain: Domain, backend: Backend, other: int, functions: int
+    ) -> PairBytes:
+        """Return the memory of the pairs among n labelled rows, of a blend, and `other` bytes."""
+        held, per_row = pair_bytes(PAIRS_PER_ROW * n, n, backend, functions)
+        if self.open_set:
+            held += blend_bytes(largest_group(n), functions + input_width(domain))
+        return PairBytes(held + other, per_row)
 
-        def memory(functions: int) -> PairBytes:
-            held, per_row = pair_bytes(pairs, n, backend, functions)
-            if self.open_set:
-                held += blend_bytes(blended_rows, functions + input_width(domain))
-            elif given is not None and self._blends:
-                held += blend_bytes(blended_rows, (1 + PRIOR_AXES) * functions)
-            return PairBytes(held, per_row)
-
-        return memory
+    def _given_bytes(
+        self, data: TrainingRows, n: int, pairs: int, backend: Backend, functions: int
+    ) -> PairBytes:
+        """Return the memory of that many pairs among n of the rows, and of a blend."""
+        held, per_row = pair_bytes(pairs, n, backend, functions)
+        if self.open_set:
+            held += blend_bytes(n, functions + input_width(data.domain))
+        elif self._blends:
+            held += blend_bytes(n, (1 + PRIOR_AXES) * functions)
+            held += prior_bytes(data.X, self._basis_size(len(data)))
+        return PairBytes(held, per_row)
 
     def _start(
         self,
@@ -334,7 +349,7 @@ class KernelMetricLearner(FunctionLearner):
         basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
         rank = values.shape[1]
         if count > rank:  # functions that are zero on every row let the rest be orthonormal
-            self._warn_of_rank(rank)
+            self._warn_of_rank(rank, stacklevel=4)
             basis = basis.padded(count - rank)
             values = np.pad(values, ((0, 0), (0, count - rank)))
         stream, axes = Stream.begin(basis, values, count, random, backend)
@@ -359,8 +374,8 @@ class KernelMetricLearner(FunctionLearner):
             # Beside the rows that are named, a sample shows how the outputs spread.
             rows = np.union1d(given.positions, order[:PRIOR_ROWS])
             given = given.among(rows)
-            memory = self._memory(len(rows), data.domain, backend, given)
-            plan = self._plan(data.X, data.domain, _FEWEST_FUNCTIONS, backend, memory, len(rows))
+            memory = partial(self._given_bytes, data, len(rows), len(given.pairs), backend)
+            plan = self._plan(data, _FEWEST_FUNCTIONS, backend, memory, len(rows))
             scale = min(_SCALE, _SCALE_OF_EVIDENCE * given.evidence**0.5)
             started = self._start(data, plan, order, _FEWEST_FUNCTIONS, scale, random, backend)
             stream, sample, axes = started
@@ -391,19 +406,21 @@ class KernelMetricLearner(FunctionLearner):
         defaults = (self.strength, self.scale, self.threshold) == ("auto", "auto", "learn")
         return defaults and self.regularizer is not None
 
-    def _update(self, rows: Reservoir, new: int, random: np.random.RandomState) -> None:
-        """Take some steps on a stream's rows at hand, of which `new` have just arrived."""
+    def _update(self, rows: Reservoir, new: int, held: int, random: np.random.RandomState) -> None:
+        """Take some steps on a stream's rows at hand, of which `new` have just arrived.
+
+        `held` is the memory that those rows take.
+        """
         with self._fitting(afresh=False) as (backend, history):
             labels = encode_labels(rows.y)
             n = len(labels)
-            domain = self.kernel_._domain
-            memory = self._memory(n, domain, backend)
-            plan = self._plan(rows.X, domain, len(self.gram_), backend, memory)
+            work = self._update_workload(rows.X, n, held, backend)
+            plan = self._place(rows.X, self.kernel_._domain, work, backend)
             order = random.permutation(n)
             stream = self._stream
             if stream is None:
                 fitted = self._functions, self.gram_, self.jitter_
-                stream = Stream.resume(*fitted, rows.X[order[: self.n_basis]], random, backend)
+                stream = Stream.resume(*fitted, rows.X, order[: self.n_basis], random, backend)
             groups = group_rows(order, labels, random)
             problem = self._problem(self._pair_loss(), stream, history)
             features = self._features(plan, groups, stream.basis, backend)
@@ -433,8 +450,17 @@ class KernelMetricLearner(FunctionLearner):
         embedding = values @ from_functions + coordinates @ from_input
         self._set_threshold(best_cut(pair_distances(embedding, pairs), similar))
 
-    def _batch(self, X: Any, y: Any, random: np.random.RandomState) -> Reservoir:
-        X = self._check_new(X)
+    def _check_room(self, X: Matrix, held: int) -> None:
+        """Refuse a batch that cannot be learned from, before it is copied."""
+        n = X.shape[0] + (0 if self._reservoir is None else len(self._reservoir.y))
+        backend = get_backend(self.device, self.n_jobs, self.memory_limit)
+        self._update_workload(X, n, held, backend).reserve(backend)
+
+    def _update_workload(self, X: Matrix, n: int, held: int, backend: Backend) -> Workload:
+        pairs = self._label_bytes(n, self.kernel_._domain, backend, held, len(self.gram_))
+        return self._stream_workload(X, n, pairs)
+
+    def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> Reservoir:
         known, y = labelled_rows(check_targets(y, X.shape[0]), self.unlabeled)
         return Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
 

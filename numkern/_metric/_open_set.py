@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from .._inputs import Domain, Table
-from .._operators import Functions, InputColumns, SideBySide
+from .._operators import Functions, InputColumns
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend
@@ -45,10 +43,9 @@ class OpenSet:
     def width(self) -> int:
         return int(self.from_input.shape[1])
 
-    def outputs(self, learned: Functions) -> Functions:
-        """Return the functions whose values are the output."""
-        coefficients = np.vstack([learned.coefficients @ self.from_functions, self.from_input])
-        return Functions(SideBySide((learned.expansion, self.columns)), coefficients)
+    def outputs(self, learned: Functions) -> tuple[Functions, Functions]:
+        """Return the functions whose values add up to the output."""
+        return learned.combine(self.from_functions), Functions(self.columns, self.from_input)
 
     def state(self) -> Record:
         """Return the fields to save."""

@@ -39,12 +39,13 @@ class Stream(NamedTuple):
         functions: Functions,
         gram: Array,
         jitter: float,
-        sample: Matrix,
+        X: Matrix,
+        sample: Array,
         random: np.random.RandomState,
         backend: Backend,
     ) -> "Stream":
-        """Return the stream that goes on from a finished fit."""
-        basis, values, W = recover_basis(functions, gram, jitter, sample, backend)
+        """Return the stream that goes on from a finished fit. `sample` are rows of X."""
+        basis, values, W = recover_basis(functions, gram, jitter, X, sample, backend)
         stream, axes = cls.begin(basis, values, W.shape[1], random, backend)
         return stream._replace(W=axes.T @ W)
 

@@ -16,9 +16,6 @@ from ._witness import WitnessSearch
 LARGEST_WEIGHT = 4.0
 
 _VANISHING = 1e-100  # a smaller v_j could make q_j / v_j overflow
-# How many cuts are kept. An optimal combination needs at most two more than there are kernels.
-_CUTS_PER_KERNEL = 4
-_EXTRA_CUTS = 100
 # An interior point leaves weights slightly above zero. They are zero if below this share of both
 # their multiplier and the largest weight.
 _INACTIVE = 1e-3
@@ -38,18 +35,19 @@ def lower_bound(dual_term: float, q: Array, v: Array) -> float:
 class Cuts:
     """The cuts of recent solves, and the best `bound` that they have given."""
 
-    def __init__(self, count: int, kept_solves: int) -> None:
+    def __init__(self, count: int, kept_cuts: int, kept_solves: int) -> None:
         self.bound = 0.0
         self.witness = WitnessSearch(kept_solves, lower_bound)
         #: The programs that `minimize` did not solve to full accuracy.
         self.unsolved = 0
+        self._kept_cuts = kept_cuts
         self._dual_terms = np.empty(0)
         self._q = np.empty((0, count))
         self._v = np.empty((0, count))
 
     def add(self, point: Iterate, bound: float = 0.0) -> None:
         """Add a point's cuts, and a `bound` known in another way."""
-        recent = slice(-(_CUTS_PER_KERNEL * len(point.q) + _EXTRA_CUTS), None)
+        recent = slice(-self._kept_cuts, None)
         self._dual_terms = np.append(self._dual_terms, point.dual_term)[recent]
         self._q = np.vstack([self._q, point.q])[recent]
         self._v = np.vstack([self._v, point.v])[recent]
@@ -69,20 +67,14 @@ class Cuts:
         H = np.zeros((count + 1, count + 1))
         if hessian is not None:
             H[:count, :count] = hessian / unit
-        # The constraints are the margin cuts, the radius cuts, θ ≥ 0 and the box.
-        slopes = np.vstack([self._q / (-2 * unit), self._v, -np.eye(count), np.eye(count)])
-        limits = np.concatenate(
-            [
-                -self._dual_terms / unit,
-                np.ones(cuts),
-                np.zeros(count),
-                np.full(count, LARGEST_WEIGHT),
-            ]
-        )
-        on_maximum = np.where(np.arange(len(slopes)) < cuts, -1.0, 0.0)
-        A = np.column_stack([slopes, on_maximum])
+        # The constraints are the margin cuts and the radius cuts, beside the box.
+        slopes = np.vstack([self._q / (-2 * unit), self._v])
+        limits = np.append(-self._dual_terms / unit, np.ones(cuts))
+        A = np.column_stack([slopes, np.repeat([-1.0, 0.0], cuts)])
+        low = np.append(-origin, -np.inf)
+        high = np.append(LARGEST_WEIGHT - origin, np.inf)
         x, multipliers, converged = solve_qp(
-            H, np.eye(count + 1)[count], A, limits - slopes @ origin
+            H, np.append(np.zeros(count), 1.0), A, limits - slopes @ origin, (low, high)
         )
         self.unsolved += not converged
         margin, radius, signs, _ = np.split(multipliers, np.cumsum([cuts, cuts, count]))

@@ -15,7 +15,8 @@ import numpy as np
 from .._blocks import blocks, total
 from .._history import History, warn_unconverged
 from .._inputs import dense
-from .._operators import FixedKernel, InnerProduct, KernelSet
+from .._memory import FLOAT
+from .._operators import ColumnValues, FixedKernel, InnerProduct, KernelSet
 from .._optim import lbfgs
 from .._typing import Array, Matrix
 from ..backends import Backend, to_device_of, to_host
@@ -28,9 +29,21 @@ _INNER_DIVISOR = 10  # of `tol`, for the searches that give each value and gradi
 _EXTRA_ROWS = 10  # in log n, which keeps the ceiling above the start on tiny data
 # The floor keeps a kernel from becoming constant to rounding on a long trial step.
 _LOG_RANGE = (-20, 300)
+# Vectors with an entry for each scale: L-BFGS's history and its steps, and a thread's partial sums.
+_SCALE_VECTORS = 48
+_VECTORS_PER_THREAD = 8
+
+#: Of the prepared rows, which the slopes take beside the stack's own.
+SLOPE_COPIES = 2
 
 #: Learns the weights of some kernels at a C, from an earlier point, to a gap.
 Solve = Callable[[Sequence[FixedKernel], float, Iterate | None, float], WeightSearch]
+
+
+def scale_learning_bytes(kernels: Sequence[FixedKernel], threads: int) -> int:
+    """Return the memory that grows with the number of scales to learn."""
+    scales = sum(len(_scales_of(kernel)) for kernel in kernels if kernel.learnable)
+    return FLOAT * scales * (_SCALE_VECTORS + _VECTORS_PER_THREAD * threads)
 
 
 def learn_scales(
@@ -47,14 +60,13 @@ def learn_scales(
     parameters = _Parametrisation(kernels, np.log(X.shape[0] + _EXTRA_ROWS))
     logs = parameters.start()
     for stage in sorted({min(_FIRST_C, C), C}):
-        search: WeightSearch | None = None
+        start: Iterate | None = None  # and not its search, whose cache would outlive it
 
         def objective(logs: Array, stage: float = stage) -> tuple[float, Array]:
-            nonlocal search
+            nonlocal start
             current = parameters.kernels(logs)
-            search = solve(
-                current, stage, None if search is None else search.best, tol / _INNER_DIVISOR
-            )
+            search = solve(current, stage, start, tol / _INNER_DIVISOR)
+            start = search.best
             slopes = [_log_slopes(current[j], j, search, X, backend) for j in parameters.learned]
             return np.log(search.best.value), parameters.chain(logs, slopes) / search.best.value
 
@@ -86,7 +98,7 @@ def _inner_product(kernel: FixedKernel) -> InnerProduct:
 
 
 def _scales_of(kernel: FixedKernel) -> Array:
-    return np.array(_inner_product(kernel).scales)
+    return np.asarray(_inner_product(kernel).scales)
 
 
 class _Parametrisation:
@@ -109,7 +121,7 @@ class _Parametrisation:
         kernels = list(self._kernels)
         for j, scales, shares in zip(self.learned, self._scales, self._shares(logs), strict=True):
             moved = scales * np.sqrt(np.count_nonzero(scales) * shares)
-            inner = replace(_inner_product(kernels[j]), scales=tuple(moved.tolist()))
+            inner = replace(_inner_product(kernels[j]), scales=ColumnValues(moved))
             kernels[j] = replace(kernels[j], pairwise=inner)
         return kernels
 

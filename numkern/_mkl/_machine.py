@@ -7,10 +7,10 @@ import numpy as np
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds
+from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds, reserve_with_threads
 from .._history import History
 from .._inputs import check_targets
-from .._memory import FLOAT, reserve
+from .._memory import FLOAT
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
 from .._state import Record, check_fields, require
@@ -20,6 +20,7 @@ from ._claims import claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
+from ._program_sizes import program_bytes
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
 from ._targets import Targets
@@ -90,6 +91,12 @@ class KernelMachine(KernelListEstimator):
         """Return the kernels on all rows, for each of the folds that train on those."""
         return [training.gram_stack(training.kernels)] * len(trains)
 
+    def _scale_learning_needs(
+        self, kernels: Sequence[FixedKernel], threads: int
+    ) -> tuple[int, int]:
+        """Return the prepared copies of the rows, and the other bytes, that learned scales take."""
+        return 0, 0
+
     @property
     def _weight_norm(self) -> float | None:
         """p, if the weights' p-norm takes the place of the squared radius."""
@@ -120,16 +127,21 @@ class KernelMachine(KernelListEstimator):
         labels, terms_per_row = self._encode(y)
         weights = check_weights(to_host(sample_weight), n)
 
-        job = f"Learning {len(data.names)} kernel(s) on {n} rows"
-        solving = self._solving_bytes(n, len(data.names), terms_per_row)
-        reserve(backend.budget, solving + data.sorting_bytes(), job)
-        rows, weights, targets = self._distinct_targets(data, y, labels, weights)
+        count = len(data.names)
+        outline = data.outline(backend)
 
+        def needed(threads: int) -> int:
+            # The stack, a product, and each running SVM of several, copy the rows that they use.
+            # So do a fold and its support.
+            running = min(threads, terms_per_row - 2)
+            copies = 2 + running + 2 * self._automatic
+            solving = self._solving_bytes(n, count, terms_per_row) + program_bytes(count, running)
+            more_copies, scales = self._scale_learning_needs(outline.kernels, threads)
+            return solving + scales + data.kernel_bytes(outline, copies + more_copies, threads)
+
+        budget = reserve_with_threads(backend, needed, f"Learning {count} kernel(s) on {n} rows")
+        rows, weights, targets = self._distinct_targets(data, y, labels, weights)
         kernels = data.fix_kernels(backend, rows, weights)
-        # The stack, a product, and each running SVM of several, copy the rows that they use. So do
-        # a fold and its support.
-        copies = 2 + min(backend.workers, terms_per_row - 2) + 2 * self._automatic
-        budget = reserve(backend.budget, solving + copies * data.prepared_bytes(kernels), job)
         return TrainingSet(data, rows, targets, kernels, budget, backend)
 
     def _solving_bytes(self, n: int, kernels: int, terms_per_row: int) -> int:

@@ -16,6 +16,7 @@ from .._memory import FLOAT
 from .._operators import GramStack, RowCache
 from .._optim import Ball, MarginLoss, SVMSolution, smo_bytes
 from .._typing import Array
+from ._program_sizes import affordable_cuts
 from ._rounding import Rounding
 from ._svms import Mix, SharingSVM, SVMs, make_svms
 
@@ -130,6 +131,7 @@ class MarginObjective(ABC):
         #: How many past solves may be held, for the witness of the lower bound.
         self.kept_solves = min(wanted, stack.spare_bytes // (_WITNESS_PARTS * solve_bytes))
         spare_bytes = stack.spare_bytes - self.kept_solves * solve_bytes
+        self.kept_cuts, spare_bytes = affordable_cuts(len(self.varying), spare_bytes)
         # An SVM on all rows shares their cache with the ball. Others get half of the memory.
         shared = len(losses) == 1 and np.bincount(losses[0].rows, None, len(stack)).all()
         budget = spare_bytes if shared else spare_bytes // 2

@@ -16,9 +16,10 @@ from .._state import ESTIMATORS
 from .._typing import Array
 from ..backends import Backend
 from ._classifier import KernelClassifier
-from ._feature_scales import feature_shares, learn_scales
+from ._feature_scales import SLOPE_COPIES, feature_shares, learn_scales, scale_learning_bytes
 from ._machine import KernelMachine
 from ._objective import Iterate
+from ._path import FOLDS
 from ._radius_objective import RadiusObjective
 from ._regressor import KernelRegressor
 from ._search import WeightSearch, length
@@ -68,6 +69,12 @@ class RadiusMarginMachine(KernelMachine):
         learned = [self._learn_scales(training.subset(train), C, History()) for train in trains]
         share = replace(training, budget=training.budget // len(trains))
         return [share.gram_stack(kernels) for kernels in learned]
+
+    def _scale_learning_needs(
+        self, kernels: Sequence[FixedKernel], threads: int
+    ) -> tuple[int, int]:
+        size = scale_learning_bytes(kernels, threads)
+        return (SLOPE_COPIES + FOLDS * self._automatic, size) if size else (0, 0)
 
     def _learn_scales(self, training: TrainingSet, C: float, history: History) -> list[FixedKernel]:
         X = training.data.X[training.rows]

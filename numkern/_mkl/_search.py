@@ -43,7 +43,7 @@ class WeightSearch:
         self.objective = objective
         first_tol = tol / _SETTLED_DIVISOR if objective.settled else _LOOSEST
         self.best = objective.evaluate(theta, start, first_tol)
-        self.cuts = Cuts(len(theta), objective.kept_solves)
+        self.cuts = Cuts(len(theta), objective.kept_cuts, objective.kept_solves)
         self.cuts.add(self.best, objective.bound(self.best))
         #: Evaluations in a row that neither converged nor narrowed the gap.
         self.failures = 0

@@ -8,15 +8,18 @@ from ._basis import (
     Functions,
     InputColumns,
     Landmarks,
-    SideBySide,
     basis_bytes,
     orthonormal_basis,
     recover_basis,
+    row_blocks,
+    values_at,
 )
+from ._blank_sample import BlankSample
+from ._column_values import ColumnValues
 from ._combinations import ElementwiseProduct, WeightedSum
 from ._consistency import check_consistent
 from ._distances import ChiSquared, Manhattan
-from ._evaluation import KernelSet, prepared_bytes
+from ._evaluation import KernelSet, evaluating_bytes, prepared_bytes
 from ._features import BLOCK_ROWS, Features, Layout, map_runs
 from ._fixed import FixedKernel
 from ._fourier import FourierFeatures
@@ -25,6 +28,7 @@ from ._inner_products import InnerProduct
 from ._links import MAX_DEGREE, Exponential, MaternLink, Power
 from ._mixture import FittedKernel, Mixture, PrecomputedMixture, map_blocks, restore_kernel
 from ._pairwise import OnColumns
+from ._reference import reference_bytes
 from ._row_cache import GramOperator, RepeatedRows, RowCache
 from ._sample import Sample
 from ._spectrum import KmerCosine
@@ -35,7 +39,9 @@ __all__ = [
     "BLOCK_ROWS",
     "CHECKED_ROWS",
     "MAX_DEGREE",
+    "BlankSample",
     "ChiSquared",
+    "ColumnValues",
     "ElementwiseProduct",
     "Exponential",
     "Features",
@@ -61,17 +67,20 @@ __all__ = [
     "RepeatedRows",
     "RowCache",
     "Sample",
-    "SideBySide",
     "UserFunction",
     "WeightedSum",
     "basis_bytes",
     "check_consistent",
     "check_overflow",
     "diagonal_of",
+    "evaluating_bytes",
     "map_blocks",
     "map_runs",
     "orthonormal_basis",
     "prepared_bytes",
     "recover_basis",
+    "reference_bytes",
     "restore_kernel",
+    "row_blocks",
+    "values_at",
 ]

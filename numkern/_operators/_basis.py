@@ -1,13 +1,14 @@
 """Functions of an RKHS in the span of a basis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
-from .._inputs import Columns, dense
+from .._blocks import blocks, total
+from .._inputs import Columns, dense, row_floats
 from .._memory import FLOAT
 from .._state import Record
 from .._typing import Array, Matrix
@@ -19,15 +20,27 @@ from ._mixture import FittedKernel, map_blocks
 _RANK_TOLERANCE = 1e-12
 _OUTSIDE = 1e-6  # a smaller share of a Gram matrix outside the basis is rounding
 _BATCH = 2**18  # floats in a task, which repay the Python around a light one such as pursuit
-# While a basis is built: K, its factor and inverse, the values, their axes, and LAPACK's copies;
+# While a basis is built: K, its factor and inverse, the values, their axes, and LAPACK's copies.
 _BUILDING_MATRICES = 7
-# and the landmarks as given, as kept, and prepared.
-_BUILDING_COPIES = 3
 
 
-def basis_bytes(size: int, floats: int) -> int:
-    """Return the memory for building a basis of `size` functions, each described by `floats`."""
-    return FLOAT * size * (_BUILDING_MATRICES * size + _BUILDING_COPIES * floats)
+def basis_bytes(size: int) -> int:
+    """Return the memory for building a basis of `size` functions, beside its expansion's."""
+    return FLOAT * _BUILDING_MATRICES * size**2
+
+
+def row_blocks(X: Matrix, index: Array, backend: Backend) -> Iterator[Matrix]:
+    """Yield the rows `index` of X, as many at a time as a task may copy."""
+    size = backend.tile_rows(row_floats(X), len(index))
+    return (X[index[part]] for part in blocks(len(index), size))
+
+
+def values_at(
+    expand: Callable[[Matrix], Array], X: Matrix, index: Array, backend: Backend
+) -> Array:
+    """Return ``expand(X[index])`` on the device, without a copy of all those rows."""
+    parts = [expand(rows) for rows in row_blocks(X, index, backend)]
+    return parts[0] if len(parts) == 1 else backend.xp.vstack(parts)
 
 
 class Expansion(Protocol):
@@ -52,17 +65,6 @@ class InputColumns:
             return values if origin is None else values - origin
 
         return columns
-
-
-@dataclass(frozen=True)
-class SideBySide:
-    """The functions of several expansions."""
-
-    parts: tuple[Expansion, ...]
-
-    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
-        maps = [part.on(backend) for part in self.parts]
-        return lambda X: backend.xp.hstack([expand(X) for expand in maps])
 
 
 @dataclass(frozen=True)
@@ -100,12 +102,26 @@ class Functions:
         """
         return replace(self, coefficients=to_host(to_device_of(self.coefficients, W) @ W))
 
-    def map(self, task: Callable[[Array], Array], X: Matrix, backend: Backend) -> Array:
-        """Stack `task` of the functions' values over blocks of the rows of X."""
+    def on(self, backend: Backend) -> Callable[[Matrix], Array]:
+        """Return the map from rows to the functions' values on the device."""
         expand = self.expansion.on(backend)
-        width = sum(self.coefficients.shape)
         coefficients = backend.put(self.coefficients)
-        return map_blocks(lambda rows: task(expand(rows) @ coefficients), X, width, backend, _BATCH)
+        return lambda X: expand(X) @ coefficients
+
+    def map(
+        self,
+        task: Callable[[Array], Array],
+        X: Matrix,
+        backend: Backend,
+        plus: "Functions | None" = None,
+    ) -> Array:
+        """Stack `task` of these functions' values, `plus` others', over blocks of the rows of X."""
+        terms = [self] if plus is None else [self, plus]
+        maps = [term.on(backend) for term in terms]
+        width = sum(sum(term.coefficients.shape) for term in terms)
+        return map_blocks(
+            lambda rows: task(total(values(rows) for values in maps)), X, width, backend, _BATCH
+        )
 
     def at(self, X: Matrix, backend: Backend) -> Array:
         """Return the functions' values on the host."""
@@ -132,11 +148,11 @@ def orthonormal_basis(kernel: FittedKernel, landmarks: Matrix, K: Array) -> tupl
 
 
 def recover_basis(
-    functions: Functions, gram: Array, jitter: float, rows: Matrix, backend: Backend
+    functions: Functions, gram: Array, jitter: float, X: Matrix, index: Array, backend: Backend
 ) -> tuple[Functions, Array, Array]:
     """Return an orthonormal basis, its values on a sample, and `functions` in it.
 
-    A model does not keep its basis, which is large. The sample is the landmarks, or else `rows`.
+    A model does not keep its basis, which is large. The sample is the landmarks, or else X[index].
     """
     expansion = functions.expansion
     W = functions.coefficients
@@ -147,7 +163,7 @@ def recover_basis(
         W = np.linalg.lstsq(values, K @ W)[0]
     else:
         basis = Functions(expansion, np.eye(len(W)))
-        values = to_host(expansion.on(backend)(rows))
+        values = to_host(values_at(expansion.on(backend), X, index, backend))
     # With more functions than the basis has rank, some of their Gram matrix may lie outside it.
     squares, directions = np.linalg.eigh(gram - W.T @ W)
     extra = max(len(gram) - len(W), 0) if squares.max() > _OUTSIDE * gram.max() else 0

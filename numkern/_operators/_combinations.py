@@ -11,6 +11,7 @@ from .._state import Record
 from .._typing import Array, Matrix
 from ..backends import Backend
 from ._evaluation import KernelSet, PreparedRows
+from ._far_rows import most_quantities
 from ._fixed import FixedKernel, restore_sum, sum_state
 from ._pairwise import PAIRWISE, Evaluator, Pairwise
 
@@ -21,8 +22,7 @@ class _Combination(Pairwise):
     weights: tuple[float, ...]
 
     def prepared_bytes(self, X: Matrix) -> float:
-        quantities = {kernel.pairwise for kernel in self.kernels}
-        return sum(pairwise.prepared_bytes(X) for pairwise in quantities)
+        return sum(pairwise.prepared_bytes(X) for pairwise in most_quantities(self.kernels))
 
     @property
     def proven(self) -> bool:

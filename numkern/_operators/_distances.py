@@ -1,15 +1,19 @@
 """The distances that no matrix product gives."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._inputs import dense
+from .._inputs import dense, on_columns
 from .._typing import Array, Matrix
-from ..backends import Backend
-from ._pairwise import PAIRWISE, Evaluator, OnColumns
+from ..backends import Backend, to_host
+from ._pairwise import PAIRWISE, Evaluator, OnColumns, tile_from_host
+
+# The loop over dense rows beats the sparse one once about one entry in this many is not zero.
+_DENSE_FROM = 8
 
 
 @PAIRWISE.tagged("manhattan")
@@ -58,12 +62,16 @@ class _ChiSquaredDistances(_Distances):
 
 
 def distances(metric: str, A: Matrix, B: Matrix, backend: Backend) -> Array:
-    """Return `Backend.distances` between dense or CSR rows."""
-    if sparse.issparse(A) and sparse.issparse(B):
-        used = np.union1d(A.indices, B.indices)
-        A = A[:, used]
-        B = B[:, used]
-    return backend.distances(metric, dense(A), dense(B))
+    """Return `Backend.distances` between dense or `canonical` CSR rows."""
+    if not (sparse.issparse(A) or sparse.issparse(B)):
+        return backend.distances(metric, A, B)
+    A, B = (rows if sparse.issparse(rows) else sparse.csr_array(to_host(rows)) for rows in (A, B))
+    used = np.union1d(A.indices, B.indices)
+    A = on_columns(A, used)
+    B = on_columns(B, used)
+    if (A.shape[0] + B.shape[0]) * len(used) <= _DENSE_FROM * (A.nnz + B.nnz):
+        return backend.distances(metric, dense(A), dense(B))
+    return tile_from_host(partial(backend.host.sparse_distances, metric), A, B, backend)
 
 
 def check_non_negative(X: Matrix, kernel: str) -> Matrix:

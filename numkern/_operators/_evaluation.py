@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._blocks import blocks
+from .._memory import FLOAT
 from .._typing import Array, Matrix
 from ..backends import Backend, KernelMap, RowTerms, namespace
-from ._far_rows import without_cancellation
+from ._far_rows import most_quantities, without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
 
 _MOST_STRETCH = 4  # of a tile's width; a longer row would leave the first-level cache
+# However small its tiles, a task holds this many rows: an origin, either side, and their copies.
+_FEWEST_ROWS = 6
 
 
 class FusedKernels(NamedTuple):
@@ -186,5 +189,11 @@ class KernelSet:
 
 def prepared_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the bytes of a copy of X, and of its rows prepared for `kernels`."""
-    quantities = {kernel.pairwise for kernel in kernels}
+    quantities = most_quantities(kernels)
     return int(float64_bytes(X) + sum(pairwise.prepared_bytes(X) for pairwise in quantities))
+
+
+def evaluating_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
+    """Return the least memory in which a task evaluates `kernels` on rows like those of X."""
+    working = max((kernel.pairwise.working_floats(X) for kernel in kernels), default=0)
+    return int(_FEWEST_ROWS * (prepared_bytes(kernels, X) // X.shape[0] + FLOAT * working))

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
-from scipy import sparse
 
 from .._blocks import blocks
 from .._inputs import row_floats, squared_lengths
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
+from ._column_values import ColumnValues
 from ._distances import distances
 from ._fixed import FixedKernel
-from ._inner_products import InnerProduct, InnerProducts
+from ._inner_products import InnerProduct, InnerProducts, scaled
 from ._links import Link, MaternLink, Power
 from ._pairwise import TOO_LARGE, Evaluator, OnColumns, Pairwise
 
@@ -28,6 +28,8 @@ _TOLERABLE = 2.0**14
 _NEAR = 2.0**6
 # A squared distance is noise below this share of the squared lengths.
 _CANCELLATION = 16 * np.finfo(np.float64).eps
+# And it has lost half of its digits below this share.
+_HALF_CANCELLED = 1e-8
 _SCANNED_ROWS = 4096  # at a time
 
 
@@ -35,7 +37,7 @@ _SCANNED_ROWS = 4096  # at a time
 class SquaredDistance(OnColumns):
     """‖x − x′‖², from differences if both rows' squared lengths about the origin exceed `near`."""
 
-    scales: tuple[float, ...] | None = None
+    scales: ColumnValues | None = None
     near: float = 0.0
     distance_factor = 1.0
 
@@ -44,12 +46,11 @@ class SquaredDistance(OnColumns):
         return _SquaredDistances(self, inner.evaluator(reference, backend), backend)
 
     def working_floats(self, X: Matrix) -> int:
-        return int(X.shape[1])
+        return 2 * super().working_floats(X)  # the rows are moved, and the far ones copied
 
     def by_differences(self, A: Matrix, B: Matrix, backend: Backend) -> Array:
         """Return the distances between rows of the selected columns."""
-        if self.scales is not None:
-            A, B = (_scaled(rows, np.array(self.scales), backend) for rows in (A, B))
+        A, B = (scaled(rows, self.scales, backend) for rows in (A, B))
         return distances("sqeuclidean", A, B, backend)
 
 
@@ -101,6 +102,52 @@ def without_cancellation(
     return result
 
 
+def most_quantities(kernels: Sequence[FixedKernel]) -> list[Pairwise]:
+    """Return each quantity as many times as `without_cancellation` may make versions of it."""
+    versions: set[tuple[Pairwise, str]] = set()
+    for kernel in kernels:
+        link = kernel.link
+        if not isinstance(kernel.pairwise, InnerProduct):
+            version = "plain"
+        elif not isinstance(link, Power):
+            version = "differences" if _magnifies_errors(link) else "distance"
+        elif link.center is None and (kernel.pairwise, "about zero") not in versions:
+            version = "about zero"
+        else:
+            version = "plain"
+        versions.add((kernel.pairwise, version))
+    return [pairwise for pairwise, _ in versions]
+
+
+def accurate_distances(
+    pairwise: OnColumns, evaluator: Evaluator, A: Matrix, B: Matrix, equal: Array, host: Backend
+) -> Array:
+    """Return the distances between some rows, for a kernel whose width is not known yet.
+
+    So no row counts as far: each pair that cancels is repaired, unless it is flagged as `equal`.
+    """
+    left = evaluator.prepare(A)
+    right = evaluator.prepare(B)
+    with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
+        lengths = evaluator.diag(left)[:, None] + evaluator.diag(right)
+        out: Array = lengths + pairwise.distance_factor * evaluator.tile(left, right)
+        cancelled = out < _HALF_CANCELLED * lengths
+    out[cancelled] = 0
+    cancelled &= ~equal
+    if isinstance(pairwise, InnerProduct) and cancelled.any():
+        rows = np.flatnonzero(cancelled.any(axis=1))
+        columns = np.flatnonzero(cancelled.any(axis=0))
+        exact = SquaredDistance(pairwise.columns, pairwise.scales)
+        selected = exact.select(A[rows]), exact.select(B[columns])
+        out[np.ix_(rows, columns)] = exact.by_differences(*selected, host)
+    return out
+
+
+def _magnifies_errors(link: Link) -> bool:
+    """Return whether the link takes the root of a squared distance, and has a slope at zero."""
+    return isinstance(link, MaternLink) and link.nu < 1
+
+
 def _accurate_quantities(
     inner: InnerProduct, links: list[Link], reference: Matrix, host: Backend
 ) -> list[Pairwise]:
@@ -117,7 +164,7 @@ def _accurate_quantities(
             # It cancels if some row is much nearer to zero than to the origin.
             own = lengths_about_zero() + link.coef0 / link.gamma
             return about_zero if (lengths / _TOLERABLE > own).any() else inner
-        if isinstance(link, MaternLink) and link.nu < 1:  # its root magnifies any error
+        if _magnifies_errors(link):
             return SquaredDistance(inner.columns, inner.scales)
         if sharpest * float(lengths.max()) > _TOLERABLE:
             return SquaredDistance(inner.columns, inner.scales, _NEAR / sharpest)
@@ -131,9 +178,3 @@ def _lengths(inner: InnerProduct, X: Matrix, host: Backend) -> Array:
     parts = blocks(X.shape[0], host.tile_rows(row_floats(X), _SCANNED_ROWS))
     with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
         return np.concatenate([evaluator.diag(evaluator.prepare(to_host(X[s]))) for s in parts])
-
-
-def _scaled(rows: Matrix, scales: Array, backend: Backend) -> Matrix:
-    if sparse.issparse(rows):
-        return sparse.csr_array(rows.multiply(scales))
-    return rows * backend.put(scales)

@@ -12,9 +12,9 @@ from .._blocks import blocks, total
 from .._inputs import row_floats
 from .._memory import FLOAT
 from .._parallel import Selection, Shards
-from .._typing import Array, Matrix
+from .._typing import Array
 from ..backends import Backend, to_device_of, to_host
-from ._basis import Expansion, Functions
+from ._basis import Expansion, Functions, values_at
 
 R = TypeVar("R")
 
@@ -99,11 +99,6 @@ class Features:
         """Return the memory of one running task: copies of a block's values, and its sums."""
         return FLOAT * basis * (_BLOCK_COPIES * min(n, BLOCK_ROWS) + _SUM_COPIES * functions)
 
-    @staticmethod
-    def sending_bytes(X: Matrix) -> int:
-        """Return the memory for sending a block of X to a GPU, which takes it whole."""
-        return int(FLOAT * _BLOCK_COPIES * min(X.shape[0], BLOCK_ROWS) * np.prod(X.shape[1:]))
-
     def spans(self, backend: Backend, chosen: Mapping[int, range] | None = None) -> list[slice]:
         """Join consecutive blocks, `chosen` by group or all, into as much as a task takes."""
         parts = [
@@ -122,7 +117,7 @@ class Features:
         expand = self._layout.expansion.on(backend)
 
         def read(span: slice) -> Array:
-            values = expand(self.rows[span])
+            values = values_at(expand, self.rows.X, self.rows.index[span], backend)
             if not np.isfinite(float(values.sum())):
                 raise ValueError("The kernel overflows on X. Scale X down, or lower the degree.")
             return values

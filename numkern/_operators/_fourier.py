@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._memory import FLOAT
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend
@@ -35,6 +36,11 @@ class FourierFeatures:
         frequencies = kernel.pairwise.frequencies(kernel.link, width, -(-count // 2), random)
         assert isinstance(kernel.pairwise, OnColumns)
         return cls(kernel.pairwise, frequencies)
+
+    @staticmethod
+    def bytes(width: int, count: int) -> int:
+        """Return the memory for drawing them: half as many frequencies, and their factors."""
+        return FLOAT * width * (count + 1)
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
         xp = backend.xp

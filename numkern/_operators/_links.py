@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._state import Record, Registry, as_array, as_tuple, check_fields, require
+from .._state import Record, Registry, as_array, check_fields, require
 from .._typing import Array
 from ..backends import (
     EXP,
@@ -19,6 +19,7 @@ from ..backends import (
     namespace,
     to_host,
 )
+from ._column_values import ColumnValues
 from ._pairwise import NOT_SHIFT_INVARIANT, Evaluator
 
 LINKS = Registry()
@@ -125,7 +126,7 @@ class Power(Link):
     gamma: float = 1.0
     coef0: float = 0.0
     normalize: bool = False
-    center: tuple[float, ...] | None = None
+    center: ColumnValues | None = None
 
     def kernel_map(self, parameters: Array, distance_factor: float) -> KernelMap:
         return KernelMap(POWER, self.gamma, parameters)
@@ -161,4 +162,5 @@ class Power(Link):
         fields = {"parameter": "figure", "gamma": "real", "coef0": "real", "normalize": "flag"}
         check_fields(saved, fields, {})
         require(saved["parameter"] in range(1, MAX_DEGREE + 1), "parameter")
-        return cls(**{name: saved[name] for name in fields}, center=as_tuple(saved["center"]))
+        center = ColumnValues.restore(saved["center"])
+        return cls(**{name: saved[name] for name in fields}, center=center)

@@ -3,28 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._blocks import blocks, stack_rows
 from .._inputs import DOMAINS, Domain, KernelValues, row_floats
-from .._memory import reserve
+from .._memory import FLOAT
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend, to_host
-from ._evaluation import KernelSet, PreparedRows, prepared_bytes
+from ._evaluation import KernelSet, prepared_bytes
 from ._fixed import FixedKernel, restore_sum, sum_state
+from ._reference import Reference
 
 _DIAGONAL_ROWS = 4096  # at a time
 _TASK_ROWS = 256
-_PREPARING = 1.5  # times the prepared rows' size, for the temporaries that make them
 
 
 class FittedKernel(ABC):
     """A weighted sum of kernels, between any rows and a `Domain.reference` to training rows."""
 
     _domain: Domain
+    #: Those that are evaluated.
+    _kernels: Sequence[FixedKernel] = ()
 
     @abstractmethod
     def __call__(self, X: Any, Y: Any = None) -> Array:
@@ -50,7 +52,7 @@ class FittedKernel(ABC):
 
     def _only_term(self) -> FixedKernel | None:
         """Return the kernel that is evaluated, if there is exactly one."""
-        return None
+        return self._kernels[0] if len(self._kernels) == 1 else None
 
     def _map(
         self,
@@ -69,23 +71,11 @@ class FittedKernel(ABC):
         return {"input": tag, **self._domain.state(), **self._sum_state()}
 
 
-class _Prepared(NamedTuple):
-    """Some reference rows, ready to be compared with others."""
-
-    reference: Matrix
-    kernels: KernelSet
-    rows: PreparedRows
-
-    def serves(self, reference: Matrix, backend: Backend) -> bool:
-        same_budget = backend.budget == self.kernels.backend.budget
-        return backend.stateless and same_budget and reference is self.reference
-
-
 class Mixture(FittedKernel):
     """A weighted sum of kernels with fixed parameters. Call it as ``kernel(X, Y=None)``."""
 
     #: Kept from the last small call, as preparing a model's rows takes longer than one new row.
-    _kept: _Prepared | None = None
+    _kept: Reference | None = None
 
     def __init__(self, kernels: Sequence[FixedKernel], weights: Array, domain: Domain) -> None:
         self._kernels = list(compress(kernels, weights > 0))
@@ -105,33 +95,24 @@ class Mixture(FittedKernel):
             return self._map(lambda K: K, X, Y, backend)
 
     def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
-        if backend.host is not backend:  # the model's own rows are not there yet
-            needed = _PREPARING * prepared_bytes(self._kernels, reference)
-            reserve(
-                backend.budget, needed, f"A kernel against {reference.shape[0]} rows on the GPU"
-            )
-        prepared = self._kept
-        if prepared is None or not prepared.serves(reference, backend):
-            kernels = KernelSet.of(self._kernels, reference, backend)
-            prepared = _Prepared(reference, kernels, kernels.prepare(reference))
+        against = self._kept
+        if against is None or not against.serves(reference, backend):
+            against = Reference(self._kernels, self._weights, reference, backend)
             if backend.stateless:
-                self._kept = prepared
-        _, kernels, rows = prepared
-        return lambda X: kernels.matrix(self._weights, kernels.prepare(X), rows)
+                self._kept = against
+        return against
 
     def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
         if diag is not None:
             raise ValueError("diag is only for kernel='precomputed'; leave it out.")
         kept = self._kept
-        if kept is not None and kept.serves(near, backend):
-            kernels = kept.kernels
-        else:
-            kernels = KernelSet.of(self._kernels, near, backend)
-        parts = blocks(X.shape[0], backend.tile_rows(row_floats(X), _DIAGONAL_ROWS))
+        kernels = kept.kernels if kept is not None and kept.serves(near, backend) else None
+        if kernels is None:  # strings have no origin that could be near
+            kernels = KernelSet.of(self._kernels, near[:1] if X.dtype == object else near, backend)
+        row_bytes = max(prepared_bytes(self._kernels, rows) // rows.shape[0] for rows in (X, near))
+        floats = row_bytes // FLOAT + len(self._kernels)
+        parts = blocks(X.shape[0], backend.tile_rows(floats, _DIAGONAL_ROWS))
         return np.concatenate([self._weights @ kernels.diag(kernels.prepare(X[s])) for s in parts])
-
-    def _only_term(self) -> FixedKernel | None:
-        return self._kernels[0] if len(self._kernels) == 1 else None
 
     def _sum_state(self) -> Record:
         return sum_state(self._kernels, self._weights)

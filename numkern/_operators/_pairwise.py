@@ -10,13 +10,17 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks import blocks
-from .._inputs import Columns, Domain, Table
+from .._inputs import Columns, Domain, Table, canonical, row_floats
 from .._memory import FLOAT
 from .._state import Record, Registry, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
+from ._column_values import ColumnValues
 
 PAIRWISE = Registry()
+
+# A tile copies its sparse rows, and sorts their entries by column or makes a few columns dense.
+_SPARSE_TILE_COPIES = 3
 
 TOO_LARGE = "X is too large: its squares overflow float64. Scale it down."
 NOT_SHIFT_INVARIANT = (
@@ -44,7 +48,7 @@ class Evaluator(ABC):
     def diag(self, A: Any) -> Array:
         """Return the quantity between each prepared row and itself, on the host or the device."""
 
-    def origin_shift(self, A: Any, center: tuple[float, ...] | None) -> Array:
+    def origin_shift(self, A: Any, center: ColumnValues | None) -> Array:
         """Return each row's part of what a tile lacks to be an inner product about `center`."""
         return np.zeros(A.shape[0])
 
@@ -66,6 +70,10 @@ class Pairwise(ABC):
     @abstractmethod
     def prepared_bytes(self, X: Matrix) -> float:
         """Return about how much memory the rows of X take once they are prepared."""
+
+    def preparing_bytes(self, X: Matrix) -> float:
+        """Return the memory that `Evaluator.prepare` takes beside that, for a moment."""
+        return self.prepared_bytes(X)
 
     @property
     def proven(self) -> bool:
@@ -100,7 +108,7 @@ class OnColumns(Pairwise):
         X = self.columns_of(X)
         if backend is not None and not sparse.issparse(X):
             X = backend.put(X)
-        return X.astype(np.float64, copy=False)
+        return canonical(X.astype(np.float64, copy=False))
 
     def columns_of(self, X: Matrix) -> Matrix:
         """Return the columns that are read, as they are."""
@@ -117,8 +125,14 @@ class OnColumns(Pairwise):
     def prepared_bytes(self, X: Matrix) -> float:
         return float64_bytes(X) * self.columns_read(X.shape[1]) / int(X.shape[1])
 
+    def preparing_bytes(self, X: Matrix) -> float:
+        as_given = self.columns is None and X.dtype == np.float64 and not sparse.issparse(X)
+        return 0 if as_given else self.prepared_bytes(X)
+
     def working_floats(self, X: Matrix) -> int:
-        return X.shape[1] if sparse.issparse(X) else 0  # most loops need dense rows
+        if sparse.issparse(X):
+            return _SPARSE_TILE_COPIES * row_floats(X)
+        return self.columns_read(X.shape[1])  # most loops take one side transposed
 
     def state(self) -> Record:
         return {"columns": as_array(self.columns)}

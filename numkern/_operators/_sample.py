@@ -1,15 +1,18 @@
 """The statistics of the training rows from which kernels fix their automatic parameters."""
 
+from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._blocks import blocks, spaced_rows, total
-from .._inputs import ColumnIndex, Columns, Domain, row_floats
+from .._inputs import ColumnIndex, Columns, Domain, on_columns, row_floats
 from .._typing import Array, Matrix
 from ..backends import Backend
-from ._far_rows import SquaredDistance
+from ._column_values import ColumnValues
+from ._far_rows import accurate_distances
 from ._inner_products import InnerProduct
 from ._pairwise import TOO_LARGE, OnColumns
 
@@ -17,8 +20,6 @@ _MEDIAN_ROWS = 512
 _BLOCK_ROWS = 4096
 # A deviation below this share of a column's mean is the rounding of that mean.
 _CONSTANT_COLUMN = 1e-13
-# A squared distance below this share of the two squared lengths has lost half of its digits.
-_CANCELLED = 1e-8
 _HALF_WEIGHT = np.array([1 - 1e-11, 1 + 1e-11]) / 2  # either side of a half, beyond rounding
 
 
@@ -43,27 +44,36 @@ class Sample:
         self._weights = np.ones(X.shape[0]) if weights is None else weights / weights.max()
         self._medians: dict[OnColumns, float] = {}
         self._moments: dict[Columns, tuple[Array, Array]] = {}
+        self._standardised: dict[tuple[Columns, float], tuple[InnerProduct, ColumnValues]] = {}
+        self._positions: dict[int, tuple[Any, Columns]] = {}
 
     def positions(self, columns: Any) -> Columns:
         """Return the positions that a kernel's `columns` stand for."""
-        return None if columns is None else self._table().positions(columns)
+        if columns is None:
+            return None
+        # The kernels of a view share one object, which is kept so that its id stays its own.
+        if id(columns) not in self._positions:
+            self._positions[id(columns)] = columns, self._table().positions(columns)
+        return self._positions[id(columns)][1]
 
     def moments(self, pairwise: OnColumns) -> tuple[Array, Array]:
         """Return the mean and the variance of each column read; a constant one's variance is 0."""
         if pairwise.columns not in self._moments:
             self._table()
-            shares = self._weights / self._weights.sum()
-            parts = self._parts()
-            mean = total(shares[s] @ pairwise.select(self._X[s]) for s in parts)
-            with np.errstate(over="ignore", invalid="ignore"):
-                variance = total(
-                    _squares(pairwise.select(self._X[s]), shares[s], mean) for s in parts
-                )
-                if not np.isfinite(2 * len(mean) * (variance + mean**2).sum()):
-                    raise ValueError(TOO_LARGE)
-            varying = variance > (_CONSTANT_COLUMN * mean) ** 2
-            self._moments[pairwise.columns] = mean, np.where(varying, variance, 0.0)
+            self._moments[pairwise.columns] = self._find_moments(pairwise)
         return self._moments[pairwise.columns]
+
+    def standardised(
+        self, columns: Any, total_variance: float
+    ) -> tuple[InnerProduct, ColumnValues]:
+        """Return the inner product in which columns share that variance evenly, and their mean."""
+        positions = self.positions(columns)
+        key = positions, total_variance
+        if key not in self._standardised:
+            mean, variance = self.moments(InnerProduct(positions))
+            scales = ColumnValues(self._scales(variance, total_variance))
+            self._standardised[key] = InnerProduct(positions, scales), ColumnValues(mean)
+        return self._standardised[key]
 
     def total_variance(self, pairwise: OnColumns) -> float:
         """Return ``n_columns * X.var()``, the inverse of scikit-learn's gamma="scale"."""
@@ -75,11 +85,12 @@ class Sample:
         if pairwise not in self._medians:
             self._table()
             rows = spaced_rows(len(self._weights), _MEDIAN_ROWS)
-            distances = np.triu(self._distances(pairwise, rows, rows), 1)
+            distances = np.triu(self._distances_among(pairwise, rows), 1)
             weights = np.outer(self._weights[rows], self._weights[rows])
             if not distances.any():  # the sample may have missed the few rows that differ
+                between = self._distances(pairwise)
                 parts = (np.arange(s.start, s.stop) for s in self._parts())
-                distances = np.vstack([self._distances(pairwise, part, rows[:1]) for part in parts])
+                distances = np.vstack([between(part, rows[:1]) for part in parts])
                 weights = self._weights[:, None]
             self._medians[pairwise] = _median(distances[distances > 0], weights[distances > 0])
         return self._medians[pairwise]
@@ -91,7 +102,7 @@ class Sample:
         """
         self._table()
         rows = spaced_rows(len(self._weights), _MEDIAN_ROWS)
-        distances = np.sort(self._distances(pairwise, rows, rows), axis=1)
+        distances = np.sort(self._distances_among(pairwise, rows), axis=1)
         return distances[:, min(rank, len(rows) - 1)], self._weights[rows]
 
     def _table(self) -> ColumnIndex:
@@ -103,26 +114,63 @@ class Sample:
             )
         return self._index
 
+    def _find_moments(self, pairwise: OnColumns) -> tuple[Array, Array]:
+        """Sparse rows are read in the columns that they use, which may be few of millions."""
+        width = pairwise.columns_read(self._X.shape[1])
+        parts = self._parts()
+        used = None
+        if sparse.issparse(self._X):
+            is_used = np.zeros(width, bool)
+            for part in parts:
+                is_used[pairwise.columns_of(self._X[part]).indices] = True
+            used = np.flatnonzero(is_used)
+
+        def read(part: slice) -> Matrix:
+            block = pairwise.select(self._X[part])
+            return block if used is None else on_columns(block, used)
+
+        shares = self._weights / self._weights.sum()
+        mean = total(shares[part] @ read(part) for part in parts)
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = total(_squares(read(part), shares[part], mean) for part in parts)
+            if not np.isfinite(2 * width * (variance + mean**2).sum()):
+                raise ValueError(TOO_LARGE)
+        variance[variance <= (_CONSTANT_COLUMN * mean) ** 2] = 0
+        if used is None:
+            return mean, variance
+        moments = np.zeros(width), np.zeros(width)
+        moments[0][used] = mean
+        moments[1][used] = variance
+        return moments
+
+    @staticmethod
+    def _scales(variance: Array, total_variance: float) -> Array:
+        varying = np.flatnonzero(variance)
+        scales = np.zeros(len(variance))
+        scales[varying] = (len(varying) / total_variance * variance[varying]) ** -0.5
+        return scales
+
     def _parts(self) -> list[slice]:
         return blocks(len(self._weights), self._backend.tile_rows(row_floats(self._X), _BLOCK_ROWS))
 
-    def _distances(self, pairwise: OnColumns, rows: Array, columns: Array) -> Array:
-        evaluator = pairwise.evaluator(self._X, self._backend)
-        A = evaluator.prepare(self._X[rows])
-        B = evaluator.prepare(self._X[columns])
-        with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
-            lengths = evaluator.diag(A)[:, None] + evaluator.diag(B)
-            distances = lengths + pairwise.distance_factor * evaluator.tile(A, B)
-            doubtful = distances < _CANCELLED * lengths
-        distances[doubtful] = 0
-        doubtful &= rows[:, None] != columns
-        if isinstance(pairwise, InnerProduct) and doubtful.any():
-            left = doubtful.any(axis=1)
-            right = doubtful.any(axis=0)
-            A, B = (pairwise.select(self._X[index]) for index in (rows[left], columns[right]))
-            exact = SquaredDistance(pairwise.columns, pairwise.scales)
-            distances[np.ix_(left, right)] = exact.by_differences(A, B, self._backend)
-        return np.asarray(distances)
+    def _distances(self, pairwise: OnColumns) -> Callable[[Array, Array], Array]:
+        """Return the map from two blocks of positions to their rows' distances."""
+        X = self._X
+        evaluator = pairwise.evaluator(X, self._backend)
+        return lambda rows, columns: accurate_distances(
+            pairwise, evaluator, X[rows], X[columns], rows[:, None] == columns, self._backend
+        )
+
+    def _distances_among(self, pairwise: OnColumns, rows: Array) -> Array:
+        between = self._distances(pairwise)
+        floats = 2 * row_floats(self._X) + pairwise.working_floats(self._X)
+        parts = blocks(len(rows), self._backend.tile_rows(floats, len(rows)))
+        out = np.empty((len(rows), len(rows)))
+        for left, right in combinations_with_replacement(parts, 2):
+            tile = between(rows[left], rows[right])
+            out[right, left] = tile.T
+            out[left, right] = tile
+        return out
 
 
 def _squares(X: Matrix, shares: Array, mean: Array) -> Any:
@@ -130,7 +178,6 @@ def _squares(X: Matrix, shares: Array, mean: Array) -> Any:
     if not sparse.issparse(X):
         return shares @ (X - mean) ** 2
     X = X.tocoo()
-    X.sum_duplicates()
     stored = np.bincount(X.col, shares[X.row] * (X.data - mean[X.col]) ** 2, len(mean))
     full = np.bincount(X.col, minlength=len(mean)) == len(shares)
     zeros = shares.sum() - np.bincount(X.col, shares[X.row], len(mean))

@@ -23,6 +23,15 @@ class MinMaxRatio(OnColumns):
     def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
         return _MinMaxRatios(self, self.columns_read(reference.shape[1]), backend)
 
+    def prepared_bytes(self, X: Matrix) -> float:
+        packed = X.shape[0] * min(self.columns_read(X.shape[1]), _WIDEST_PACKED) // 8
+        return max(super().prepared_bytes(X), packed)
+
+    def working_floats(self, X: Matrix) -> int:
+        width = self.columns_read(X.shape[1])
+        unpacked = width if width <= _WIDEST_PACKED else 0  # where bits meet counts
+        return max(super().working_floats(X), unpacked)
+
 
 @dataclass
 class _MinMaxRatios(Evaluator):

@@ -39,10 +39,10 @@ class UserFunction(Pairwise):
         return X.shape[1] if sparse.issparse(X) else 0
 
 
-def diagonal_of(function: Callable[[Any, Any], Any], X: Any) -> Array:
+def diagonal_of(function: Callable[[Any, Any], Any], X: Any, side: int = _DIAGONAL_BLOCK) -> Array:
     """Return the diagonal of ``function(X, X)``, without all of that matrix."""
     rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    parts = (X[part] for part in blocks(rows, _DIAGONAL_BLOCK))
+    parts = (X[part] for part in blocks(rows, side))
     return np.concatenate([dense(function(part, part)).diagonal() for part in parts])
 
 
@@ -59,12 +59,11 @@ class _Calls(Evaluator):
         return tile_from_host(self._matrix, A, B, self.backend)
 
     def diag(self, A: Matrix) -> Array:
+        size = self.backend.host.tile_rows(self.user.working_floats(A) + 1)
         if self.user.diag is None:
-            return diagonal_of(self._matrix, A)
+            return diagonal_of(self._matrix, A, min(size, _DIAGONAL_BLOCK))
         diagonals = []
-        for part in blocks(
-            A.shape[0], self.backend.host.tile_rows(self.user.working_floats(A) + 1)
-        ):
+        for part in blocks(A.shape[0], size):
             rows = dense(A[part])
             diagonals.append(self._checked(self.user.diag(rows), "diag(X)", (len(rows),)))
         return np.concatenate(diagonals)

@@ -50,7 +50,7 @@ def _damped_form(Q: Array, Z: Array) -> Array:
     which would otherwise freeze the step, and leaves them to the cuts.
     """
     Y = np.linalg.solve(Q + _SINGULAR * np.eye(Q.shape[1]), Z.mT)
-    H = (Y.mT @ (Q @ Y)).sum(axis=0)
+    H = np.tensordot(Y, Q @ Y, ([0, 1], [0, 1]))
     values, vectors = np.linalg.eigh((H + H.T) / 2)  # rounding can leave Q slightly indefinite
     return np.asarray((vectors * np.abs(values)) @ vectors.T)
 

@@ -20,13 +20,21 @@ class QPSolution(NamedTuple):
     converged: bool
 
 
-def solve_qp(H: Array, c: Array, A: Array, b: Array) -> QPSolution:
-    """Minimise ½xᵀHx + c·x subject to Ax ≤ b. H is positive semi-definite, and may be zero."""
+def solve_qp(
+    H: Array, c: Array, A: Array, b: Array, box: tuple[Array, Array] | None = None
+) -> QPSolution:
+    """Minimise ½xᵀHx + c·x subject to Ax ≤ b. H is positive semi-definite, and may be zero.
+
+    The multipliers of the lower bounds of a `box` on x follow those of A.
+    """
     solver = piqp.DenseSolver()
     solver.settings.eps_abs = _ACCURACY
     solver.settings.eps_rel = _ACCURACY / 10
     solver.settings.eps_duality_gap_abs = _ACCURACY
     solver.settings.eps_duality_gap_rel = _ACCURACY / 10
-    solver.setup(np.asfortranarray(H), c, G=np.asfortranarray(A), h_u=b)
+    low, high = box or (None, None)
+    solver.setup(np.asfortranarray(H), c, G=np.asfortranarray(A), h_u=b, x_l=low, x_u=high)
     converged = solver.solve() == piqp.PIQP_SOLVED
-    return QPSolution(solver.result.x.copy(), solver.result.z_u.clip(0), converged)
+    result = solver.result
+    multipliers = result.z_u if box is None else np.append(result.z_u, result.z_bl)
+    return QPSolution(result.x.copy(), multipliers.clip(0), converged)

@@ -8,9 +8,14 @@ from sklearn.base import OutlierMixin
 
 from .._blocks import spaced_rows
 from .._checks import check_number, check_weights
-from .._estimator import SupportEstimator, TrainingRows, blockwise, check_finite
+from .._estimator import (
+    SupportEstimator,
+    TrainingRows,
+    blockwise,
+    check_finite,
+    reserve_with_threads,
+)
 from .._history import History, warn_unconverged
-from .._memory import reserve
 from .._operators import RowCache
 from .._optim import Ball, BallDual, ball_caps, smo_bytes
 from .._state import ESTIMATORS
@@ -25,6 +30,7 @@ from ._automatic import NeighbourhoodRBF, held_out_affinities, quantile
 _RADIUS_ROUNDING = 1e-11
 _CENTER_ROUNDING = 1e-14
 _SAFETY = 4
+_PREPARED_COPIES = 2  # of the rows: the stack's, and the support's as a prediction takes it
 _COMPARED_ROWS = 64
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
@@ -155,14 +161,17 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             data = self._read_training(X)
             n = len(data)
             given = check_weights(to_host(sample_weight), n)
-            job = f"A ball around {n} rows"
-            solving = smo_bytes(n) + RowCache.least_bytes(n)
-            reserve(backend.budget, solving + data.sorting_bytes(), job)
+            outline = data.outline(backend)
+
+            def needed(threads: int) -> int:
+                solving = smo_bytes(n) + RowCache.least_bytes(n)
+                # Held-out scores are matched with their rows by sorting those again.
+                matching = data.sorting_bytes() * self._automatic
+                return solving + matching + data.kernel_bytes(outline, _PREPARED_COPIES, threads)
+
+            budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
             rows, weights = data.distinct(np.zeros(n, int), given)
             kernels = data.fix_kernels(backend, rows, weights)
-            copies = max(data.sorting_bytes(), data.prepared_bytes(kernels))
-            budget = reserve(backend.budget, solving + copies, job)
-
             stack = data.gram_stack(kernels, rows, backend, budget)
             gram = RowCache(stack, np.ones(1), stack.spare_bytes)
             solve = partial(self._solve, gram, stack.squared_diameters()[0])

@@ -102,7 +102,7 @@ class Differences(Distance):
         self._columns = columns
         self._squares = None if scales is None else np.square(scales)
         self.relative = roundings(columns.width + 5)
-        self.absolute = UNDERFLOW * (1 + max(scales or [0.0]) ** 2)
+        self.absolute = UNDERFLOW * (1 + (0.0 if self._squares is None else self._squares.max()))
 
     def tile(self, left: Array, right: Array) -> Array:
         A, B, used = self._columns.dense_pair(left, right)

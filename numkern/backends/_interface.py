@@ -248,6 +248,9 @@ class HostBackend(Backend, Protocol):
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         """Return the dense ABᵀ of CSR matrices, in a time that ignores their number of columns."""
 
+    def sparse_distances(self, metric: str, A: Matrix, B: Matrix) -> Array:
+        """Return `distances` between CSR rows that have at most one entry in each place."""
+
     def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
         """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined."""
 

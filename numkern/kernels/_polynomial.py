@@ -5,7 +5,7 @@ from typing import Any
 from .._checks import check_flag, check_integer, check_number
 from .._operators import MAX_DEGREE, FixedKernel, InnerProduct, Power, Sample
 from .._state import PARAMETERS
-from ._automatic import resolve_gamma, standardised
+from ._automatic import resolve_gamma
 from ._base import CompiledKernel
 
 
@@ -80,6 +80,6 @@ class StandardPolynomial(CompiledKernel):
         self.name = name
 
     def _compile(self, sample: Sample) -> FixedKernel:
-        inner, mean = standardised(sample, self.columns, total_variance=1.0)
+        inner, mean = sample.standardised(self.columns, total_variance=1.0)
         degree = check_integer("degree", self.degree)
         return FixedKernel(inner, Power(degree, coef0=1.0, normalize=True, center=mean))

@@ -15,7 +15,7 @@ from .._operators import (
     Sample,
 )
 from .._state import PARAMETERS
-from ._automatic import resolve_gamma, standardised
+from ._automatic import resolve_gamma
 from ._base import CompiledKernel
 
 
@@ -112,7 +112,7 @@ class AnisotropicRBF(CompiledKernel):
 
     def _compile(self, sample: Sample) -> FixedKernel:
         # The mean squared distance between rows is twice the total variance, and starts at 1.
-        inner, _ = standardised(sample, self.columns, total_variance=0.5)
+        inner, _ = sample.standardised(self.columns, total_variance=0.5)
         return FixedKernel(inner, Exponential(), learnable=True)
 
 

@@ -31,8 +31,8 @@ def test_an_infeasible_program_is_reported():
 def test_failed_programs_leave_a_true_gap_and_a_warning(cancer, monkeypatch, solver):
     optimum = RadiusMarginClassifier(tol=1e-7).fit(*cancer).objective_
 
-    def fail(H, c, A, b):
-        return QPSolution(np.full(len(c), np.nan), np.full(len(b), np.nan), False)
+    def fail(H, c, A, b, box):
+        return QPSolution(np.full(len(c), np.nan), np.full(len(b) + len(c), np.nan), False)
 
     monkeypatch.setattr("numkern._mkl._certificate.solve_qp", fail)
     with pytest.warns(ConvergenceWarning, match="quadratic programs were not solved"):

@@ -3,7 +3,7 @@
 from ._dask import DaskSource, partitionwise
 from ._encoding import ENCODING_COPIES, Encoding
 from ._raw import RawTable
-from ._scan import differing_rows, first_equal_rows, unusual_rows
+from ._scan import differing_rows, first_equal_rows, most_columns, unusual_rows
 from ._sources import LocalSource, Points, Source
 from ._views import RANKED, SMOOTH, Views
 
@@ -20,6 +20,7 @@ __all__ = [
     "Views",
     "differing_rows",
     "first_equal_rows",
+    "most_columns",
     "partitionwise",
     "unusual_rows",
 ]

@@ -216,6 +216,20 @@ def warn_of_lost_levels(column: RawColumn, encoder: Encoder | None) -> None:
     )
 
 
+def widening_values(column: RawColumn, categorical: bool) -> set[str] | None:
+    """Return enough of the texts that could become levels, or None if it holds plain numbers."""
+    if column.is_numeric and not categorical:
+        return None
+    return set(column.texts()[0][:_MOST_LEVELS])
+
+
+def widest_encoding(values: set[str] | None) -> int:
+    """Return the most columns that one with those `widening_values` can be encoded in."""
+    if values is None:
+        return Numbers(flags_gaps=True).width
+    return max(min(len(values), _MOST_LEVELS), Dates(flags_gaps=True).width)
+
+
 def unreadable_rows(column: RawColumn) -> Array:
     """Return enough rows to show which words a column has beside numbers, and beside dates."""
     if column.is_numeric:

@@ -82,6 +82,17 @@ class RawTable:
         rows = self._table[index]
         return RawTable(rows.tocsc() if sparse.issparse(rows) else rows)
 
+    def irregular_columns(self) -> list[int]:
+        """Return the positions of the columns that hold anything but numbers without gaps."""
+        table = self._table
+        if sparse.issparse(table):
+            entries = table.tocoo()
+            return list(np.unique(entries.col[np.isnan(entries.data)]).tolist())
+        if not self._is_frame and table.dtype.kind in _NUMERIC_KINDS:
+            return list(np.flatnonzero(np.isnan(table).any(axis=0)).tolist())
+        columns = enumerate(map(self.column, range(self.shape[1])))
+        return [j for j, each in columns if not each.is_numeric or np.isnan(each.values).any()]
+
     def column(self, j: int) -> RawColumn:
         """Return the column at a position."""
         if self._is_frame:

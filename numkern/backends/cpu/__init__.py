@@ -80,7 +80,13 @@ class CPUBackend(Threads):
 
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         out = np.zeros((A.shape[0], B.shape[0]))
-        _strings.sparse_inner(A.data, A.indices, A.indptr, B.data, B.indices, B.indptr, out)
+        _strings.sparse_inner(*_csr_arrays(A), *_csr_arrays(B), out)
+        return out
+
+    def sparse_distances(self, metric: str, A: Matrix, B: Matrix) -> Array:
+        out = np.zeros((A.shape[0], B.shape[0]))
+        kind = metric == "chi2", metric == "sqeuclidean"
+        _tiles.sparse_distances(*kind, *_csr_arrays(A), *_csr_arrays(B), A.shape[1], out)
         return out
 
     def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
@@ -216,6 +222,11 @@ class CPUBackend(Threads):
         found = np.full((len(inner), 2, k), -1)
         _pairs.nearest(inner, norms, start, labels, found)
         return found
+
+
+def _csr_arrays(X: Matrix) -> tuple[Array, Array, Array]:
+    """Return the values, columns and starts, in one type each so that a loop compiles once."""
+    return X.data, X.indices.astype(np.int64, copy=False), X.indptr.astype(np.int64, copy=False)
 
 
 def _row_tasks(matrix: Array) -> list[slice]:

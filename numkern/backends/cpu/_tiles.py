@@ -139,6 +139,54 @@ def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -
 
 
 @jit
+def _term(chi2: bool, squared: bool, a: float, b: float) -> float:
+    if chi2:
+        return chi2_term(a, b)
+    return (a - b) ** 2 if squared else abs(a - b)
+
+
+@jit
+def sparse_distances(
+    chi2: bool,
+    squared: bool,
+    left_values: Array,
+    left_columns: Array,
+    left_starts: Array,
+    right_values: Array,
+    right_columns: Array,
+    right_starts: Array,
+    width: int,
+    out: Array,
+) -> None:
+    """Add the distances to `out`: over the right row's entries, then over the left one's others.
+
+    Taking the shared columns' terms from the two rows' totals would be faster, but would cancel.
+    """
+    row = np.zeros(width)
+    for i in range(len(out)):
+        for k in range(left_starts[i], left_starts[i + 1]):
+            row[left_columns[k]] = left_values[k]
+        for j in range(out.shape[1]):
+            total = 0.0
+            for k in range(np.uint64(right_starts[j]), np.uint64(right_starts[j + 1])):
+                total += _term(chi2, squared, row[np.uint64(right_columns[k])], right_values[k])
+            out[i, j] += total
+        for k in range(left_starts[i], left_starts[i + 1]):
+            row[left_columns[k]] = 0
+    for j in range(out.shape[1]):
+        for k in range(right_starts[j], right_starts[j + 1]):
+            row[right_columns[k]] = 1
+        for i in range(len(out)):
+            total = 0.0
+            for k in range(np.uint64(left_starts[i]), np.uint64(left_starts[i + 1])):
+                alone = left_values[k] * (1 - row[np.uint64(left_columns[k])])
+                total += _term(chi2, squared, alone, 0.0)
+            out[i, j] += total
+        for k in range(right_starts[j], right_starts[j + 1]):
+            row[right_columns[k]] = 0
+
+
+@jit
 def tanimoto(A: Array, words: Array, out: Array) -> None:
     """`words` is Bᵀ, so that the loops run along a row of the result."""
     width = words.shape[1]

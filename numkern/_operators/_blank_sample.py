@@ -1,0 +1,54 @@
+"""A stand-in for the training rows' statistics, with which a fit plans before it allocates."""
+
+import numpy as np
+from scipy import sparse
+
+from .._memory import FLOAT
+from .._typing import Array
+from ._pairwise import OnColumns
+from ._sample import Sample
+
+_MOMENT_VECTORS = 8  # with an entry for each column in use, while the moments are added up
+_POSITION_BYTES = 96  # Python integers in the kernel's tuple and the domain's, and while indexing
+
+
+class BlankSample(Sample):
+    """Answers without reading a row, and adds up the memory that true answers would take.
+
+    Kernels that are fixed on it have the right form, from which a fit plans its memory.
+    """
+
+    @property
+    def held_bytes(self) -> int:
+        """The memory of the answers so far, much of which the kernels keep."""
+        floats = sum(2 * len(mean) for mean, _ in self._moments.values())
+        floats += sum(len(np.asarray(mean)) for _, mean in self._standardised.values())
+        positions = sum(len(each or ()) for _, each in self._positions.values())
+        return FLOAT * floats + _POSITION_BYTES * positions
+
+    @property
+    def working_bytes(self) -> int:
+        """The memory that finding one of them takes beside that."""
+        width = max((len(mean) for mean, _ in self._moments.values()), default=0)
+        used = min(width, self._X.nnz) if sparse.issparse(self._X) else width
+        return int(FLOAT * (_MOMENT_VECTORS * used + width))
+
+    def total_variance(self, pairwise: OnColumns) -> float:
+        self.moments(pairwise)
+        return 1.0
+
+    def median_distance(self, pairwise: OnColumns) -> float:
+        self._table()
+        return 1.0
+
+    def neighbour_distances(self, pairwise: OnColumns, rank: int) -> tuple[Array, Array]:
+        self._table()
+        return np.ones(1), np.ones(1)
+
+    def _find_moments(self, pairwise: OnColumns) -> tuple[Array, Array]:
+        zeros = np.broadcast_to(0.0, pairwise.columns_read(self._X.shape[1]))
+        return zeros, zeros
+
+    @staticmethod
+    def _scales(variance: Array, total_variance: float) -> Array:
+        return np.broadcast_to(total_variance, len(variance))

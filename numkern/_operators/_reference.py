@@ -1,0 +1,84 @@
+"""A weighted sum of kernels between any rows and a model's own, within the memory limit."""
+
+from collections.abc import Iterator, Sequence
+
+from .._blocks import blocks
+from .._memory import FLOAT, reserve, usable_memory
+from .._typing import Array, Matrix
+from ..backends import Backend, RowTerms
+from ._evaluation import KernelSet, PreparedRows, evaluating_bytes, prepared_bytes
+from ._fixed import FixedKernel
+
+_STREAMING_PARTS = 2  # a block of rows that are not kept takes one part in these of the memory
+
+
+def reference_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
+    """Return the memory in which a `Reference` keeps all rows of X prepared."""
+    terms = FLOAT * len(RowTerms._fields) * len(kernels) * X.shape[0]
+    preparing = max((kernel.pairwise.preparing_bytes(X) for kernel in kernels), default=0)
+    return int(prepared_bytes(kernels, X) + preparing + terms)
+
+
+class Reference:
+    """Some `rows` against which others are compared.
+
+    They are prepared once if there is room, and otherwise a block at a time in each call.
+    """
+
+    def __init__(
+        self, kernels: Sequence[FixedKernel], weights: Array, rows: Matrix, backend: Backend
+    ) -> None:
+        self.rows = rows
+        self._fixed = kernels
+        self._weights = weights
+        self._backend = backend
+        n = rows.shape[0]
+        whole = reference_bytes(kernels, rows)
+        self._row_bytes = whole // n + 1
+        self.kernels: KernelSet | None = None
+        self._prepared: PreparedRows | None = None
+        job = f"A kernel against {n} rows"
+        if backend.host is not backend:  # sending them again for each block would be slow
+            reserve(backend.budget, whole, f"{job} on the GPU")
+        elif whole > usable_memory(backend.budget):
+            reserve(backend.budget, min(evaluating_bytes(kernels, rows), whole), job)
+            if rows.dtype != object:  # an evaluator of strings holds its reference prepared
+                self.kernels = KernelSet.of(kernels, rows, backend)
+            return
+        self.kernels = KernelSet.of(kernels, rows, backend)
+        self._prepared = self.kernels.prepare(rows)
+
+    def serves(self, rows: Matrix, backend: Backend) -> bool:
+        """Return whether a later call may use this one's work."""
+        return backend.stateless and backend.budget == self._backend.budget and rows is self.rows
+
+    def __call__(self, X: Matrix) -> Array:
+        """Return K(X, rows), on the device."""
+        parts = self._row_blocks(X)
+        if len(parts) == 1 and self.kernels is not None and self._prepared is not None:
+            return self.kernels.matrix(self._weights, self.kernels.prepare(X), self._prepared)
+        out: Array = self._backend.xp.empty((X.shape[0], self.rows.shape[0]))
+        for columns, kernels, right in self._pieces():
+            for part in parts:
+                out[part, columns] = kernels.matrix(self._weights, kernels.prepare(X[part]), right)
+        return out
+
+    def _row_blocks(self, X: Matrix) -> list[slice]:
+        """Cut new rows into as many as a task can prepare. Sparse ones may become like ours."""
+        n = X.shape[0]
+        if n == 1:
+            return [slice(0, 1)]
+        row_bytes = max(prepared_bytes(self._fixed, X) // n, self._row_bytes)
+        return blocks(n, self._backend.tile_rows(row_bytes // FLOAT + 1, n))
+
+    def _pieces(self) -> Iterator[tuple[slice, KernelSet, PreparedRows]]:
+        """Yield blocks of our rows, prepared."""
+        n = self.rows.shape[0]
+        if self.kernels is not None and self._prepared is not None:
+            yield slice(0, n), self.kernels, self._prepared
+            return
+        room = usable_memory(self._backend.budget) // (_STREAMING_PARTS * self._backend.workers)
+        for part in blocks(n, max(room // self._row_bytes, 1)):
+            block = self.rows[part]
+            kernels = self.kernels or KernelSet.of(self._fixed, block, self._backend)
+            yield part, kernels, kernels.prepare(block)
