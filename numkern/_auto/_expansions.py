@@ -5,6 +5,8 @@ It is in float64, so that a row's result does not depend on the others.
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from .._blocks import total
 from .._operators import map_blocks
 from .._typing import Array
@@ -39,32 +41,38 @@ def batch_values(
     return lambda new: constants + _in_tiles(task, new, size, backend)
 
 
-def batch_spreads(
+def batch_nearest(
     points: Sequence[Array], kernel: LearnedKernel, skip: int, backend: Backend
 ) -> BatchMap:
-    """Return the map to the machines' spreads, without the `skip` nearest of their `points`.
-
-    A spread's square is the noise plus the kernel's variogram at the nearest points. That follows
-    the predictive deviation, and needs no factor of K.
-    """
+    """Return the map to the largest values of the kernel's terms, as `spreads_from` takes them."""
     xp = backend.xp
     against = Against(kernel, _reference(points, backend), backend)
     size = max(map(len, points))
-    noise = kernel.ridge + _LEAST_NOISE * kernel.variance
 
     def task(new: Array) -> Array:
         K = against.terms_sum(new).reshape(-1, size)
         rows = xp.arange(len(K))
-        closeness = xp.zeros(len(K))
-        for rank in range(skip + _NEIGHBOURS):
+        largest = []
+        for _ in range(skip + _NEIGHBOURS):
             nearest = K.argmax(axis=1)
-            if rank >= skip:
-                closeness += K[rows, nearest]
+            largest.append(K[rows, nearest])
             K[rows, nearest] = 0
-        spreads: Array = xp.sqrt(noise + xp.maximum(kernel.variance - closeness / _NEIGHBOURS, 0))
-        return spreads.reshape(new.shape[:2])
+        found: Array = xp.stack(largest, axis=1)
+        return found.reshape(*new.shape[:2], -1)
 
     return lambda new: _in_tiles(task, new, size, backend)
+
+
+def spreads_from(nearest: Array, kernel: LearnedKernel, skip: int) -> Array:
+    """Return the spreads, without the `skip` nearest points, from `batch_nearest`'s values.
+
+    A spread's square is the noise plus the kernel's variogram at the nearest points. That follows
+    the predictive deviation, and needs no factor of K.
+    """
+    descending = np.sort(nearest, axis=-1)[..., ::-1]
+    closeness = descending[..., skip : skip + _NEIGHBOURS].mean(axis=-1)
+    noise = kernel.ridge + _LEAST_NOISE * kernel.variance
+    return np.asarray(np.sqrt(noise + np.maximum(kernel.variance - closeness, 0)))
 
 
 def _reference(points: Sequence[Array], backend: Backend) -> Array:

@@ -4,13 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+import numpy as np
+
+from .._blocks import blocks, total
+from .._memory import FLOAT, usable_memory
 from .._state import Record, Registry, check_fields, require
 from .._typing import Array
 from ..backends import Backend
-from ._expansions import batch_spreads, batch_values
+from ._expansions import batch_nearest, batch_values, spreads_from
 from ._kernel import LearnedKernel
 
 MODELS = Registry()
+
+_POINT_COPIES = 4  # of a view while predicting, beside one for each term: both, and a term's making
+_FEWEST_POINTS = 16  # in a part of a machine; fewer would cost more in Python than they save
 
 
 class Model(Protocol):
@@ -39,12 +46,31 @@ class Machine:
     coefficients: Array  # (kernels, points, targets)
 
     def values(self, backend: Backend) -> Callable[[Array], Array]:
+        if len(parts := self._parts(backend)) > 1:
+            return lambda points: total(part.values(backend)(points) for part in parts)
         values = batch_values([self.points], self.kernels, self.coefficients[:, None], backend)
         return lambda points: values(points[None])[0]
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
-        spreads = batch_spreads([self.points], self.kernels[-1], skip, backend)
-        return lambda points: spreads(points[None])[0]
+        nearest = self._nearest(backend, skip)
+        return lambda points: spreads_from(nearest(points), self.kernels[-1], skip)
+
+    def _nearest(self, backend: Backend, skip: int) -> Callable[[Array], Array]:
+        if len(parts := self._parts(backend)) > 1:
+            return lambda points: np.hstack([p._nearest(backend, skip)(points) for p in parts])
+        nearest = batch_nearest([self.points], self.kernels[-1], skip, backend)
+        return lambda points: nearest(points[None])[0]
+
+    def _parts(self, backend: Backend) -> list["Machine"]:
+        """Return machines that add up to this one, each of which a thread can prepare."""
+        count, _, columns = self.points.shape
+        copies = _POINT_COPIES + sum(len(kernel.terms) for kernel in self.kernels)
+        point_bytes = FLOAT * (copies * columns + self.coefficients[:, 0].size)
+        size = max(usable_memory(backend.budget) // (backend.workers * point_bytes), _FEWEST_POINTS)
+        if size >= count:
+            return [self]
+        parts = blocks(count, size)
+        return [Machine(self.points[s], self.kernels, self.coefficients[:, s]) for s in parts]
 
     def state(self) -> Record:
         return {

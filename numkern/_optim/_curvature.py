@@ -69,7 +69,7 @@ def _damped_form(Q: Array, Z: Array, backend: Backend) -> Array:
     which would otherwise freeze the step, and leaves them to the cuts.
     """
     Y = backend.solve(Q + _SINGULAR * backend.xp.eye(Q.shape[1]), Z.swapaxes(1, 2))
-    form: Array = (Y.swapaxes(1, 2) @ (Q @ Y)).sum(axis=0)
+    form: Array = backend.xp.tensordot(Y, Q @ Y, ([0, 1], [0, 1]))
     return form
 
 

@@ -11,7 +11,7 @@ from ..._state import Record, check_fields, require
 from ..._typing import Array
 from ...backends import Backend
 from .._batches import padded
-from .._expansions import batch_spreads, batch_values
+from .._expansions import batch_nearest, batch_values, spreads_from
 from .._kernel import LearnedKernel
 from .._machine import MODELS
 from ._tree import CellTree, Visit
@@ -51,7 +51,8 @@ class Patchwork:
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
         def in_cells(cells: list[int], new: Array) -> Array:
-            return batch_spreads(self._points(cells), self.kernel, skip, backend)(new)[..., None]
+            nearest = batch_nearest(self._points(cells), self.kernel, skip, backend)(new)
+            return spreads_from(nearest, self.kernel, skip)[..., None]
 
         return lambda points: self._mean(in_cells, points, 1, backend)[:, 0]
 
