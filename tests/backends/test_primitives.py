@@ -14,6 +14,7 @@ from numkern.backends import (
     MATERN_5_2,
     MAX_WORKING_SET,
     POWER,
+    BlockProblems,
     KernelMap,
     RowTerms,
     to_host,
@@ -63,8 +64,8 @@ def test_products(backend, rng, kernels):
     arguments, stack = tile_case(backend, rng, kernels, height, width)
     u, v = rng.normal(size=height), rng.normal(size=width)
     by_row, by_column = backend.products(*arguments, u, v)
-    assert_allclose(by_row, stack @ v, atol=1e-13)
-    assert_allclose(by_column, u @ stack, atol=1e-13)
+    assert_allclose(to_host(by_row), stack @ v, atol=1e-13)
+    assert_allclose(to_host(by_column), u @ stack, atol=1e-13)
 
 
 def test_exp_is_exact_over_its_whole_range(backend):
@@ -199,6 +200,86 @@ def test_smo_takes_no_step_where_none_can_rise(backend):
     u, D = np.ones(3), backend.put(1 - np.eye(3))
     assert backend.smo(D, np.arange(3.0), u, np.zeros(3), np.ones(3), 1e-3) == 0
     assert_array_equal(u, 1)
+
+
+def block_problems(backend, rng, lengths, cap=1.2):
+    """Return SVMs whose terms repeat some rows, with a gap after each, and their quadratics."""
+    X = rng.normal(size=(max(lengths) + 3, 4))
+    K = np.exp(-cdist(X, X, "sqeuclidean") / 4)
+    stops = np.cumsum(np.add(lengths, 1))
+    runs = np.column_stack([stops - 1 - lengths, stops - 1])
+    rows = rng.integers(len(K), size=stops[-1])
+    signs = (-1.0) ** np.arange(len(rows))
+    ridge = 0.1 * rng.random(len(rows))
+    box = np.minimum(cap * signs, 0), np.maximum(cap * signs, 0)
+    Q = 0.7 * K[np.ix_(rows, rows)] + np.diag(ridge)
+    return BlockProblems(backend.put(K), 0.7, rows, runs, signs, ridge, *box), Q
+
+
+def assert_solved(problems, Q, u, gradient, tol):
+    assert_array_equal(u, np.clip(u, problems.low, problems.high))
+    assert not u[problems.runs[:, 1]].any()
+    for terms in map(slice, *problems.runs.T):
+        expected = problems.linear[terms] - Q[terms, terms] @ u[terms]
+        box = problems.low[terms], problems.high[terms]
+        assert abs(u[terms].sum()) < 1e-11
+        assert_allclose(gradient[terms], expected, atol=1e-11)
+        assert oracles.steepest_pair(expected, u[terms], *box) <= 1.02 * tol
+
+
+@precisions
+def test_block_smo(backend, rng, dtype):
+    problems, Q = block_problems(backend, rng, size([2, 7, 3], [2, 131, 43, 3]))
+    u = np.zeros(len(Q))
+    for tol in (0.3, 1e-3):  # the second starts from the first
+        assert_solved(problems, Q, u, backend.block_smo(problems, u, tol, dtype), tol)
+
+
+@pytest.mark.parametrize("cap", size([0.3], [0.05, 1.2, 100]), ids=lambda cap: f"cap {cap}")
+def test_block_smo_chooses_working_sets(backend, rng, device, monkeypatch, cap):
+    """The caps leave few variables free, about as many as there are places, and nearly all."""
+    if device == "cpu":
+        pytest.skip("a CPU's blocks are small")
+    monkeypatch.setattr("numkern.backends.cuda._resident.MAX_WORKING_SET", size(6, 101))
+    problems, Q = block_problems(backend, rng, size([9, 3], [1301, 43, 211]), cap)
+    u = np.zeros(len(Q))
+    tol = size(0.1, 1e-3)
+    assert_solved(problems, Q, u, backend.block_smo(problems, u, tol, np.float32), tol)
+
+
+def test_tasks_that_run_together_get_their_own_solutions(backend, rng):
+    lengths = size([[3, 4], [5]], [[31, 4], [5], [77, 9, 20]])
+    cases = [block_problems(backend, rng, each) for each in lengths]
+
+    def task(k):
+        problems, Q = cases[k]
+        u = np.zeros(len(Q))
+        for tol in np.geomspace(1e-3, 0.1, k + 1)[::-1]:
+            gradient = backend.block_smo(problems, u, tol, np.float32)
+        return u, gradient
+
+    for case, solution in zip(cases, backend.map_together(task, range(len(cases))), strict=True):
+        assert_solved(*case, *solution, 1e-3)
+
+
+def test_block_products(backend, rng):
+    problems, _ = block_problems(backend, rng, size([1, 6, 3], [1, 1101, 43]))
+    rows, runs = problems.rows, problems.runs
+    matrices = rng.normal(size=(2, *problems.matrix.shape))
+    matrices += matrices.mT
+    u = rng.normal(size=len(rows)) * (rng.random(len(rows)) < 0.8)
+    products = backend.block_products(backend.put(matrices), rows, runs, u)
+    for terms in map(slice, *runs.T):
+        own = rows[terms]
+        assert_allclose(products[:, terms], matrices[:, own[:, None], own] @ u[terms], atol=1e-11)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("shift", [1, -1], ids=["definite", "indefinite"])
+def test_solve(backend, rng, count, shift):
+    F, B = rng.normal(size=(count, 13, 5)), rng.normal(size=(count, 13, 2))
+    A = F @ F.mT + shift * np.eye(13)
+    assert_allclose(A @ to_host(backend.solve(backend.put(A), backend.put(B))), B, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", ["plain", "coherent", "repeated"])

@@ -44,6 +44,7 @@ FUNCTIONS = [
     "stack",
     "subtract",
     "take",
+    "tensordot",
     "tril",
     "vdot",
     "vstack",

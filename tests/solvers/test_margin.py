@@ -33,12 +33,14 @@ def test_a_batch_of_small_svms_is_those_svms(backend, digits, rng, loss, C):
     matrices = np.dstack([k(X).round(4) for k in (RBF(1e-3), Polynomial(1, normalize=True))])
     stack = GramStack.precomputed(matrices, "ab", np.arange(90), backend, 10**9, repair=True)
     losses = pair_losses(loss, y, C * rng.uniform(0.5, 2, 90))
-    assert isinstance(make_svms(stack, losses, 10**9), BatchedSVMs)
-    assert isinstance(make_svms(stack, losses, 10**5), SeparateSVMs)
+    assert isinstance(make_svms(stack, losses, 10**9)[0], BatchedSVMs)
+    assert isinstance(make_svms(stack, losses, 10**5)[0], SeparateSVMs)
     assert stack.jitter[1] > 0
 
     mix, results = Mix(np.array([1.0, 2.0]), 3.0, 0.7), []
-    for solver in (BatchedSVMs(stack, losses, 10**9), SeparateSVMs(stack, losses, 10**9)):
+    batched, gram = make_svms(stack, losses, 10**9)
+    gram.reweight(mix.weights)
+    for solver in (batched, SeparateSVMs(stack, losses, 10**9)):
         svms, q, slopes = solver.solve(mix, None, 1e-10)
         assert max(svm.gap for svm in svms) < 1e-9
         results.append([[svm.primal for svm in svms], q, solver.hessian(mix, svms, slopes)])
