@@ -43,3 +43,24 @@ def test_it_assembles_without_spills(ptx, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", run.stderr)) == {"0"}, run.stderr
+
+
+def test_a_kernel_comes_from_the_disk_unless_that_is_stale_or_damaged(tmp_path, monkeypatch):
+    hopper = SimpleNamespace(compute_capability=(9, 0), id=0)
+    context = SimpleNamespace(device=hopper)
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: hopper)
+    monkeypatch.setattr("numba.cuda.cudadrv.devices.get_context", lambda: context)
+    monkeypatch.setattr("numba.cuda.dispatcher._Kernel.bind", lambda k: k._codelibrary.get_cubin())
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    kernel = min(_jit.KERNELS, key=lambda kernel: len(kernel.function.__code__.co_code))
+
+    def from_disk():
+        dispatcher = kernel._compile("f8")
+        assert dispatcher.specialized
+        return bool(dispatcher.stats.cache_hits)
+
+    assert [from_disk(), from_disk()] == [False, True]
+    next(tmp_path.rglob("*.nbi")).write_bytes(b"")
+    assert [from_disk(), from_disk()] == [False, True]
+    monkeypatch.setattr("numkern.backends._disk_cache._SOURCES", b"upgraded")
+    assert not from_disk()

@@ -9,6 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from .._disk_cache import cache_on_disk
 from .._interface import MAX_WORKING_SET
 
 # Full fastmath would also assume that NaN and infinity never occur.
@@ -23,10 +24,10 @@ TAGS = MAX_WORKING_SET
 
 def jit(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, cached on disk where that is possible."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no writable cache folder
-        return numba.njit(**_OPTIONS)(function)
+    loop = numba.njit(**_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        cache_on_disk(loop)
+    return loop
 
 
 def _integer_like(value: Any) -> Any:

@@ -4,13 +4,13 @@ Every kernel loops over its work with the stride of the grid, so any number of b
 """
 
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numba import config
 
+from .._disk_cache import cache_on_disk
 from .._scalars import portable
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
@@ -96,11 +96,13 @@ class Kernel:
 
     def _compile(self, real: str) -> Any:
         # Without link-time optimisation, what runs is the PTX that the tests assemble.
-        jit = partial(cuda.jit, self.numba_types(real), launch_bounds=self.bounds, lto=False)
-        try:
-            return jit(cache=True)(self.function)
-        except RuntimeError:  # no writable cache folder
-            return jit()(self.function)
+        dispatcher = cuda.jit(self.function, launch_bounds=self.bounds, lto=False)
+        cache_on_disk(dispatcher)
+        dispatcher.compile(self.numba_types(real))
+        # As `cuda.jit` does when it is given the signature: a launch then looks up no types.
+        dispatcher._specialized = True
+        dispatcher.disable_compile()
+        return dispatcher
 
 
 def kernel(threads: int, signature: str) -> Callable[[Callable[..., None]], Kernel]:
