@@ -8,13 +8,15 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from ._pool import Pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -51,7 +53,7 @@ class _SerialBlas:
         self._lock = threading.Lock()
         self._users = 0
         self._limit = ExitStack()
-        self._keeper = ThreadPoolExecutor(1)
+        self._keeper = Pool(1)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -74,8 +76,8 @@ class _SerialBlas:
         # A main thread may fork next, so it leaves no thread behind. Others, such as Dask's, come
         # back often, and starting threads under a profiler risks the deadlock named above.
         if threading.current_thread() is threading.main_thread():
-            self._keeper.shutdown()
-            self._keeper = ThreadPoolExecutor(1)
+            self._keeper.close()
+            self._keeper = Pool(1)
 
 
 _serial_blas = _SerialBlas()
@@ -95,8 +97,8 @@ class Threads:
         with ExitStack() as stack:
             stack.enter_context(_serial_blas.held())
             stack.enter_context(_one_blas_thread())  # for a BLAS whose limit is per thread
-            self._pool = ThreadPoolExecutor(self.workers, "numkern", _start_worker)
-            stack.callback(self._pool.shutdown, cancel_futures=True)
+            self._pool = Pool(self.workers, _start_worker)
+            stack.callback(self._pool.close)
             self._cleanup = stack.pop_all()
         return self
 
@@ -116,7 +118,7 @@ class Threads:
             return
         pending: deque[Future[R]] = deque()
         for item in work:
-            pending.append(self._pool.submit(task, item))
+            pending.append(self._pool.submit(partial(task, item)))
             if len(pending) > _QUEUED_PER_THREAD * self.workers:
                 yield pending.popleft().result()
         while pending:

@@ -67,3 +67,38 @@ except KeyboardInterrupt:
             assert shown
         child.send_signal(signal.SIGINT)
         assert child.communicate(timeout=120)[0].splitlines()[-1] == b"interrupted False"
+
+
+def test_a_model_works_after_the_main_thread_has_ended():
+    script = """
+import atexit, threading, numpy as np, numkern
+X = np.random.default_rng(0).normal(size=(900, 3))
+models = [numkern.RadiusMarginClassifier(n_jobs=2), numkern.KernelMetricLearner(n_jobs=2)]
+
+def outputs():
+    classifier, learner = (model.fit(X[:60], X[:60, 0] > 0) for model in models)
+    return np.column_stack([classifier.decision_function(X), learner.transform(X)])
+
+def serve():
+    threading.main_thread().join()
+    print("thread", np.array_equal(outputs(), expected))
+
+models[1].set_params(random_state=0)
+expected = outputs()
+atexit.register(lambda: print("atexit", np.array_equal(outputs(), expected)))
+threading.Thread(target=serve).start()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300)
+    assert run.stdout.decode().splitlines() == ["thread True", "atexit True"], run.stderr
+
+
+def test_tasks_run_where_no_thread_can_start(wine, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    before, expected = blas_threads(), weights(wine)
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert_array_equal(weights(wine), expected)
+    with get_backend("cpu", 2) as backend:
+        assert list(backend.map(abs, range(20))) == list(range(20))
+    assert blas_threads() == before
