@@ -97,6 +97,10 @@ class AutoKernelEstimator(Estimator):
         self._check_columns(X, table.shape[1], reset=False)
         return table
 
+    def _probe(self, X: Any) -> Array:
+        """Return a row of gaps, which every kind of column can hold."""
+        return np.full((1, *X.shape[1:]), np.nan)
+
     def _check_columns(self, X: Any, width: int, reset: bool) -> None:
         """Record or compare the columns' number and names."""
         described = X if hasattr(X, "columns") else np.empty((1, width))

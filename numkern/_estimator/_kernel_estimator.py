@@ -1,6 +1,7 @@
 """The bases of the estimators that are given their kernels."""
 
 from contextlib import suppress
+from math import prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer, check_number
+from .._inputs import dense
 from .._operators import FittedKernel, restore_kernel
 from .._state import Record, require
 from .._typing import Array, Matrix
@@ -87,6 +89,22 @@ class KernelEstimator(Estimator):
         check_is_fitted(self)
         return self.kernel_._domain.check_for(self, X)
 
+    def _kept_rows(self) -> Matrix | None:
+        """Return the training rows with which new ones are compared, if there are any."""
+        raise NotImplementedError
+
+    def _probe(self, X: Any) -> Array:
+        """Return a training row in the form of X's, as a kernel may be undefined on others."""
+        check_is_fitted(self)
+        shape = (1, *X.shape[1:])
+        kept = None if self._precomputed else self._kept_rows()
+        if kept is None or prod(kept.shape[1:]) != prod(shape):
+            return np.zeros(shape, X.dtype)  # no kernel sees it: none is evaluated, or X is refused
+        row = to_host(dense(kept[:1])).reshape(shape)
+        if row.dtype.kind in "OSU":
+            return row
+        return row.astype(np.float32 if X.dtype == np.float32 else np.float64)
+
     def _state(self) -> Record:
         return super()._state() | self.kernel_._state()
 
@@ -104,6 +122,9 @@ class SupportEstimator(KernelEstimator):
     def _keep_support(self, data: TrainingRows, positions: Array) -> None:
         self.support_ = positions
         self.support_vectors_ = data.domain.rows_at(data.X, positions)
+
+    def _kept_rows(self) -> Matrix:
+        return self.support_vectors_
 
     @property
     def _support_reference(self) -> Matrix:

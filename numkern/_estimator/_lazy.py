@@ -19,8 +19,7 @@ def blockwise(method: F) -> F:
     def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *options, **named)
-        zeros = np.zeros((1, *X.shape[1:]), X.dtype)
-        return lazy_output(map_rows, method, self, X, zeros, options, named)
+        return lazy_output(map_rows, method, self, X, self._probe(X), options, named)
 
     return cast(F, wrapped)
 

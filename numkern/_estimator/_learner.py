@@ -203,6 +203,10 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
         return layout.features(plan.deal(groups, backend, remote), plan.budget)
 
+    def _kept_rows(self) -> Matrix | None:
+        expansion = self._functions.expansion
+        return expansion.rows if isinstance(expansion, Landmarks) else None
+
     def _can_stream(self) -> bool:
         """Say that `partial_fit` is available, or why it is not."""
         if self._precomputed:

@@ -80,8 +80,9 @@ def cluster_memory() -> list[int]:
     with suppress(ImportError, ValueError):
         from distributed import get_client
 
-        client = get_client()
-        return [limit or 0 for limit in client.run(_memory_limit).values()]
+        # The scheduler may still list a worker that has just died.
+        limits = get_client().run(_memory_limit, on_error="ignore")
+        return [limit or 0 for limit in limits.values()]
     return []
 
 

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import normalize
 
 from numkern import (
     EnclosingBall,
@@ -22,8 +23,10 @@ from numkern import (
     RadiusMarginClassifier,
 )
 from numkern._history import History
-from numkern.kernels import RBF
+from numkern._parallel import cluster_memory
+from numkern.kernels import RBF, Linear, Spectrum
 from tests.auto.problems import classifier, frame, regressor, surface
+from tests.helpers import fitted, output, sequences
 from tests.marks import each
 
 LEARNERS = [
@@ -35,23 +38,40 @@ LEARNERS = [
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
+    # By default the cluster gives up for good on a worker that is not back 15 s after its death,
+    # which a busy machine cannot promise.
     with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as c,
     ):
         yield c
 
 
-@pytest.fixture(scope="module")
-def data():
-    """17,000 training rows sorted by class, so that most blocks hold one; and test rows."""
-    X, y = make_classification(19_000, 10, n_informative=6, n_classes=4, random_state=0)
-    order = np.argsort(y[:17_000], kind="stable")
-    return X[order], y[order], (X[17_000:], y[17_000:])
+@pytest.fixture
+def data(monkeypatch):
+    """Three groups of rows sorted by class, so that most blocks hold one; and test rows."""
+    monkeypatch.setattr("numkern._parallel._shards.GROUP_ROWS", 2048)
+    X, y = make_classification(6200, 10, n_informative=6, n_classes=4, random_state=0)
+    order = np.argsort(y[:4200], kind="stable")
+    return X[order], y[order], (X[4200:], y[4200:])
 
 
 def lazy(X, y):
-    return da.from_array(X, chunks=(2500, 6)), da.from_array(y, chunks=4000)
+    return da.from_array(X, chunks=(620, 6)), da.from_array(y, chunks=1000)
+
+
+def kill_the_busiest(client):
+    """Kill the worker that holds the most results, and return its process id."""
+    held = client.has_what()
+    worker = max(held, key=lambda address: len(held[address]))
+    pid = client.run(os.getpid, workers=[worker])[worker]
+    os.kill(pid, signal.SIGKILL)
+    return pid
+
+
+def living(client):
+    return client.run(os.getpid, on_error="ignore").values()
 
 
 @each(LEARNERS)
@@ -70,23 +90,22 @@ def test_it_matches_the_local_fit_without_gathering_rows(client, data, model, mo
 
 
 @each(LEARNERS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_fit_survives_the_loss_of_a_worker(client, data, model, monkeypatch):
     (X, y, _), record, killed = data, History.record, []
     # Few enough features for float64: a new worker's compiled code may round differently.
-    model = clone(model).set_params(n_basis=60)
+    model = clone(model).set_params(n_basis=60, max_iter=12)
     client.wait_for_workers(2, timeout=120)
     expected = clone(model).fit(*lazy(X, y))
 
     def record_then_kill(history, **figures):
         record(history, **figures)
         if len(history) == 4 and not killed:
-            held = client.has_what()
-            killed.append(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))])
-            os.kill(killed[0], signal.SIGKILL)
+            killed.append(kill_the_busiest(client))
 
     monkeypatch.setattr(History, "record", record_then_kill)
     assert_allclose(clone(model).fit(*lazy(X, y)).gram_, expected.gram_, atol=1e-9)
-    assert killed[0] not in client.run(os.getpid).values()
+    assert killed[0] not in living(client)
 
 
 @pytest.mark.parametrize("model", [*LEARNERS, RadiusMarginClassifier(), EnclosingBall()])
@@ -104,6 +123,34 @@ def test_methods_map_lazily_over_blocks(client, wine, model):
             method(da.zeros((9, 2)))
 
 
+@each([*LEARNERS, RadiusMarginClassifier(), EnclosingBall()])
+def test_prediction_evaluates_no_made_up_row(small, model):
+    def cosine(A, B):
+        assert A.any(axis=1).all()
+        return normalize(A) @ normalize(B).T
+
+    X = (10 * small[0]).astype(int)
+    model = fitted(model, X / 100, small[1], kernel=cosine)  # as integers, these rows are zeros
+    result = output(model, da.from_array(X, chunks=25))
+    assert_allclose(result.compute(scheduler="sync"), output(model, X), atol=1e-9)
+
+
+def test_strings_and_dates_are_predicted_lazily():
+    strings, y = sequences(40)
+    dates = np.array([[f"2020-01-{1 + k % 28:02}"] for k in range(40)], object)
+    on_strings = RadiusMarginClassifier(Spectrum())
+    for model, X in [(on_strings, np.array(strings, object)), (classifier(), dates)]:
+        result = model.fit(X, y).predict(da.from_array(X, chunks=15))
+        assert_array_equal(result.compute(scheduler="sync"), model.predict(X))
+
+
+def test_a_far_row_is_found_in_any_block(client, data):
+    X = data[0][::4].copy()
+    X[777, 3] = 1e8
+    with pytest.warns(UserWarning, match="Row 777 of X"):
+        KernelDictionaryLearner(2, kernel=Linear(), n_basis=9, tol=1).fit(da.from_array(X, 400))
+
+
 def test_a_grid_search_through_joblib(client, wine):
     search = GridSearchCV(RadiusMarginClassifier(), {"C": [0.1, 10]}, cv=2, n_jobs=2)
     with joblib.parallel_config("dask"):
@@ -115,7 +162,7 @@ def test_a_grid_search_through_joblib(client, wine):
 
 @each(LEARNERS)
 def test_unknown_chunks_and_bad_blocks(client, data, model):
-    X, y = data[0][::10].copy(), data[1][::10]
+    X, y = data[0][::3].copy(), data[1][::3]
     rows = da.from_array(X, chunks=500)
     assert clone(model).fit(rows[rows[:, 0] < 0], y[X[:, 0] < 0]).n_samples_seen_ == sum(
         X[:, 0] < 0
@@ -153,17 +200,21 @@ def test_cells_run_on_workers_and_survive_the_loss_of_one(client, data, monkeypa
 
     def kill_then_track(history, cells, count):
         yield next(cells)
-        held = client.has_what()
-        killed.append(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))])
-        os.kill(killed[0], signal.SIGKILL)
+        killed.append(kill_the_busiest(client))
         yield from track(history, cells, count - 1)
 
     monkeypatch.setattr(History, "track", kill_then_track)
     monkeypatch.setattr("numkern._auto._cells._fit.kernel_ridge", None)  # but not on the workers
     remote = classifier(300).fit(*lazy(X, y))
-    assert killed[0] not in client.run(os.getpid).values()
+    assert killed[0] not in living(client)
     assert_allclose(remote.predict_proba(test[0]), local.predict_proba(test[0]), atol=0.01)
     assert_array_equal(remote.predict(da.from_array(test[0], 500)), remote.predict(test[0]))
+
+
+def test_planning_passes_over_a_worker_that_has_just_died(client):
+    client.wait_for_workers(2, timeout=120)
+    kill_the_busiest(client)
+    assert cluster_memory() == [2 * 10**9]
 
 
 def test_an_auto_fit_needs_no_cluster_and_names_a_bad_column():
