@@ -316,6 +316,11 @@ def test_what_needs_code_is_left_to_pickle(model, path):
     assert_same(outputs(model, X), outputs(pickle.loads(pickle.dumps(model)), X))
 
 
+def test_a_pipeline_is_pointed_to_its_recipe(path):
+    with pytest.raises(TypeError, match=r"skops, as 'Pipelines' in docs/saving\.md"):
+        save(make_pipeline(EnclosingBall()).fit(X), path)
+
+
 def test_mistakes_in_a_call_are_explained(path):
     model = load(fixture(BALL))
     with pytest.raises(NotFittedError, match="call fit"):

@@ -1,11 +1,12 @@
 """Saved models. docs/saving.md specifies the format, which every later release must read."""
 
 import os
+import warnings
 from typing import Any
 
 from .._typing import Array
 from ._container import VERSION, NewerFormatError, read_file, write_file
-from ._models import describe, rebuild
+from ._models import describe, lost_attributes, rebuild
 from ._values import decode, encode
 
 
@@ -25,7 +26,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ------
     TypeError
         If the model is or holds anything that needs code to restore, such as a ``Pipeline``, a
-        subclass or a kernel that is a function. Use ``pickle`` for those.
+        subclass or a kernel that is a function. The page "Saving models" shows how to store a
+        ``Pipeline``; use ``pickle`` for the others.
     ValueError
         If the model is not fitted, or its attributes were changed so that they disagree.
 
@@ -38,9 +40,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Array] = {}
     tree = encode(describe(model), arrays)
     try:  # now, rather than when the file is all that is left of the model
-        rebuild(decode(tree, arrays.__getitem__), VERSION)
+        rebuilt = rebuild(decode(tree, arrays.__getitem__), VERSION)
     except ValueError as error:
         raise ValueError(f"Cannot save this model: {error}. Fit it again.") from error
+    lost = lost_attributes(model, rebuilt)
+    if lost:
+        warnings.warn(
+            f"numkern.save does not keep {', '.join(lost)}. Set that again after numkern.load.",
+            stacklevel=2,
+        )
     write_file(path, tree, arrays)
 
 
