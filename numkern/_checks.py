@@ -1,6 +1,7 @@
 """Checks of arguments, with messages that name the argument and what it must be."""
 
 import math
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -56,12 +57,44 @@ def check_jobs(n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
 
 
+def shape_of(value: Any) -> tuple[int, ...] | None:
+    """Return the shape of what NumPy would make of a value, or None if it is ragged."""
+    if hasattr(value, "shape"):
+        return tuple(value.shape)
+    try:
+        return np.asarray(value).shape
+    except ValueError:
+        return None
+
+
+def check_axes(name: str, value: Any, counts: Collection[int], wanted: str) -> None:
+    """Require one of those numbers of axes. `wanted` follows "must be" in the error."""
+    shape = shape_of(value)
+    if shape is None or len(shape) not in counts:
+        got = f"shape {shape}" if shape else f"one {type(value).__name__}"
+        raise ValueError(
+            f"{name} must be {wanted}; got {'rows of unequal length' if shape is None else got}."
+        )
+    warn_of_mask(name, value)
+
+
+def warn_of_mask(name: str, value: Any) -> None:
+    """Warn of a masked array, whose mask is lost when it is converted."""
+    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+        warnings.warn(
+            f"The mask of {name} is ignored, and the values under it are used. Fill them in with "
+            "np.ma.filled, or drop those rows.",
+            stacklevel=2,
+        )
+
+
 def check_weights(sample_weight: Any, n: int) -> Array:
     """Return one non-negative weight for each of n rows."""
     if sample_weight is None:
         return np.ones(n)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
+    check_axes("sample_weight", sample_weight, [1], f"one number a row, of shape ({n},)")
     weights: Array = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
@@ -79,6 +112,7 @@ def check_weights(sample_weight: Any, n: int) -> Array:
 
 def check_signs(y: Any, costs: Array) -> tuple[Array, Array]:
     """Return the rows of positive cost and their labels, which must be both −1 and 1."""
+    check_axes("y", y, [1], f"one label a row, of shape {costs.shape}")
     y = np.asarray(y)
     kept = np.flatnonzero(costs)
     if y.shape != costs.shape or set(y[kept].tolist()) != {-1, 1}:
@@ -88,6 +122,7 @@ def check_signs(y: Any, costs: Array) -> tuple[Array, Array]:
 
 def check_square(name: str, matrix: Any) -> Array:
     """Return a finite square matrix in float64."""
+    check_axes(name, matrix, [2], "one square matrix, such as a kernel's k(X), or a sum of those")
     square: Array = check_array(matrix, dtype=np.float64, order="C", input_name=name)
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"{name} must be a square matrix, got shape {square.shape}.")

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from .._checks import check_weights
-from .._inputs import check_targets, class_factors, encode_classes
+from .._inputs import check_targets, class_factors, encode_classes, warn_of_lost_classes
 from .._state import ESTIMATORS, Record, require
 from .._typing import Array
 from ..backends import to_host
@@ -96,6 +96,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
                 raise ValueError(
                     f"y has only {len(present)} class of positive weight; a classifier needs two."
                 )
+            warn_of_lost_classes(classes, present)
             self.classes_ = classes[present]
             # Of two classes, the second one's indicator says it all.
             indicated = present[1:] if len(present) == 2 else present

@@ -7,7 +7,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_flag, check_integer, check_number
+from .._checks import check_axes, check_flag, check_integer, check_number
 from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise, check_finite
 from .._history import History
 from .._inputs import Table
@@ -118,6 +118,7 @@ class KernelDictionaryLearner(FunctionLearner):
     """
 
     _centered = False
+    _farthest_row = 1e3  # beyond this, it sets the strength and the tolerance for all rows
     _stream: _Stream | None
 
     def __init__(
@@ -193,8 +194,10 @@ class KernelDictionaryLearner(FunctionLearner):
             return self.fit(X)
         with self._fitting(afresh=False) as (backend, history):
             X = self._check_new(X)
+            self._warn_of_new_size()
             plan = self._plan(X, self.kernel_._domain, len(self.gram_), backend)
             order = self._stream_random().permutation(X.shape[0])
+            self._warn_of_far_row(X, order, None, backend)
             if self._stream is None:
                 basis, _, W = recover_basis(
                     self._functions, self.gram_, self.jitter_, X[:1], backend
@@ -236,6 +239,7 @@ class KernelDictionaryLearner(FunctionLearner):
         made for an RBF; under other kernels it may end at the nearest landmark.
         """
         check_is_fitted(self)
+        check_axes("codes", codes, [2], f"of shape (rows, {len(self.gram_)}), even for one row")
         floats = [np.float64, np.float32]
         codes = check_array(to_host(codes), "csr", dtype=floats, input_name="codes")
         if codes.shape[1] != len(self.gram_):
@@ -284,6 +288,8 @@ class KernelDictionaryLearner(FunctionLearner):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._coder()
+        if self.n_nonzero is not None and self.alpha != 0:
+            self._warn_if_given("alpha", "n_nonzero sets the sparsity")
         shrinking = isinstance(self._penalty(automatic=1.0, count=1).regularizer, HilbertNorm)
         if shrinking and self.n_nonzero is not None:
             raise ValueError(
@@ -321,6 +327,7 @@ class KernelDictionaryLearner(FunctionLearner):
             strength /= _HILBERT_DIVISOR
         penalty = self._penalty(strength, count)
         if count > rank:
+            self._warn_if_given("solver", "more atoms than the basis has rank need L-BFGS")
             penalty = overcomplete(penalty, count, rank)
         return SparseCoding(features, energy, coder, ridge, penalty, self.tol, history, backend)
 

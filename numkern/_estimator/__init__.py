@@ -6,6 +6,7 @@ from ._folds import NO_FOLD, assign_folds
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
+from ._outlying import FarRow, far_rows_of_stack
 from ._plan import NO_PAIRS, PairBytes, Plan
 from ._training import TrainingRows
 
@@ -16,6 +17,7 @@ __all__ = [
     "Claim",
     "ClassData",
     "Estimator",
+    "FarRow",
     "FunctionLearner",
     "KernelEstimator",
     "PairBytes",
@@ -27,5 +29,6 @@ __all__ = [
     "assign_folds",
     "blockwise",
     "check_finite",
+    "far_rows_of_stack",
     "lazy_output",
 ]

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from .._checks import check_choice, check_integer, check_number_or
 from .._cosines import coherence
 from .._definite import repairing_jitter
-from .._inputs import Domain, row_floats
+from .._inputs import Domain, axes_fault, row_floats
 from .._operators import (
     CHECKED_ROWS,
     FixedKernel,
@@ -32,6 +33,7 @@ from ..backends import Backend, get_backend, to_host
 from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
 from ._kernel_estimator import KernelEstimator, check_finite
+from ._outlying import far_row_of_kernel
 from ._plan import NO_PAIRS, PairBytes, Plan, Workload, make_plan
 from ._training import TrainingRows
 
@@ -58,6 +60,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
 
     #: Whether only differences between the functions' values matter.
     _centered: ClassVar[bool]
+    #: How many times as far out as the usual row one may lie, without harm to the others.
+    _farthest_row: ClassVar[float]
     _fields = KernelEstimator._fields | {
         "gram_": "real outputs outputs",
         "coherence_": "figure",
@@ -84,6 +88,27 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         check_integer("n_basis", self.n_basis)
         if self.n_components is not None:
             check_integer("n_components", self.n_components)
+        if self.basis == "exact":
+            self._warn_if_given("n_basis", "basis='exact' takes all rows")
+        if self.regularizer is None and self.strength != 0:
+            self._warn_if_given("strength", "regularizer is None")
+
+    def _warn_if_given(self, name: str, reason: str) -> None:
+        """Say that a parameter is ignored, unless it has its default."""
+        value = getattr(self, name)
+        # A subclass may fix the parameter, and not take it.
+        parameter = signature(type(self)).parameters.get(name)
+        if parameter is not None and value != parameter.default:
+            warnings.warn(f"{name}={value!r} is ignored, as {reason}. Leave it out.", stacklevel=2)
+
+    def _warn_of_new_size(self) -> None:
+        """Say if `n_components` was changed in the middle of a stream."""
+        if self.n_components not in (None, self._n_features_out):
+            warnings.warn(
+                f"n_components={self.n_components} is ignored, as partial_fit keeps the "
+                f"{self._n_features_out} of the first fit. Call fit to start again.",
+                stacklevel=3,
+            )
 
     def _function_count(self, usual: int, domain: Domain) -> int:
         """Return how many functions to learn, given the number that the basis would suggest."""
@@ -111,7 +136,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         if not is_dask(X) or self._precomputed:
             return super()._read_training(X, y)
         if X.ndim != 2:
-            raise ValueError(f"A Dask array must be a numeric table, got {X.ndim} dimension(s).")
+            raise axes_fault(X.shape)
         if self.basis == "exact":
             raise ValueError("basis='exact' would gather a Dask array; use basis='nystroem'.")
         X = whole_rows(X)
@@ -155,6 +180,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
 
         `usual` is the number of functions to learn by default, if the basis has room for them.
         """
+        positions = order
         rows, order = plan.sample(order, max(self.n_basis, _PARAMETER_ROWS))
         data = replace(data, X=rows)
         kernels = data.fix_kernels(backend)
@@ -168,8 +194,17 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         else:
             basis, values = self._landmark_basis(data, kernels, chosen, backend)
 
+        self._warn_of_far_row(plan.X, positions, data.known_diagonal(slice(None)), backend)
         rank = values.shape[1]
         return basis, values, self._function_count(min(usual, rank), data.domain)
+
+    def _warn_of_far_row(
+        self, X: Matrix, positions: Array, diag: Array | None, backend: Backend
+    ) -> None:
+        far = far_row_of_kernel(self.kernel_, X, positions, diag, backend)
+        if far is not None and far.ratio > self._farthest_row:
+            name = "'precomputed'" if self._precomputed else self._kernels()[0]._label()
+            far.warn(name, "it can drown what the other rows have to teach", stacklevel=4)
 
     def _warn_of_rank(self, rank: int) -> None:
         warnings.warn(

@@ -3,9 +3,16 @@
 from ._columns import ColumnIndex, Columns
 from ._distinct import distinct_rows, row_ranks, sorting_bytes
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
-from ._labels import check_real_targets, check_targets, class_factors, encode_classes
+from ._labels import (
+    check_real_targets,
+    check_targets,
+    class_factors,
+    encode_classes,
+    warn_of_lost_classes,
+)
 from ._matrices import dense, row_floats, squared_lengths
 from ._reads import Reads
+from ._shapes import axes_fault, shape_fault
 
 __all__ = [
     "DOMAINS",
@@ -16,6 +23,7 @@ __all__ = [
     "Objects",
     "Reads",
     "Table",
+    "axes_fault",
     "check_real_targets",
     "check_targets",
     "class_factors",
@@ -24,6 +32,8 @@ __all__ = [
     "encode_classes",
     "row_floats",
     "row_ranks",
+    "shape_fault",
     "sorting_bytes",
     "squared_lengths",
+    "warn_of_lost_classes",
 ]

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from .._checks import warn_of_mask
 from .._state import Record, Registry, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import to_host
@@ -239,6 +240,7 @@ def _convert(
     read: Callable[[ColumnIndex], Columns] = lambda _: None,
 ) -> Matrix:
     """Validate X, but for the columns that are not `read`; name the column at fault."""
+    warn_of_mask("X", X)
     X = to_host(X)
     try:
         return validate(X)

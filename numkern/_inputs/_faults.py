@@ -7,22 +7,21 @@ import numpy as np
 from scipy import sparse
 
 from ._columns import ColumnIndex
+from ._shapes import shape_fault
 
 
 def locate_fault(X: Any) -> Exception | None:
     """Return an error that says what is wrong with X, if that is one of the usual things."""
     if getattr(getattr(X, "dtype", None), "names", None):
         return TypeError("X is a record array; pass pandas.DataFrame(X) in its place.")
-    if lists_matrices(X) or getattr(X, "ndim", 0) > 2:
-        return ValueError(
-            "X must be one table, not a list of views or a 3-D array. Join the views with "
-            "np.hstack, and name their columns in kernel_bank(views=...)."
-        )
     if _lists_strings(X):
         return ValueError(
             "X is a sequence of strings, but the kernels read a numeric table (could not convert "
             "string to float). Use numkern.kernels.Spectrum, or a kernel of your own."
         )
+    fault = shape_fault(X)
+    if fault is not None:
+        return fault
     for name, column in _suspect_columns(X):
         fault = _column_fault(name, column)
         if fault is not None:
@@ -34,7 +33,7 @@ def locate_fault(X: Any) -> Exception | None:
 
 def column_index(X: Any) -> ColumnIndex | None:
     """Return the columns of an unchecked X, or None if it is no table."""
-    shape = _as_table(X).shape
+    shape = () if shape_fault(X) else _as_table(X).shape
     return ColumnIndex(shape[1], getattr(X, "columns", None)) if len(shape) == 2 else None
 
 
@@ -56,10 +55,8 @@ def blank_unread(X: Any, read: tuple[int, ...]) -> Any:
 
 
 def _as_table(X: Any) -> Any:
-    """Return X with a shape. Rows of unequal length make it one-dimensional."""
-    if hasattr(X, "shape"):
-        return X
-    return np.empty(len(X), object) if lists_matrices(X) else np.array(X, dtype=object)
+    """Return X with a shape."""
+    return X if hasattr(X, "shape") else np.array(X, dtype=object)
 
 
 def lists_matrices(X: Any) -> bool:
@@ -68,8 +65,8 @@ def lists_matrices(X: Any) -> bool:
 
 
 def _lists_strings(X: Any) -> bool:
-    table = _as_table(X)
-    return len(table.shape) == 1 and len(table) > 0 and all(isinstance(x, str) for x in table)
+    flat = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not sparse.issparse(X))
+    return flat and len(X) > 0 and all(isinstance(item, str) for item in X)
 
 
 def _suspect_columns(X: Any) -> Iterator[tuple[Any, Any]]:

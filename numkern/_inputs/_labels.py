@@ -1,5 +1,6 @@
 """Targets, class labels and class weights."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from .._checks import check_choice, check_number
+from .._checks import check_axes, check_choice, check_number, shape_of
 from .._typing import Array
 from ..backends import to_host
 
@@ -16,7 +17,15 @@ _LARGEST_TARGET = 1e300  # differences and intervals must be finite
 
 def check_targets(y: Any, n: int) -> Array:
     """Return one label or number for each of n rows."""
-    targets: Array = column_or_1d(_given_targets(y), warn=True)
+    y = _given_targets(y)
+    shape = shape_of(y)
+    if shape and shape[1:] not in [(), (1,)]:
+        raise ValueError(
+            f"y should be a 1d array with one label or number a row, got shape {shape}. For "
+            "one-hot labels, pass y.argmax(axis=1). For several targets, fit a model to each, or "
+            "use AutoKernelRegressor."
+        )
+    targets: Array = column_or_1d(y, warn=True)
     assert_all_finite(targets, input_name="y")
     return _one_a_row(targets, n)
 
@@ -55,6 +64,10 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
         # A fold of a cross-validation may lack a class; a misspelt key leaves one unweighted.
         if unknown and any(name not in class_weight for name in names):
             raise ValueError(f"class_weight names {unknown}, but the classes are {names}.")
+        if unknown:
+            warnings.warn(
+                f"class_weight for {unknown} is ignored: y has no such row.", stacklevel=2
+            )
         return np.array(
             [check_number(f"class_weight[{n!r}]", class_weight.get(n, 1), zero=True) for n in names]
         )
@@ -64,9 +77,22 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))
 
 
+def warn_of_lost_classes(classes: Array, present: Array) -> None:
+    """Warn of the classes that are not `present`, as they have no weight."""
+    lost = np.delete(classes, present).tolist()
+    if lost:
+        warnings.warn(
+            f"The rows labelled {lost} have no weight, so classes_ leaves those labels out, and "
+            "they are never predicted. Give them some weight, or drop them from X and y.",
+            stacklevel=2,
+        )
+
+
 def _one_a_row(targets: Array, n: int) -> Array:
     if len(targets) != n:
-        raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.")
+        # A kernel that reads objects takes a list of views for a few rows.
+        views = " If X lists views, see kernel_bank(views=...)." if 2 * n <= len(targets) else ""
+        raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.{views}")
     return targets
 
 
@@ -74,6 +100,7 @@ def _given_targets(y: Any) -> Any:
     """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    check_axes("y", y, [1, 2], "an array or a list, with the target of each row of X")
     y = to_host(y)
     if hasattr(y, "isna"):
         missing = np.asarray(y.isna())

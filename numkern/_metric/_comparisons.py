@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._checks import check_axes
 from .._typing import Array
 from ..backends import to_host
 
@@ -23,6 +24,7 @@ class Comparisons:
         own = np.flatnonzero(pairs[:, 0] == pairs[:, 1])
         if len(own):
             raise ValueError(f"pairs[{own[0]}] pairs a row with itself; remove such pairs.")
+        check_axes("similar", similar, [1], f"one mark a pair, of shape ({len(pairs)},)")
         similar = np.asarray(to_host(similar))
         if similar.shape != (len(pairs),):
             raise ValueError(f"similar must have shape ({len(pairs)},), got {similar.shape}.")
@@ -69,6 +71,7 @@ class Comparisons:
 
 
 def _check_positions(name: str, positions: Any, width: int, n: int) -> Array:
+    check_axes(name, positions, [2], f"positions of rows in X, of shape ({name}, {width})")
     array = np.asarray(to_host(positions))
     if array.shape[1:] != (width,) or not len(array) or array.dtype.kind not in "iu":
         raise ValueError(

@@ -119,6 +119,7 @@ class KernelMetricLearner(FunctionLearner):
     """
 
     _centered = True
+    _farthest_row = 1e5  # at ten times this, the basis drops all other directions as rounding
     _fields = FunctionLearner._fields | {
         "scale_": "real",
         "threshold_": "real",
@@ -242,8 +243,9 @@ class KernelMetricLearner(FunctionLearner):
             self._reservoir = self.fit(X, y)._batch(X, y, self._stream_random()).cut()
             return self
         self._check_parameters()
+        self._warn_of_new_size()
         random = self._stream_random()
-        batch = self._batch(X, y, random)
+        batch = self._batch(X, y, random, check_far=True)
         if not len(batch.y):
             return self
         rows = batch if self._reservoir is None else self._reservoir.joined(batch)
@@ -433,9 +435,14 @@ class KernelMetricLearner(FunctionLearner):
         embedding = values @ from_functions + coordinates @ from_input
         self._set_threshold(best_cut(pair_distances(embedding, pairs), similar))
 
-    def _batch(self, X: Any, y: Any, random: np.random.RandomState) -> Reservoir:
+    def _batch(
+        self, X: Any, y: Any, random: np.random.RandomState, check_far: bool = False
+    ) -> Reservoir:
         X = self._check_new(X)
         known, y = labelled_rows(check_targets(y, X.shape[0]), self.unlabeled)
+        if check_far:
+            with self._backend(len(y)) as backend:
+                self._warn_of_far_row(X, np.flatnonzero(known), None, backend)
         return Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
 
     @property

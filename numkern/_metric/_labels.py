@@ -1,5 +1,6 @@
 """Class labels, of which some may be unknown."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -28,6 +29,12 @@ def labelled_rows(y: Array, unlabeled: Any) -> tuple[Array, Array]:
         return np.ones(len(y), bool), y
     # A list of strings and −1 has become an array of strings.
     known = y != (str(unlabeled) if y.dtype.kind == "U" else unlabeled)
+    if known.all() and str(unlabeled) in map(str, set(y.tolist())):
+        warnings.warn(
+            f"unlabeled={unlabeled!r} matches no label, but y has one that prints the same, which "
+            "is taken for a class. Give unlabeled in the type of the labels.",
+            stacklevel=2,
+        )
     labels = y[known]
     if y.dtype == object and all(isinstance(label, Real) for label in labels):
         labels = np.array(labels.tolist())  # they were objects only because of the mark

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import TrainingRows, blockwise, check_finite
-from .._inputs import class_factors, encode_classes
+from .._inputs import class_factors, encode_classes, warn_of_lost_classes
 from .._operators import FixedKernel
 from .._optim import margin_loss
 from .._state import Record, require
@@ -100,6 +100,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             raise ValueError(
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
+        warn_of_lost_classes(self.classes_, present)
         self.classes_ = self.classes_[present]
         costs = weights * factors[labels[rows]]
         reweighted = bool(np.ptp(factors[present]))

@@ -19,6 +19,7 @@ from ..backends import Backend, to_host
 from ._claims import claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
+from ._outlying import warn_of_far_row
 from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
@@ -185,6 +186,7 @@ class KernelMachine(KernelListEstimator):
         best = search.best
         objective = search.objective
         warn_of_hidden_kernels(training, objective.stack, objective.varying)
+        warn_of_far_row(training, objective, self._weight_norm is None, self._automatic)
         self.weights_ = search.weights
         self.kernel_ = training.data.fitted_kernel(kernels, search.weights)
         self.kernel_names_ = training.data.names

@@ -39,7 +39,8 @@ class Rounding:
 
 
 def warn_of_hidden_kernels(training: TrainingSet, stack: GramStack, varying: Array) -> None:
-    """Warn of kernels that were left out as constant, though only rounding makes them so."""
+    """Warn of kernels that were left out as constant, and say if only rounding makes them so."""
+    constant = []
     for j in np.setdiff1d(np.arange(len(stack.diag)), varying):
         varies = None
         if training.kernels:
@@ -50,3 +51,11 @@ def warn_of_hidden_kernels(training: TrainingSet, stack: GramStack, varying: Arr
                 "hides it. It was left out, and duality_gap_ ignores it. Centre and scale X.",
                 stacklevel=4,
             )
+        else:
+            constant.append(training.data.names[j])
+    if constant:
+        warnings.warn(
+            f"{len(constant)} kernel(s), such as {constant[0]}, are constant on the training rows "
+            "and get no weight. Check their columns, or leave them out.",
+            stacklevel=4,
+        )

@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from .._blocks import spaced_rows
 from .._checks import check_number, check_weights
-from .._estimator import SupportEstimator, TrainingRows, blockwise, check_finite
+from .._estimator import SupportEstimator, TrainingRows, blockwise, check_finite, far_rows_of_stack
 from .._history import History, warn_unconverged
 from .._memory import reserve
 from .._operators import RowCache
@@ -28,6 +28,8 @@ _SAFETY = 4
 _COMPARED_ROWS = 64
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
+# A far row that pulls the centre by this many usual distances has pulled it out of the other rows.
+_LARGEST_PULL = 2.0
 
 
 @ESTIMATORS.tagged("enclosing_ball")
@@ -167,6 +169,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             gram = RowCache(stack, np.ones(1), stack.spare_bytes)
             solve = partial(self._solve, gram, stack.squared_diameters()[0])
             ball = solve(ball_caps(weights, self.nu), history)
+            for far in far_rows_of_stack(stack, rows).values():
+                if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
+                    far.warn(data.names[0], "it pulls the ball away from the others", stacklevel=3)
 
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from .._checks import check_integer, check_number, check_signs, check_square, check_weights
+from .._checks import (
+    check_axes,
+    check_integer,
+    check_number,
+    check_signs,
+    check_square,
+    check_weights,
+)
 from .._definite import check_semidefinite
 from .._history import History, warn_unconverged
 from .._operators import GramStack, RowCache
@@ -68,6 +75,7 @@ def gram_lasso(gram: Any, correlations: Any, alpha: float, *, n_jobs: int | None
     """
     gram = check_square("gram", gram)
     alpha = check_number("alpha", alpha, zero=True)
+    check_axes("correlations", correlations, [1, 2], f"of shape (samples, {len(gram)})")
     with get_backend(n_jobs=n_jobs) as backend:
         H = check_array(correlations, ensure_2d=False, input_name="correlations")
         if H.shape[-1] != len(gram):
@@ -167,6 +175,7 @@ def solve_admm(
         violation of the constraints.
     max_iter : int, default=1000
     """
+    check_axes("W", W, [2], "a matrix with a column for each function")
     W = check_array(W, dtype=np.float64, input_name="W")
     penalty = Penalty(_as_regularizer(regularizer), check_number("strength", strength), "admm")
     if not isinstance(penalty.regularizer, _Bregman):

@@ -218,8 +218,9 @@ def test_texts_that_are_lost_are_reported(column, advice):
         regressor().fit(pd.DataFrame({"x": column}), np.arange(len(column)))
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_few_codes_are_categories_and_names_are_dropped_quietly():
+def test_a_few_codes_are_categories_and_names_are_dropped_with_a_warning():
     table = frame(60)[0][["id"]].assign(rooms=["1", "2", "3+"] * 20)
-    model = regressor().fit(table, np.arange(60) % 3)
+    with pytest.warns(UserWarning, match="Column 'id' .* only names the rows") as caught:
+        model = regressor().fit(table, np.arange(60) % 3)
+    assert len(caught) == 1
     assert 0 < model.predict(table.assign(rooms="other"))[0] < 2

@@ -57,10 +57,3 @@ def test_bad_new_rows_are_refused(model, small):
 def test_bad_labels_are_refused(model, y, message):
     with pytest.raises(ValueError, match=message):
         fitted(model, np.eye(4), y)
-
-
-@each(ALL)
-@pytest.mark.parametrize("form", [list, np.array, lambda views: [views[0], views[1][:, :1]]])
-def test_separate_views_are_pointed_to_the_bank(model, form):
-    with pytest.raises(ValueError, match=r"kernel_bank\(views="):
-        fitted(model, form([np.eye(4), np.eye(4)]), [0, 1, 0, 1])

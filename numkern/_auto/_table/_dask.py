@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._blocks import blocks, stack_rows
 from ..._estimator import blockwise, lazy_output
+from ..._inputs import axes_fault
 from ..._parallel import (
     delayed,
     is_dask,
@@ -42,7 +43,7 @@ class DaskSource:
     def of(cls, X: Any, make_backend: Callable[[], Backend]) -> Self:
         """Find how long the partitions are."""
         if X.ndim != 2:
-            raise ValueError(f"X must be a table, got a Dask collection of {X.ndim} dimension(s).")
+            raise axes_fault(X.shape)
         if is_dask(X):
             X = whole_rows(X)
             partitions = list(X.to_delayed().ravel())

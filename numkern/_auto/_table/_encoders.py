@@ -197,15 +197,15 @@ def choose_encoder(column: RawColumn, categorical: bool, is_sample: bool) -> Enc
 
 
 def warn_of_lost_levels(column: RawColumn, encoder: Encoder | None) -> None:
-    """Warn if many rows of a column get no level, unless its texts are mere names of the rows."""
+    """Warn if many rows of a column get no level."""
     lost = np.ones(len(column.values), bool) if encoder is None else np.isnan(encoder.parse(column))
     if lost.mean() < _NOTABLE_LOSS:
         return
     texts = column.texts()[0]
     if column.is_numeric or sum(map(bool, map(_LOOKS_NUMERIC.fullmatch, texts))) < len(texts) / 2:
-        if encoder is None or encoder.width < _MOST_LEVELS:
-            return
         advice = "Group its rare levels, or encode it with scikit-learn's TargetEncoder."
+        if encoder is None:
+            advice = "Drop it if it only names the rows; if it is free text, turn it into numbers."
     else:
         advice = "If it holds numbers or dates, convert it first."
     warnings.warn(

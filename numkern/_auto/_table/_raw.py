@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from ..._inputs import shape_fault
 from ..._typing import Array
 from ...backends import to_host
 
@@ -63,6 +64,9 @@ class RawTable:
         X = to_host(X)
         if getattr(getattr(X, "dtype", None), "names", None):
             raise TypeError("X is a record array; pass pandas.DataFrame(X) in its place.")
+        fault = shape_fault(X)
+        if fault is not None:
+            raise fault
         if getattr(X, "shape", (None,))[:1] == (0,):
             raise ValueError("X has no rows (0 samples); it needs at least one.")
         if hasattr(X, "iloc") and X.ndim == 2 and X.shape[1]:

@@ -1,0 +1,114 @@
+"""One far row under a kernel that has no bound."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, scale
+
+from numkern import (
+    EnclosingBall,
+    KernelMetricLearner,
+    MultipleKernelClassifier,
+    MultipleKernelRegressor,
+    RadiusMarginClassifier,
+    RadiusMarginRegressor,
+)
+from numkern.kernels import RBF, Linear, Polynomial
+from tests.helpers import LEARNERS, fitted
+from tests.marks import each
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ROW = 40  # of 120, so that it is one of those from which distances are taken
+MACHINES = [
+    RadiusMarginClassifier(),
+    MultipleKernelClassifier(C="auto"),
+    RadiusMarginRegressor(),
+    MultipleKernelRegressor(),
+]
+MODELS = [*MACHINES, EnclosingBall(), *LEARNERS]
+
+
+def spoiled(X, value):
+    X = X.copy()
+    X[ROW, 9] = value
+    return X
+
+
+def names_the_row():
+    return pytest.warns(UserWarning, match=f"Row {ROW} of X .* QuantileTransformer")
+
+
+@each(MODELS)
+@pytest.mark.filterwarnings("ignore:.*(rounding|exceeds the rank)")
+def test_the_row_is_named_under_any_unbounded_kernel(model, cancer):
+    far = 1e7 if hasattr(model, "transform") else 1e4
+    X, y = spoiled(cancer[0], far), cancer[1]
+    for kernel, rows in [
+        (Linear(), X),
+        (Linear(), sparse.csr_array(X)),
+        (Polynomial(2), spoiled(X, far**0.5 * 5)),
+        (lambda A, B: A @ B.T, X),
+        ("precomputed", X @ X.T),
+    ]:
+        with names_the_row():
+            fitted(model, rows, y, kernel=kernel)
+
+
+@each(LEARNERS)
+def test_a_later_batch_is_checked(model, cancer):
+    model = fitted(model, *cancer, kernel=Linear())
+    with pytest.warns(UserWarning, match=f"Row {ROW} of X"):
+        model.partial_fit(spoiled(cancer[0], 1e7), cancer[1])
+
+
+def test_a_faulty_cell_is_named_though_another_kernel_works(cancer):
+    with names_the_row():
+        RadiusMarginClassifier([RBF("median"), Linear()]).fit(spoiled(cancer[0], 1e4), cancer[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "value"),
+    [(RadiusMarginClassifier(), 1e4), (KernelMetricLearner(random_state=0), 1e8)],
+)
+@pytest.mark.filterwarnings("ignore:.*exceeds the rank")
+def test_each_way_out_works(model, value):
+    X, y = load_breast_cancer(return_X_y=True)
+    X, test = spoiled(scale(X)[::4], value), (scale(X)[1::4], y[1::4])
+    y = y[::4]
+
+    def accuracy(kernel, rows=slice(None), bound=None):
+        bound = (bound or FunctionTransformer()).fit(X[rows])
+        trained = fitted(model, bound.transform(X[rows]), y[rows], kernel=kernel)
+        if hasattr(trained, "predict"):
+            return trained.score(bound.transform(test[0]), test[1])
+        embed = make_pipeline(bound, trained).transform
+        return KNeighborsClassifier().fit(embed(X[rows]), y[rows]).score(embed(test[0]), test[1])
+
+    with names_the_row():
+        assert accuracy(Linear()) < 0.8
+    assert accuracy(Linear(), rows=np.arange(len(y)) != ROW) > 0.9
+    assert accuracy(Linear(), bound=QuantileTransformer(n_quantiles=100)) > 0.9
+    assert accuracy(RBF("median")) > 0.9
+
+
+@each(MODELS)
+def test_it_is_quiet_on_heavy_tails_and_rare_values(model, rng):
+    X, y = load_breast_cancer(return_X_y=True)
+    tails = rng.lognormal(size=(150, 5))
+    rare = (rng.random((150, 20)) < 0.02) * tails[:, :1]
+    for rows in [scale(X)[:150], scale(load_diabetes().data)[:150], tails, rare]:
+        assert fitted(model, rows, y[:150], kernel=Linear()).n_features_in_ == rows.shape[1]
+
+
+def test_it_is_quiet_where_the_row_does_no_harm(cancer):
+    X, y = spoiled(cancer[0], 1e4), cancer[1]
+    kept = np.arange(len(y)) != ROW
+    assert RadiusMarginClassifier(Linear()).fit(X, y, kept).score(X, y) > 0.95
+    assert RadiusMarginClassifier().fit(X, y).score(X, y) > 0.95
+    assert MultipleKernelClassifier(Linear(), C=0.1).fit(X, y).score(X, y) > 0.95
+    with_raw_powers = RadiusMarginClassifier([RBF("median"), Polynomial(8)])
+    assert with_raw_powers.fit(*cancer).score(*cancer) > 0.95
