@@ -10,7 +10,7 @@ from ._labels import (
     encode_classes,
     warn_of_lost_classes,
 )
-from ._matrices import dense, row_floats, squared_lengths
+from ._matrices import canonical, dense, on_columns, row_floats, squared_lengths, with_values
 from ._reads import Reads
 from ._shapes import axes_fault, shape_fault
 
@@ -24,16 +24,19 @@ __all__ = [
     "Reads",
     "Table",
     "axes_fault",
+    "canonical",
     "check_real_targets",
     "check_targets",
     "class_factors",
     "dense",
     "distinct_rows",
     "encode_classes",
+    "on_columns",
     "row_floats",
     "row_ranks",
     "shape_fault",
     "sorting_bytes",
     "squared_lengths",
     "warn_of_lost_classes",
+    "with_values",
 ]

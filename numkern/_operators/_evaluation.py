@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._blocks import blocks
+from .._memory import FLOAT
 from .._typing import Array, Matrix
-from ..backends import Backend, KernelMap, RowTerms, namespace
-from ._far_rows import without_cancellation
+from ..backends import Backend, KernelMap, RowTerms, on_gpu, to_device_of
+from ._far_rows import most_quantities, without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
 
 _MOST_STRETCH = 4  # of a tile's width; a longer row would leave the first-level cache
+# However small its tiles, a task holds this many rows: an origin, either side, and their copies.
+_FEWEST_ROWS = 6
 
 
 class FusedKernels(NamedTuple):
@@ -42,9 +46,10 @@ class PreparedRows:
         return len(self.terms[0].shift)
 
     def __getitem__(self, index: slice | Array) -> "PreparedRows":
+        sent = index if isinstance(index, slice) else to_device_of(index, self.terms[0].shift)
         return PreparedRows(
-            [data[index] for data in self.data],
-            [RowTerms(shift[index], scale[index]) for shift, scale in self.terms],
+            [data[sent if on_gpu(data) else index] for data in self.data],
+            [RowTerms(shift[sent], scale[sent]) for shift, scale in self.terms],
         )
 
 
@@ -116,9 +121,10 @@ class KernelSet:
         for j, link, _, _ in self.passes:
             with np.errstate(over="ignore", invalid="ignore"):
                 shift, scale = link.row_terms(self.evaluators[j], data[j])
-            if not namespace(shift).isfinite(shift).all():
-                raise ValueError(TOO_LARGE)
             terms.append(RowTerms(self.backend.put(shift), self.backend.put(scale)))
+        xp = self.backend.xp
+        if not xp.isfinite(xp.concatenate([shift for shift, _ in terms])).all():
+            raise ValueError(TOO_LARGE)
         return PreparedRows(data, terms)
 
     def diag(self, rows: PreparedRows) -> Array:
@@ -164,15 +170,19 @@ class KernelSet:
     def products(
         self, left: PreparedRows, right: PreparedRows, u: Array, v: Array
     ) -> tuple[Array, Array]:
-        """Return K_j v and K_jᵀ u for one tile, one row for each kernel."""
-        by_row = np.empty((len(self), len(u)))
-        by_column = np.empty((len(self), len(v)))
+        """Return K_j v and K_jᵀ u for one tile, on the device, with one row for each kernel."""
+        by_pass = []
         for k, tile in self._tiles(range(len(self.passes)), left, right):
-            _, _, kernel_map, members = self.passes[k]
-            by_row[members], by_column[members] = self.backend.products(
-                tile, kernel_map, left.terms[k], right.terms[k], u, v
-            )
-        return by_row, by_column
+            mapped = tile, self.passes[k].kernel_map, left.terms[k], right.terms[k]
+            by_pass.append(self.backend.products(*mapped, u, v))
+        by_row, by_column = map(self.backend.xp.concatenate, zip(*by_pass, strict=True))
+        return by_row[self._places], by_column[self._places]
+
+    @cached_property
+    def _places(self) -> Array:
+        """Where each kernel comes among the members of the passes, on the device."""
+        members = np.concatenate([fused.members for fused in self.passes])
+        return self.backend.put(np.argsort(members))
 
     def _tiles(
         self, used: Sequence[int], left: PreparedRows, right: PreparedRows
@@ -186,5 +196,11 @@ class KernelSet:
 
 def prepared_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the bytes of a copy of X, and of its rows prepared for `kernels`."""
-    quantities = {kernel.pairwise for kernel in kernels}
+    quantities = most_quantities(kernels)
     return int(float64_bytes(X) + sum(pairwise.prepared_bytes(X) for pairwise in quantities))
+
+
+def evaluating_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
+    """Return the least memory in which a task evaluates `kernels` on rows like those of X."""
+    working = max((kernel.pairwise.working_floats(X) for kernel in kernels), default=0)
+    return int(_FEWEST_ROWS * (prepared_bytes(kernels, X) // X.shape[0] + FLOAT * working))

@@ -1,6 +1,6 @@
 """What a device must provide: arrays, a way to run tasks, and the loops that BLAS cannot do."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from .._typing import Array, Matrix
@@ -12,6 +12,8 @@ R = TypeVar("R")
 EXP, POWER, MATERN_1_2, MATERN_3_2, MATERN_5_2 = range(5)
 #: The largest problem that `Backend.smo` takes.
 MAX_WORKING_SET = 4096
+#: What `Backend.block_smo` allows for each variable; a problem that needs more is crawling.
+BLOCK_STEPS = 50
 
 
 class KernelMap(NamedTuple):
@@ -45,20 +47,44 @@ class Pairs(NamedTuple):
     by_row: tuple[Array, ...] = ()  # the backend's own index of them
 
 
+class BlockProblems(NamedTuple):
+    """Dual problems on one stored matrix. Each (start, stop) in `runs` holds the terms of one.
+
+    It maximises linear·u − ½uᵀQu within ``low <= u <= high`` at constant Σu, where Q is
+    ``scale * matrix[rows][:, rows]`` plus diag(ridge). Only the matrix is on the device.
+    """
+
+    matrix: Array
+    scale: float
+    rows: Array
+    runs: Array
+    linear: Array
+    ridge: Array
+    low: Array
+    high: Array
+
+
 class Cholesky(Protocol):
-    """The factor of a matrix K. After `inverse` or `inverse_diagonal` it is used up."""
+    """The factors of a batch of matrices K. After `inverse` or `inverse_diagonal` they are used up.
+
+    Arguments and results are on the device, with the batch on their first axis.
+    """
+
+    @property
+    def failed(self) -> Array:
+        """Which matrices are not positive definite, on the host. If any, nothing else holds."""
 
     def solve(self, Y: Array) -> Array:
-        """Return K⁻¹Y in float32. Both are on the host."""
+        """Return K⁻¹Y in `Backend.factor_dtype`, for Y of shape (batch, n, columns)."""
 
-    def log_determinant(self) -> float:
-        """Return log det K."""
+    def log_determinant(self) -> Array:
+        """Return log det K, in float64."""
 
     def inverse(self) -> Array:
-        """Return a matrix on the device whose lower triangle is that of K⁻¹."""
+        """Return matrices in `Backend.factor_dtype` whose lower triangles are those of K⁻¹."""
 
     def inverse_diagonal(self) -> Array:
-        """Return the diagonal of K⁻¹, on the host."""
+        """Return the diagonals of K⁻¹, in float64."""
 
 
 class Backend(Protocol):
@@ -79,12 +105,20 @@ class Backend(Protocol):
     tile_columns: int
     #: The most groups of rows that are worth working on as one shard.
     groups_per_shard: int
+    #: The most terms of a problem for `block_smo`.
+    largest_block: float
+    #: The most rows for which a factorisation is cheaper than a Krylov space.
+    factored_rows: int
     #: What `Pairs` and a sign take for each pair.
     pair_bytes: int
     #: Whether it holds no threads and no device, so that its work may be kept for later calls.
     stateless: bool
     #: The matrices of K's size that a `Cholesky` may hold beside K.
     factor_copies: int
+    #: The precision of a `Cholesky`.
+    factor_dtype: Any
+    #: The most entries that are worth stacking into a batch of matrices; 0 for one at a time.
+    batch_entries: int
 
     @property
     def host(self) -> "HostBackend":
@@ -101,6 +135,11 @@ class Backend(Protocol):
         """Yield ``task(item)`` in order, so that sums do not depend on the number of threads.
 
         `nested` tasks use `map` themselves. If they are few, they run in turn on all the threads.
+        """
+
+    def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Return each ``task(item)``. A GPU serves the tasks' calls of `block_smo` as one, so
+        there they all hold their memory at once.
         """
 
     def tile_rows(self, width: int, most: int = 256) -> int:
@@ -140,12 +179,16 @@ class Backend(Protocol):
     def products(
         self, tile: Array, kernels: KernelMap, left: RowTerms, right: RowTerms, u: Array, v: Array
     ) -> tuple[Array, Array]:
-        """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t."""
+        """Return K_t v and K_tᵀ u, one row for each kernel t, without storing any K_t.
+
+        The results are on the device, and u and v may be.
+        """
 
     def combine_rows(self, matrix: Array, slots: Array, v: Array) -> Array:
         """Return ``v @ matrix[slots]``."""
 
     # Dense kernels with learned scales. Points are the columns of C-ordered arrays on the device.
+    # The first axis of every array is a batch of separate problems.
 
     def decay(
         self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
@@ -160,13 +203,14 @@ class Backend(Protocol):
         """Sum w = K·(inverse − UᵀU) over j < i: times each coordinate's part of the distance
         between points i and j, and last by itself.
 
-        The arrays are float32, and K may be overwritten. The sums are on the host.
+        A and K are float32, and K may be overwritten. The other two are in `factor_dtype`. The sums
+        are over the whole batch, in float64 and on the device.
         """
 
-    def cholesky(self, K: Array) -> Cholesky | None:
-        """Factorise a float32 matrix from its lower triangle, which may be overwritten.
+    def cholesky(self, K: Array, noise: Array) -> Cholesky:
+        """Factorise K + diag(noise), from float32 lower triangles, which may be overwritten.
 
-        Return None if it is not positive definite.
+        The noise is on the host.
         """
 
     # Solvers
@@ -188,6 +232,22 @@ class Backend(Protocol):
         `gradient` at `u` and the curvature along each e_i − e_j. It returns once no pair's slope
         exceeds `tol`, or after a fraction of a second.
         """
+
+    def block_smo(self, problems: BlockProblems, u: Array, tol: float, dtype: Any) -> Array:
+        """Improve `u` in place until no pair's slope exceeds `tol`, or for `BLOCK_STEPS`.
+
+        Return the gradient there, which outside the runs means nothing. The steps are chosen in
+        the precision `dtype`.
+        """
+
+    def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
+        """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined.
+
+        The result has a row for each symmetric K of the `matrices`, which alone are on the device.
+        """
+
+    def solve(self, A: Array, B: Array) -> Array:
+        """Return A⁻¹B for two stacks on the device. A is symmetric, and usually definite."""
 
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
@@ -248,23 +308,5 @@ class HostBackend(Backend, Protocol):
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         """Return the dense ABᵀ of CSR matrices, in a time that ignores their number of columns."""
 
-    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
-        """Return ``K[rows[b]][:, rows[b]] @ u[b]`` for each b = (start, stop) in `runs`, joined."""
-
-    def block_smo(
-        self,
-        K: Array,
-        rows: Array,
-        runs: Array,
-        scale: float,
-        terms: Array,
-        gradient: Array,
-        u: Array,
-        tol: float,
-    ) -> None:
-        """Improve each (start, stop) in `runs` of `u` in place, as `Backend.smo` does.
-
-        `terms` holds a ridge and the low and high bounds. A run's quadratic is its block of
-        scale·K, as for `block_products`, plus the ridge on the diagonal. The steps are chosen in
-        the precision of `gradient`.
-        """
+    def sparse_distances(self, metric: str, A: Matrix, B: Matrix) -> Array:
+        """Return `distances` between CSR rows that have at most one entry in each place."""

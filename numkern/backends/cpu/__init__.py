@@ -3,7 +3,8 @@
 Work is cut by size, never by the number of threads, so `n_jobs` does not change a result.
 """
 
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,12 @@ from ..._blocks import blocks, total
 from ..._memory import FLOAT, scratch_memory
 from ..._parallel import Threads
 from ..._typing import Array, Matrix
-from .._interface import Cholesky, KernelMap, Pairs, RowTerms
+from .._interface import BLOCK_STEPS, BlockProblems, Cholesky, KernelMap, Pairs, RowTerms
 from . import _decay, _lasso, _pairs, _smo, _strings, _tiles
 from ._cholesky import LapackCholesky
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _TASK = 2**19  # matrix entries that repay the cost of handing a task to a thread
 _COPIES = 3  # of a tile, which a task may hold at once
@@ -25,7 +29,6 @@ _LASSO_WORK = 2**23  # rows times squared atoms in one task
 _LASSO_OVERHEAD = 32  # the fixed cost of a row, counted in atoms
 _SMO_OVERHEAD = 128  # the fixed cost of a step, counted in variables
 _SMO_WORK = 2**28  # steps times variables in one call, which Ctrl-C has to wait for
-_BLOCK_STEPS = 50  # for each variable of a small problem; one that needs more is crawling
 
 
 class CPUBackend(Threads):
@@ -35,9 +38,13 @@ class CPUBackend(Threads):
     # With the usual 256 rows a tile takes 1 MB, which stays in cache between BLAS and the map.
     tile_columns = 512
     groups_per_shard = 1
+    largest_block: float = 1024  # as each is solved as one working set
+    factored_rows = 400
     pair_bytes = 5
     stateless = False
     factor_copies = 0
+    factor_dtype: Any = np.float32
+    batch_entries = 0  # each thread takes a problem of its own
 
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
@@ -53,6 +60,9 @@ class CPUBackend(Threads):
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype)
+
+    def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return [task(item) for item in items]
 
     def tile_rows(self, width: int, most: int = 256) -> int:
         return min(max(self.scratch // (_COPIES * FLOAT * width), 1), most)
@@ -80,7 +90,13 @@ class CPUBackend(Threads):
 
     def sparse_inner(self, A: Matrix, B: Matrix) -> Array:
         out = np.zeros((A.shape[0], B.shape[0]))
-        _strings.sparse_inner(A.data, A.indices, A.indptr, B.data, B.indices, B.indptr, out)
+        _strings.sparse_inner(*_csr_arrays(A), *_csr_arrays(B), out)
+        return out
+
+    def sparse_distances(self, metric: str, A: Matrix, B: Matrix) -> Array:
+        out = np.zeros((A.shape[0], B.shape[0]))
+        kind = metric == "chi2", metric == "sqeuclidean"
+        _tiles.sparse_distances(*kind, *_csr_arrays(A), *_csr_arrays(B), A.shape[1], out)
         return out
 
     def take(self, matrix: Array, rows: Array, columns: Array) -> Array:
@@ -111,21 +127,23 @@ class CPUBackend(Threads):
     def decay(
         self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
     ) -> None:
-        self.run(
-            lambda part: _decay.decay(A, B, squared, amplitude, lower, out, part.start, part.stop),
-            _row_tasks(out),
-        )
+        def task(item: tuple[int, slice]) -> None:
+            k, rows = item
+            _decay.decay(A[k], B[k], squared, amplitude, lower, out[k], rows.start, rows.stop)
+
+        self.run(task, _row_tasks(out))
 
     def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
-        def task(part: slice) -> Array:
-            out = np.zeros(len(A) + 1)
-            _decay.decay_sums(A, squared, K, inverse, U, out, part.start, part.stop)
+        def task(item: tuple[int, slice]) -> Array:
+            k, rows = item
+            out = np.zeros(A.shape[1] + 1)
+            _decay.decay_sums(A[k], squared, K[k], inverse[k], U[k], out, rows.start, rows.stop)
             return out
 
         return total(self.map(task, _row_tasks(K)))
 
-    def cholesky(self, K: Array) -> Cholesky | None:
-        return LapackCholesky.of(K)
+    def cholesky(self, K: Array, noise: Array) -> Cholesky:
+        return LapackCholesky(K, noise)
 
     def curvatures(
         self, matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array
@@ -144,28 +162,35 @@ class CPUBackend(Threads):
         max_steps = _SMO_WORK // (len(u) + _SMO_OVERHEAD)
         return _smo.smo(curvatures, slopes, u, low, high, tol, max_steps)
 
-    def block_products(self, K: Array, rows: Array, runs: Array, u: Array) -> Array:
-        out = np.zeros(len(u))
-        self.run(lambda part: _smo.block_products(K, rows, part, u, out), _in_tasks(runs))
-        return out
+    def block_smo(self, problems: BlockProblems, u: Array, tol: float, dtype: Any) -> Array:
+        matrix, scale, rows, runs, linear, ridge, low, high = problems
+        terms = np.array([ridge, low, high])
 
-    def block_smo(
-        self,
-        K: Array,
-        rows: Array,
-        runs: Array,
-        scale: float,
-        terms: Array,
-        gradient: Array,
-        u: Array,
-        tol: float,
-    ) -> None:
+        def gradient() -> Array:
+            products = self.block_products(matrix[None], rows, runs, u)[0]
+            return np.asarray(linear - scale * products - ridge * u)
+
+        slopes = gradient().astype(dtype)
         self.run(
             lambda part: _smo.block_smo(
-                K, rows, part, scale, terms, gradient, u, tol, _BLOCK_STEPS
+                matrix, rows, part, scale, terms, slopes, u, tol, BLOCK_STEPS
             ),
             _in_tasks(runs),
         )
+        return gradient()
+
+    def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
+        out = np.zeros((len(matrices), len(u)))
+
+        def task(part: Array) -> None:
+            for matrix, target in zip(matrices, out, strict=True):
+                _smo.block_products(matrix, rows, part, u, target)
+
+        self.run(task, _in_tasks(runs))
+        return out
+
+    def solve(self, A: Array, B: Array) -> Array:
+        return np.linalg.solve(A, B)
 
     def lasso(
         self, gram: Array, correlations: Array, alpha: float, positive: bool = False, most: int = 0
@@ -218,8 +243,15 @@ class CPUBackend(Threads):
         return found
 
 
-def _row_tasks(matrix: Array) -> list[slice]:
-    return blocks(len(matrix), _TASK // matrix.shape[1] + 1)
+def _csr_arrays(X: Matrix) -> tuple[Array, Array, Array]:
+    """Return the values, columns and starts, in one type each so that a loop compiles once."""
+    return X.data, X.indices.astype(np.int64, copy=False), X.indptr.astype(np.int64, copy=False)
+
+
+def _row_tasks(matrices: Array) -> list[tuple[int, slice]]:
+    """Return each task's matrix, and its rows there."""
+    count, height, width = matrices.shape
+    return [(k, rows) for k in range(count) for rows in blocks(height, _TASK // width + 1)]
 
 
 class InlineBackend(CPUBackend):
