@@ -120,6 +120,7 @@ class KernelMetricLearner(FunctionLearner):
     """
 
     _centered = True
+    _farthest_row = 1e5  # at ten times this, the basis drops all other directions as rounding
     _fields = FunctionLearner._fields | {
         "scale_": "real",
         "threshold_": "real",
@@ -245,16 +246,20 @@ class KernelMetricLearner(FunctionLearner):
         """
         if not hasattr(self, "gram_"):
             self._fit_labels(X, y, begins_stream=True)
-            self._reservoir = self._batch(self._check_new(X), y, self._stream_random()).cut()
+            batch, _ = self._batch(self._check_new(X), y, self._stream_random())
+            self._reservoir = batch.cut()
             return self
         self._check_parameters()
+        self._warn_of_new_size()
         X = self._check_new(X)
         held = reservoir_bytes(self._reservoir, X, self.unlabeled is None)
         self._check_room(X, held)
         random = self._stream_random()
-        batch = self._batch(X, y, random)
+        batch, positions = self._batch(X, y, random)
         if not len(batch.y):
             return self
+        with self._backend(len(batch.y)) as backend:
+            self._warn_of_far_row(X, positions, None, backend)
         rows = batch if self._reservoir is None else self._reservoir.joined(batch)
         if can_pair(rows.y):
             self._update(rows, len(batch.y), held, random)
@@ -460,9 +465,11 @@ class KernelMetricLearner(FunctionLearner):
         pairs = self._label_bytes(n, self.kernel_._domain, backend, held, len(self.gram_))
         return self._stream_workload(X, n, pairs)
 
-    def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> Reservoir:
+    def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> tuple[Reservoir, Array]:
+        """Return the labelled rows, and their positions in X."""
         known, y = labelled_rows(check_targets(y, X.shape[0]), self.unlabeled)
-        return Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
+        batch = Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
+        return batch, np.flatnonzero(known)
 
     @property
     def _given_threshold(self) -> float | None:

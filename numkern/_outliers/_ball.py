@@ -13,6 +13,7 @@ from .._estimator import (
     TrainingRows,
     blockwise,
     check_finite,
+    far_rows_of_stack,
     reserve_with_threads,
 )
 from .._history import History, warn_unconverged
@@ -34,6 +35,8 @@ _PREPARED_COPIES = 2  # of the rows: the stack's, and the support's as a predict
 _COMPARED_ROWS = 64
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
+# A far row that pulls the centre by this many usual distances has pulled it out of the other rows.
+_LARGEST_PULL = 2.0
 
 
 @ESTIMATORS.tagged("enclosing_ball")
@@ -176,6 +179,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             gram = RowCache(stack, np.ones(1), stack.spare_bytes)
             solve = partial(self._solve, gram, stack.squared_diameters()[0])
             ball = solve(ball_caps(weights, self.nu), history)
+            for far in far_rows_of_stack(stack, rows).values():
+                if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
+                    far.warn(data.names[0], "it pulls the ball away from the others", stacklevel=3)
 
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]
