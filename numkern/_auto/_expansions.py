@@ -11,43 +11,44 @@ from .._blocks import total
 from .._operators import map_blocks
 from .._typing import Array
 from ..backends import Backend
-from ._batches import padded
 from ._kernel import Against, LearnedKernel
 
 _NEIGHBOURS = 3  # that tell how thin the data is; with 1, a repeat of a noisy row would seem safe
 _LEAST_NOISE = 1e-4  # of the kernel's variance, so that the spread is never zero
-_NOWHERE = 1e18  # the coordinates of the points that fill up a batch, which no kernel reaches
 
+#: The coordinates of the points that fill up a batch, which no kernel reaches.
+NOWHERE = 1e18
 #: From a batch of sets of points to their results, both on the host.
 BatchMap = Callable[[Array], Array]
 
 
 def batch_values(
-    points: Sequence[Array], kernels: Sequence[LearnedKernel], coefficients: Array, backend: Backend
+    points: Array, kernels: Sequence[LearnedKernel], coefficients: Array, backend: Backend
 ) -> BatchMap:
     """Return the map to the machines' predicted targets.
 
     Each machine has its `points`. `coefficients` has the shape (kernels, batch, points, targets).
+    Either may be on the device already.
     """
-    reference = _reference(points, backend)
+    reference = backend.put(points).astype(float)
     against = [Against(kernel, reference, backend) for kernel in kernels]
     weights = backend.put(coefficients, float)
-    constants = coefficients.sum(axis=(0, 2), dtype=float)[:, None]
+    constants = weights.sum(axis=(0, 2))[:, None]
 
     def task(new: Array) -> Array:
-        return total(kernel.terms_sum(new) @ weights[k] for k, kernel in enumerate(against))
+        parts = (kernel.terms_sum(new) @ weights[k] for k, kernel in enumerate(against))
+        values: Array = constants + total(parts)
+        return values
 
     size = reference.shape[1]
-    return lambda new: constants + _in_tiles(task, new, size, backend)
+    return lambda new: _in_tiles(task, new, size, backend)
 
 
-def batch_nearest(
-    points: Sequence[Array], kernel: LearnedKernel, skip: int, backend: Backend
-) -> BatchMap:
+def batch_nearest(points: Array, kernel: LearnedKernel, skip: int, backend: Backend) -> BatchMap:
     """Return the map to the largest values of the kernel's terms, as `spreads_from` takes them."""
     xp = backend.xp
-    against = Against(kernel, _reference(points, backend), backend)
-    size = max(map(len, points))
+    against = Against(kernel, backend.put(points).astype(float), backend)
+    size = points.shape[1]
 
     def task(new: Array) -> Array:
         K = against.terms_sum(new).reshape(-1, size)
@@ -73,10 +74,6 @@ def spreads_from(nearest: Array, kernel: LearnedKernel, skip: int) -> Array:
     closeness = descending[..., skip : skip + _NEIGHBOURS].mean(axis=-1)
     noise = kernel.ridge + _LEAST_NOISE * kernel.variance
     return np.asarray(np.sqrt(noise + np.maximum(kernel.variance - closeness, 0)))
-
-
-def _reference(points: Sequence[Array], backend: Backend) -> Array:
-    return backend.put(padded(points, _NOWHERE)).astype(float)
 
 
 def _in_tiles(task: Callable[[Array], Array], new: Array, size: int, backend: Backend) -> Array:

@@ -48,7 +48,9 @@ class Machine:
     def values(self, backend: Backend) -> Callable[[Array], Array]:
         if len(parts := self._parts(backend)) > 1:
             return lambda points: total(part.values(backend)(points) for part in parts)
-        values = batch_values([self.points], self.kernels, self.coefficients[:, None], backend)
+        own = backend.keep(self.points)[None]
+        coefficients = backend.keep(self.coefficients)[:, None]
+        values = batch_values(own, self.kernels, coefficients, backend)
         return lambda points: values(points[None])[0]
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
@@ -58,7 +60,7 @@ class Machine:
     def _nearest(self, backend: Backend, skip: int) -> Callable[[Array], Array]:
         if len(parts := self._parts(backend)) > 1:
             return lambda points: np.hstack([p._nearest(backend, skip)(points) for p in parts])
-        nearest = batch_nearest([self.points], self.kernels[-1], skip, backend)
+        nearest = batch_nearest(backend.keep(self.points)[None], self.kernels[-1], skip, backend)
         return lambda points: nearest(points[None])[0]
 
     def _parts(self, backend: Backend) -> list["Machine"]:

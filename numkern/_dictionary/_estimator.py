@@ -274,7 +274,7 @@ class KernelDictionaryLearner(FunctionLearner):
         """
         X = self._check_new(X)
         with self._backend() as backend:
-            gram = backend.put(self.gram_)
+            gram = backend.keep(self.gram_)
 
             def explained(values: Array) -> Array:
                 codes = self._codes(check_finite(values), backend)

@@ -13,7 +13,7 @@ from .._inputs import dense
 from .._operators import FittedKernel, restore_kernel
 from .._state import Record, require
 from .._typing import Array, Matrix
-from ..backends import namespace, to_host
+from ..backends import has_gpu, namespace, on_gpu, to_host
 from ..kernels import Kernel
 from ._base import Estimator
 from ._training import EvaluatedRows, PrecomputedRows, TrainingRows
@@ -80,6 +80,7 @@ class KernelEstimator(Estimator):
 
     def _read_training(self, X: Any, y: Any = None) -> TrainingRows:
         """Check X as the kernels need it. y only tells which shape a precomputed X should have."""
+        X = self._placed(X)
         if self._precomputed:
             n = None if y is None else len(np.atleast_1d(to_host(y)))
             return PrecomputedRows.checked(X, n, self, self._several_kernels)
@@ -87,7 +88,13 @@ class KernelEstimator(Estimator):
 
     def _check_new(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return self.kernel_._domain.check_for(self, X)
+        return self.kernel_._domain.check_for(self, self._placed(X))
+
+    def _placed(self, X: Any) -> Any:
+        """Return an array on a GPU as CuPy's if the model runs there, and else as NumPy's."""
+        if on_gpu(X) and self.device == "cuda" and has_gpu():
+            return namespace(X).asarray(X)
+        return to_host(X)
 
     def _kept_rows(self) -> Matrix | None:
         """Return the training rows with which new ones are compared, if there are any."""

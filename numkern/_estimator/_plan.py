@@ -21,7 +21,7 @@ from .._parallel import (
     take_rows,
 )
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, on_gpu
 from ._budget import reserve_with_threads
 
 _INDEX_VECTORS = 8  # with an entry for each row: their order, groups and labels, and copies
@@ -100,7 +100,7 @@ class LocalPlan:
         """Return shards of `Selection`s. A cluster's workers make their backends with `remote`."""
         size = self.groups_per_shard
         place = backend.put if self.resident else lambda array: array
-        X = place(self.X)
+        X = self.X if on_gpu(self.X) else place(self.X)  # `put` would copy a strided one
         shards = [np.concatenate(groups[k : k + size]) for k in range(0, len(groups), size)]
         rows = [Selection(X, place(index)) for index in shards]
         return LocalShards(rows, [len(group) for group in groups], backend, size)
@@ -130,10 +130,10 @@ Plan = LocalPlan | DaskPlan
 
 def make_plan(X: Matrix, domain: Domain, work: Workload, backend: Backend, limited: bool) -> Plan:
     """Return the plan, or refuse a job that does not fit. `limited` is a user's own limit."""
-    on_gpu = backend.host is not backend
+    is_cuda = backend.host is not backend
     if not is_dask(X):
-        return _on_gpu(X, domain, work, backend) if on_gpu else LocalPlan(X, work.reserve(backend))
-    if on_gpu:
+        return _on_gpu(X, domain, work, backend) if is_cuda else LocalPlan(X, work.reserve(backend))
+    if is_cuda:
         raise ValueError(
             "device='cuda' fits rows in memory, not a Dask array. Pass X.compute() or a "
             "memory-mapped array, use partial_fit, or use device='cpu'."
@@ -152,5 +152,7 @@ def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Loca
     group_bytes = work.group * (work.pairs.per_row + np.float32().itemsize * work.basis)
     more_groups = min(left // 4 // group_bytes, backend.groups_per_shard - 1)
     left -= min(more_groups * work.group, n) * work.pairs.per_row
+    if on_gpu(X):
+        return LocalPlan(X, left, 1 + more_groups, resident=True)
     resident = domain.suits_gpu(X) and X.nbytes <= left // 2
     return LocalPlan(X, left - (X.nbytes if resident else 0), 1 + more_groups, resident)

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._inputs import ColumnIndex, Domain, KernelValues, distinct_rows, row_ranks, sorting_bytes
+from .._inputs import (
+    ColumnIndex,
+    Domain,
+    KernelValues,
+    as_stack,
+    distinct_rows,
+    row_ranks,
+    sorting_bytes,
+)
 from .._operators import (
     BlankSample,
     FittedKernel,
@@ -22,7 +30,7 @@ from .._operators import (
     prepared_bytes,
 )
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ..kernels import Kernel
 
 
@@ -164,11 +172,11 @@ class PrecomputedRows(TrainingRows):
     def gram_stack(
         self, kernels: Sequence[FixedKernel], rows: Array, backend: Backend, budget: int
     ) -> GramStack:
-        matrices = np.atleast_3d(self.X)
+        matrices = as_stack(self.X)
         return GramStack.precomputed(matrices, self.names, rows, backend, budget, repair=True)
 
     def fitted_kernel(self, kernels: Sequence[FixedKernel], weights: Array) -> FittedKernel:
         return PrecomputedMixture(weights, self.domain)
 
     def known_diagonal(self, rows: Array | slice) -> Array:
-        return np.asarray(np.atleast_3d(self.X).diagonal()[0, rows], np.float64)
+        return np.asarray(to_host(self.X.diagonal()).ravel()[rows], np.float64)

@@ -10,7 +10,15 @@ from ._labels import (
     encode_classes,
     warn_of_lost_classes,
 )
-from ._matrices import canonical, dense, on_columns, row_floats, squared_lengths, with_values
+from ._matrices import (
+    as_stack,
+    canonical,
+    dense,
+    on_columns,
+    row_floats,
+    squared_lengths,
+    with_values,
+)
 from ._reads import Reads
 from ._shapes import axes_fault, shape_fault
 
@@ -23,6 +31,7 @@ __all__ = [
     "Objects",
     "Reads",
     "Table",
+    "as_stack",
     "axes_fault",
     "canonical",
     "check_real_targets",

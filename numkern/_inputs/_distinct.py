@@ -9,7 +9,9 @@ from scipy import sparse
 
 from .._memory import FLOAT
 from .._typing import Array, Matrix
+from ..backends import on_gpu
 from ._matrices import row_floats
+from ._on_gpu import ranks_on_gpu
 
 _SORTING_COPIES = 5
 
@@ -32,6 +34,8 @@ def distinct_rows(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Arra
 
 def row_ranks(X: Matrix) -> Array:
     """Return each row's place in lexicographic order, the same for dense and sparse X."""
+    if on_gpu(X):
+        return ranks_on_gpu(X)
     if X.dtype == object:  # other objects than strings have no order, or no cheap equality
         comparable = all(isinstance(item, str) for item in X)
         return np.unique(X, return_inverse=True)[1] if comparable else np.arange(len(X))

@@ -18,10 +18,11 @@ from sklearn.utils.validation import validate_data
 from .._checks import warn_of_mask
 from .._state import Record, Registry, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
-from ..backends import to_host
+from ..backends import on_gpu, to_host
 from ._columns import ColumnIndex, Columns
 from ._faults import blank_unread, column_index, lists_matrices, locate_fault
 from ._labels import is_missing
+from ._on_gpu import is_sound
 
 DOMAINS = Registry()
 
@@ -41,7 +42,10 @@ class Domain(ABC):
         """Return new rows in a form that can be indexed by row, or refuse them."""
 
     def check_for(self, model: BaseEstimator, X: Any) -> Matrix:
-        """Like `check`, and hold X to the column names on which `model` was fitted."""
+        """Like `check`, and hold X to the column names on which `model` was fitted.
+
+        Unlike there, an array on a GPU stays where it is.
+        """
         return self.check(X)
 
     def is_like(self, other: "Domain | None") -> bool:
@@ -50,7 +54,7 @@ class Domain(ABC):
 
     def rows_at(self, X: Matrix, positions: Array) -> Matrix:
         """Return what a model keeps of some training rows, beside their positions."""
-        return X[positions]
+        return to_host(X[positions])
 
     def reference(self, positions: Array, rows: Matrix) -> Matrix:
         """Return what stands for some training rows, when new ones are compared with them."""
@@ -88,11 +92,12 @@ class Table(Domain):
     ) -> Matrix:
         """Return the rows from which kernels are fixed, and record their columns in `model`."""
         if model is None:
-            return _convert(X, partial(check_array, input_name="X", **_NUMERIC), read)
+            return _convert(to_host(X), partial(check_array, input_name="X", **_NUMERIC), read)
         return _convert(X, partial(validate_data, model, **_NUMERIC), read)
 
     def check(self, X: Any, name: str = "X") -> Matrix:
-        X = _convert(X, partial(check_array, input_name=name, **_NUMERIC), lambda _: self.read)
+        validate = partial(check_array, input_name=name, **_NUMERIC)
+        X = _convert(to_host(X), validate, lambda _: self.read)
         if X.shape[1] != self.width:
             raise ValueError(
                 f"{name} has {X.shape[1]} columns, but the kernel expects {self.width}."
@@ -172,14 +177,13 @@ class KernelValues(Domain):
         cls, X: Any, n: int | None, model: BaseEstimator, several: bool
     ) -> tuple[Self, Array]:
         """Return the domain and the values among n rows, which may be of `several` kernels."""
-        X = to_host(X)
         shape = _shape_of_values(X)
         n = shape[0] if n is None and shape else n
         if shape[:2] != (n, n) or (len(shape) == 3 and not several and shape[2] != 1):
             size = n or "rows"
             raise _wrong_shape(X, (size, size, "kernels") if several else (size, size))
-        X = _convert(X, partial(validate_data, model, allow_nd=True, **_NUMERIC))
-        diagonals = np.atleast_3d(X).diagonal().astype(np.float64)
+        X = _convert(X, partial(validate_data, model, allow_nd=True, **_NUMERIC), most_axes=3)
+        diagonals = np.atleast_2d(to_host(X.diagonal())).astype(np.float64)
         constant = np.ptp(diagonals) <= _CONSTANT_DIAGONAL * diagonals.max()
         return cls(len(X), len(diagonals), float(diagonals[0, 0]) if constant else None), X
 
@@ -192,11 +196,11 @@ class KernelValues(Domain):
         return values
 
     def check_for(self, model: BaseEstimator, X: Any) -> Matrix:
-        X = to_host(X)
         if (*_shape_of_values(X), 1)[1:3] != (self.width, self.count):
             stacked = self.count > 1 or len(_shape_of_values(X)) == 3
             raise _wrong_shape(X, ("rows", self.width, self.count)[: 3 if stacked else 2])
-        return _convert(X, partial(validate_data, model, reset=False, allow_nd=True, **_NUMERIC))
+        validate = partial(validate_data, model, reset=False, allow_nd=True, **_NUMERIC)
+        return _convert(X, validate, most_axes=3)
 
     def rows_at(self, X: Matrix, positions: Array) -> Matrix:
         return np.empty((0, 0))
@@ -238,10 +242,15 @@ def _convert(
     X: Any,
     validate: Callable[[Any], Matrix],
     read: Callable[[ColumnIndex], Columns] = lambda _: None,
+    most_axes: int = 2,
 ) -> Matrix:
     """Validate X, but for the columns that are not `read`; name the column at fault."""
     warn_of_mask("X", X)
-    X = to_host(X)
+    if on_gpu(X):
+        if is_sound(X, _NUMERIC["dtype"], most_axes):
+            validate(np.zeros((1, *X.shape[1:])))  # records or compares the number of columns
+            return X
+        X = to_host(X)
     try:
         return validate(X)
     except (TypeError, ValueError) as error:
@@ -266,13 +275,17 @@ def _shape_of_values(X: Any) -> tuple[int, ...]:
     """Return the shape of what can be a matrix or a stack of them, and otherwise nothing."""
     if sparse.issparse(X) or lists_matrices(X):
         return ()
-    shape: tuple[int, ...] = np.shape(X)
+    shape = _shape(X)
     return shape if len(shape) in (2, 3) and 0 not in shape else ()
+
+
+def _shape(X: Any) -> tuple[int, ...]:
+    return tuple(X.shape if on_gpu(X) else np.shape(X))
 
 
 def _wrong_shape(X: Any, wanted: tuple[Any, ...]) -> ValueError:
     axes = ", ".join(["rows", "training rows", "kernels"][: len(wanted)])
-    got = "a list of matrices" if lists_matrices(X) else f"shape {np.shape(X)}"
+    got = "a list of matrices" if lists_matrices(X) else f"shape {_shape(X)}"
     advice = " Use np.stack(matrices, axis=-1)." if wanted[2:] not in [(), (1,)] else ""
     return ValueError(
         f"With 'precomputed', X must be a dense array of shape ({axes}) = "

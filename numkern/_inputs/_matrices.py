@@ -12,6 +12,11 @@ def dense(X: Matrix) -> Array:
     return X if on_gpu(X) else np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
+def as_stack(values: Array) -> Array:
+    """Return precomputed values with an axis for the kernels, even if there is one kernel."""
+    return values if values.ndim == 3 else values[:, :, None]
+
+
 def row_floats(X: Matrix) -> int:
     """Return about how many floats a row of X takes. A sparse entry takes an index too."""
     return int(2 * X.nnz // X.shape[0] + 1 if sparse.issparse(X) else np.prod(X.shape[1:]))

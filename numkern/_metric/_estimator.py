@@ -396,7 +396,7 @@ class KernelMetricLearner(FunctionLearner):
                 self._open = OpenSet(columns, *maps)
             elif self._blends:
                 sample = sample[:PRIOR_ROWS]
-                landmarks = data.X[order[: len(sample)]]
+                landmarks = to_host(data.X[order[: len(sample)]])
                 prior = prior_functions(self.kernel_, landmarks, sample, W.shape[1], backend)
                 W, cut = fit.blended(axes.T @ prior)
             else:
@@ -468,7 +468,7 @@ class KernelMetricLearner(FunctionLearner):
     def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> tuple[Reservoir, Array]:
         """Return the labelled rows, and their positions in X."""
         known, y = labelled_rows(check_targets(y, X.shape[0]), self.unlabeled)
-        batch = Reservoir(X if known.all() else X[known], y, random.random_sample(len(y)))
+        batch = Reservoir(to_host(X if known.all() else X[known]), y, random.random_sample(len(y)))
         return batch, np.flatnonzero(known)
 
     @property

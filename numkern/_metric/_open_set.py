@@ -7,7 +7,7 @@ from .._inputs import Domain, Table
 from .._operators import Functions, InputColumns
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 
 #: The input's share of the output's variance: the functions get half its spread.
 OPEN_SHARE = 0.8
@@ -26,7 +26,7 @@ def input_width(domain: Domain) -> int:
 def centred_columns(X: Matrix, domain: Domain, backend: Backend) -> tuple[InputColumns, Array]:
     """Return the columns that the kernel reads, about the mean of X, and their values on X."""
     assert isinstance(domain, Table)
-    values = InputColumns(domain.read).on(backend.host)(X)
+    values = InputColumns(domain.read).on(backend.host)(to_host(X))
     mean = values.mean(axis=0)
     return InputColumns(domain.read, mean), values - mean
 

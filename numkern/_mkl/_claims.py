@@ -38,7 +38,7 @@ def witness_of(search: WeightSearch, training: TrainingSet) -> Witness:
 def claim_of(model: "KernelMachine", X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
     """Return the problem that a model's parameters pose on this data, with its solution."""
     blank = copy(model)  # reading data records its columns and classes
-    training = blank._training_set(X, y, sample_weight, backend)
+    training = blank._training_set(to_host(X), y, sample_weight, backend)
     for name in ("classes_", "n_features_in_", "feature_names_in_"):
         if not np.array_equal(getattr(model, name, []), getattr(blank, name, [])):
             raise _refuse(f"its {name} would be different")

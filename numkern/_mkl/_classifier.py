@@ -75,15 +75,15 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def _decide(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """Stack `finish` of the decision values over blocks of X."""
         X = self._check_new(X)
-
-        def task(K: Array) -> Array:
-            K = check_finite(K)
-            return finish(
-                decide(pair_margins(K, self.dual_coef_, self.intercept_, self.n_support_))
-            )
-
         votes = len(self.classes_) ** 2
         with self._backend(X.shape[0]) as backend:
+            coefficients = backend.keep(self.dual_coef_)
+
+            def task(K: Array) -> Array:
+                K = check_finite(K)
+                margins = pair_margins(K, coefficients, self.intercept_, self.n_support_)
+                return finish(decide(margins))
+
             return self.kernel_._map(task, X, self._support_reference, backend, votes)
 
     def _encode(self, y: Array) -> tuple[Array, int]:

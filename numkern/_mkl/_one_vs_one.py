@@ -7,7 +7,7 @@ import numpy as np
 
 from .._optim import MarginLoss
 from .._typing import Array
-from ..backends import to_device_of, to_host
+from ..backends import namespace, to_host
 
 
 def pair_losses(loss: type[MarginLoss], labels: Array, costs: Array) -> list[MarginLoss]:
@@ -42,16 +42,15 @@ def pack(labels: Array, losses: Sequence[MarginLoss], u: Array) -> Array:
 def pair_margins(K: Array, dual_coef: Array, intercept: Array, n_support: Array) -> Array:
     """Return each class's margin over each other, shape (rows, classes, classes).
 
-    K is the kernel against support rows that are sorted by class.
+    K is the kernel against support rows that are sorted by class. `dual_coef` is on its device.
     """
     count = len(n_support)
     margins = np.zeros((len(K), count, count))
-    dual_coef = to_device_of(dual_coef, K)
     if count == 2:
         margins[:, 1, 0] = to_host(K @ dual_coef[0]) + intercept[0]
     else:
         ends = pairwise([0, *np.cumsum(n_support).tolist()])
-        shares = np.stack([to_host(K[:, a:b] @ dual_coef[:, a:b].T) for a, b in ends], axis=1)
+        shares = to_host(namespace(K).stack([K[:, a:b] @ dual_coef[:, a:b].T for a, b in ends], 1))
         first, second = np.nonzero(_before(count))
         both = shares[:, first, second - 1] + shares[:, second, first]
         margins[:, first, second] = both + intercept

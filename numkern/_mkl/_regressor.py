@@ -12,7 +12,7 @@ from .._inputs import check_real_targets
 from .._operators import FixedKernel
 from .._state import Record, require
 from .._typing import Array
-from ..backends import to_device_of, to_host
+from ..backends import to_host
 from ..kernels import Kernel, Laplacian, kernel_bank
 from ._machine import KernelMachine
 from ._search import WeightSearch
@@ -31,11 +31,12 @@ class KernelRegressor(RegressorMixin, KernelMachine):
     def predict(self, X: Any) -> Array:
         """Return the value at each row."""
         X = self._check_new(X)
-
-        def task(K: Array) -> Array:
-            return check_finite(K) @ to_device_of(self.dual_coef_[0], K)
-
         with self._backend(X.shape[0]) as backend:
+            coefficients = backend.keep(self.dual_coef_)[0]
+
+            def task(K: Array) -> Array:
+                return check_finite(K) @ coefficients
+
             values = self.kernel_._map(task, X, self._support_reference, backend)
         return np.asarray(values + self.intercept_[0])
 

@@ -105,7 +105,7 @@ class Functions:
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
         """Return the map from rows to the functions' values on the device."""
         expand = self.expansion.on(backend)
-        coefficients = backend.put(self.coefficients)
+        coefficients = backend.keep(self.coefficients)
         return lambda X: expand(X) @ coefficients
 
     def map(

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._blocks import spaced_rows
 from .._typing import Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ._evaluation import KernelSet
 from ._fixed import FixedKernel
 
@@ -17,7 +17,7 @@ def check_consistent(name: str, kernel: FixedKernel, X: Matrix, backend: Backend
     """Refuse a kernel whose entries on some rows of X change with the other rows of a call."""
     if kernel.pairwise.proven:
         return
-    X = X[spaced_rows(X.shape[0], _ROWS)]
+    X = to_host(X[spaced_rows(X.shape[0], _ROWS)])
     kernels = KernelSet.of([kernel], X, backend.host)
     prepared = kernels.prepare(X)
     K = kernels.matrix(np.ones(1), prepared, prepared)

@@ -66,7 +66,14 @@ class KernelSet:
     @classmethod
     def of(cls, kernels: Sequence[FixedKernel], reference: Matrix, backend: Backend) -> "KernelSet":
         """Arrange `kernels` for evaluation against the rows of `reference`."""
-        kernels = without_cancellation(kernels, reference, backend)
+        accurate = without_cancellation(kernels, reference, backend)
+        return cls.of_accurate(accurate, reference, backend)
+
+    @classmethod
+    def of_accurate(
+        cls, kernels: Sequence[FixedKernel], reference: Matrix, backend: Backend
+    ) -> "KernelSet":
+        """Like `of`, for kernels that `without_cancellation` has returned for those rows."""
         quantities = list(dict.fromkeys(kernel.pairwise for kernel in kernels))
         fused: dict[tuple[Pairwise, Link], list[int]] = {}
         for j in sorted(range(len(kernels)), key=lambda j: kernels[j].link.parameter):

@@ -14,7 +14,7 @@ import numpy as np
 from .._blocks import blocks
 from .._inputs import row_floats, squared_lengths
 from .._typing import Array, Matrix
-from ..backends import Backend, to_host
+from ..backends import Backend, on_gpu, to_host
 from ._column_values import ColumnValues
 from ._distances import distances
 from ._fixed import FixedKernel
@@ -96,7 +96,8 @@ def without_cancellation(
             members[kernel.pairwise].append(j)
     for inner, positions in members.items():
         links = [kernels[j].link for j in positions]
-        quantities = _accurate_quantities(inner, links, reference, backend.host)
+        holder = backend if on_gpu(reference) else backend.host
+        quantities = _accurate_quantities(inner, links, reference, holder)
         for j, quantity in zip(positions, quantities, strict=True):
             result[j] = replace(kernels[j], pairwise=quantity)
     return result
@@ -149,12 +150,12 @@ def _magnifies_errors(link: Link) -> bool:
 
 
 def _accurate_quantities(
-    inner: InnerProduct, links: list[Link], reference: Matrix, host: Backend
+    inner: InnerProduct, links: list[Link], reference: Matrix, backend: Backend
 ) -> list[Pairwise]:
     """Return the quantity that each of some links on one inner product should have."""
     about_zero = replace(inner, about_zero=True)
-    lengths = _lengths(inner, reference, host)
-    lengths_about_zero = cache(partial(_lengths, about_zero, reference, host))
+    lengths = _lengths(inner, reference, backend)
+    lengths_about_zero = cache(partial(_lengths, about_zero, reference, backend))
     sharpest = max(link.parameter * (not isinstance(link, Power)) for link in links)
 
     def quantity(link: Link) -> Pairwise:
@@ -173,8 +174,8 @@ def _accurate_quantities(
     return [quantity(link) for link in links]
 
 
-def _lengths(inner: InnerProduct, X: Matrix, host: Backend) -> Array:
-    evaluator = inner.evaluator(X, host)
-    parts = blocks(X.shape[0], host.tile_rows(row_floats(X), _SCANNED_ROWS))
+def _lengths(inner: InnerProduct, X: Matrix, backend: Backend) -> Array:
+    evaluator = inner.evaluator(X, backend)
+    parts = blocks(X.shape[0], backend.tile_rows(row_floats(X), _SCANNED_ROWS))
     with np.errstate(over="ignore", invalid="ignore"):  # evaluation reports an overflow
-        return np.concatenate([evaluator.diag(evaluator.prepare(to_host(X[s]))) for s in parts])
+        return np.concatenate([to_host(evaluator.diag(evaluator.prepare(X[s]))) for s in parts])

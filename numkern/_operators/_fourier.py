@@ -44,7 +44,7 @@ class FourierFeatures:
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
         xp = backend.xp
-        frequencies = backend.put(self.frequencies)
+        frequencies = backend.keep(self.frequencies)
 
         def features(X: Matrix) -> Array:
             X = self.pairwise.select(X, backend)

@@ -15,7 +15,7 @@ from ..backends import Backend, to_host
 from ._evaluation import KernelSet, PreparedRows
 from ._fixed import FixedKernel
 from ._pairwise import Evaluator
-from ._stored import StoredOnDevice, StoredOnHost
+from ._stored import CallersMatrix, StoredOnDevice
 
 #: A kernel that is not positive semi-definite by construction is checked on this many rows.
 CHECKED_ROWS = 1000
@@ -89,10 +89,10 @@ class GramStack:
         # The kernels are interleaved, so reading one from the stack reads them all.
         if FLOAT * matrices.size <= budget // 2:
             budget -= FLOAT * matrices.size
-            layers = np.ascontiguousarray(np.moveaxis(matrices, 2, 0), dtype=np.float64)
+            layers = matrices.transpose(2, 0, 1).astype(np.float64, order="C", copy=False)
             evaluators = [StoredOnDevice(layer, backend) for layer in backend.put(layers)]
         else:
-            evaluators = [StoredOnHost(matrices[:, :, j], backend) for j in range(count)]
+            evaluators = [CallersMatrix(matrices[:, :, j], backend) for j in range(count)]
         kernels = KernelSet.of_values(evaluators, backend)
         rows = kernels.prepare(matrices)[index]
         stack = cls(kernels, rows, kernels.diag(rows), np.zeros(count), budget)

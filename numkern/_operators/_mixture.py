@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._blocks import blocks, stack_rows
-from .._inputs import DOMAINS, Domain, KernelValues, row_floats
+from .._inputs import DOMAINS, Domain, KernelValues, as_stack, row_floats
 from .._memory import FLOAT
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
-from ..backends import Backend, get_backend, to_host
+from ..backends import Backend, get_backend, to_device_of, to_host
 from ._evaluation import KernelSet, prepared_bytes
 from ._fixed import FixedKernel, restore_sum, sum_state
-from ._reference import Reference
+from ._reference import Reference, RowsOnGPU
 
 _DIAGONAL_ROWS = 4096  # at a time
 _TASK_ROWS = 256
@@ -76,6 +76,7 @@ class Mixture(FittedKernel):
 
     #: Kept from the last small call, as preparing a model's rows takes longer than one new row.
     _kept: Reference | None = None
+    _on_gpu: RowsOnGPU | None = None
 
     def __init__(self, kernels: Sequence[FixedKernel], weights: Array, domain: Domain) -> None:
         self._kernels = list(compress(kernels, weights > 0))
@@ -86,7 +87,8 @@ class Mixture(FittedKernel):
         return f"<weighted sum of {len(self._kernels)} kernel(s)>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kept"}
+        kept = "_kept", "_on_gpu"
+        return {name: value for name, value in vars(self).items() if name not in kept}
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
         X = self._domain.check(X, "X")
@@ -97,7 +99,8 @@ class Mixture(FittedKernel):
     def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
         against = self._kept
         if against is None or not against.serves(reference, backend):
-            against = Reference(self._kernels, self._weights, reference, backend)
+            against = Reference(self._kernels, self._weights, reference, backend, self._on_gpu)
+            self._on_gpu = against.on_gpu or self._on_gpu
             if backend.stateless:
                 self._kept = against
         return against
@@ -107,6 +110,9 @@ class Mixture(FittedKernel):
             raise ValueError("diag is only for kernel='precomputed'; leave it out.")
         kept = self._kept
         kernels = kept.kernels if kept is not None and kept.serves(near, backend) else None
+        there = self._on_gpu
+        if kernels is None and there is not None and there.rows is near:
+            kernels = KernelSet.of_accurate(there.kernels, near, backend)
         if kernels is None:  # strings have no origin that could be near
             kernels = KernelSet.of(self._kernels, near[:1] if X.dtype == object else near, backend)
         row_bytes = max(prepared_bytes(self._kernels, rows) // rows.shape[0] for rows in (X, near))
@@ -136,8 +142,12 @@ class PrecomputedMixture(FittedKernel):
         return np.asarray(self._domain.check(X) @ self.weights)
 
     def _against(self, reference: Matrix, backend: Backend) -> Callable[[Matrix], Array]:
-        # Sending the whole stack to a GPU would take longer than adding it up.
-        return lambda X: backend.put(np.atleast_3d(X[:, reference]) @ self.weights)
+        def mixed(X: Matrix) -> Array:
+            # Sending the whole stack to a GPU would take longer than adding it up where it is.
+            values = as_stack(X[:, reference])
+            return backend.put(values @ to_device_of(self.weights, values))
+
+        return mixed
 
     def _diagonal(self, X: Matrix, diag: Any, near: Matrix, backend: Backend) -> Array:
         return self._domain.check_diagonal(diag, X.shape[0])

@@ -1,12 +1,14 @@
 """A weighted sum of kernels between any rows and a model's own, within the memory limit."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .._blocks import blocks
 from .._memory import FLOAT, reserve, usable_memory
 from .._typing import Array, Matrix
 from ..backends import Backend, RowTerms
 from ._evaluation import KernelSet, PreparedRows, evaluating_bytes, prepared_bytes
+from ._far_rows import without_cancellation
 from ._fixed import FixedKernel
 
 _STREAMING_PARTS = 2  # a block of rows that are not kept takes one part in these of the memory
@@ -19,14 +21,29 @@ def reference_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     return int(prepared_bytes(kernels, X) + preparing + terms)
 
 
+class RowsOnGPU(NamedTuple):
+    """What a later job on the same GPU can take over from a `Reference`."""
+
+    gpu: int
+    rows: Matrix
+    kernels: list[FixedKernel]  # in the forms for which the rows were prepared
+    prepared: PreparedRows
+
+
 class Reference:
     """Some `rows` against which others are compared.
 
-    They are prepared once if there is room, and otherwise a block at a time in each call.
+    They are prepared once if there is room, and otherwise a block at a time in each call. A GPU
+    skips that if an `earlier` job has left them there.
     """
 
     def __init__(
-        self, kernels: Sequence[FixedKernel], weights: Array, rows: Matrix, backend: Backend
+        self,
+        kernels: Sequence[FixedKernel],
+        weights: Array,
+        rows: Matrix,
+        backend: Backend,
+        earlier: RowsOnGPU | None = None,
     ) -> None:
         self.rows = rows
         self._fixed = kernels
@@ -37,6 +54,7 @@ class Reference:
         self._row_bytes = whole // n + 1
         self.kernels: KernelSet | None = None
         self._prepared: PreparedRows | None = None
+        self.on_gpu: RowsOnGPU | None = None
         job = f"A kernel against {n} rows"
         if backend.host is not backend:  # sending them again for each block would be slow
             reserve(backend.budget, whole, f"{job} on the GPU")
@@ -45,8 +63,18 @@ class Reference:
             if rows.dtype != object:  # an evaluator of strings holds its reference prepared
                 self.kernels = KernelSet.of(kernels, rows, backend)
             return
-        self.kernels = KernelSet.of(kernels, rows, backend)
-        self._prepared = self.kernels.prepare(rows)
+        if backend.gpu is None or rows.dtype == object:
+            self.kernels = KernelSet.of(kernels, rows, backend)
+            self._prepared = self.kernels.prepare(rows)
+            return
+        if earlier is None or earlier.gpu != backend.gpu or earlier.rows is not rows:
+            accurate = without_cancellation(kernels, rows, backend)
+            with backend.lasting():
+                prepared = KernelSet.of_accurate(accurate, rows, backend).prepare(rows)
+            earlier = RowsOnGPU(backend.gpu, rows, accurate, prepared)
+        self.on_gpu = earlier
+        self.kernels = KernelSet.of_accurate(earlier.kernels, rows, backend)
+        self._prepared = earlier.prepared
 
     def serves(self, rows: Matrix, backend: Backend) -> bool:
         """Return whether a later call may use this one's work."""

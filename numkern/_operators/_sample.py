@@ -10,7 +10,7 @@ from scipy import sparse
 from .._blocks import blocks, spaced_rows, total
 from .._inputs import ColumnIndex, Columns, Domain, on_columns, row_floats
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, on_gpu, to_device_of, to_host
 from ._column_values import ColumnValues
 from ._far_rows import accurate_distances
 from ._inner_products import InnerProduct
@@ -41,6 +41,7 @@ class Sample:
         self._X = X
         self._index = index
         self._backend = backend.host
+        self._holder = backend if on_gpu(X) else backend.host
         self._weights = np.ones(X.shape[0]) if weights is None else weights / weights.max()
         self._medians: dict[OnColumns, float] = {}
         self._moments: dict[Columns, tuple[Array, Array]] = {}
@@ -89,7 +90,7 @@ class Sample:
             weights = np.outer(self._weights[rows], self._weights[rows])
             if not distances.any():  # the sample may have missed the few rows that differ
                 between = self._distances(pairwise)
-                parts = (np.arange(s.start, s.stop) for s in self._parts())
+                parts = (np.arange(s.start, s.stop) for s in self._parts(self._backend))
                 distances = np.vstack([between(part, rows[:1]) for part in parts])
                 weights = self._weights[:, None]
             self._medians[pairwise] = _median(distances[distances > 0], weights[distances > 0])
@@ -117,7 +118,7 @@ class Sample:
     def _find_moments(self, pairwise: OnColumns) -> tuple[Array, Array]:
         """Sparse rows are read in the columns that they use, which may be few of millions."""
         width = pairwise.columns_read(self._X.shape[1])
-        parts = self._parts()
+        parts = self._parts(self._holder)
         used = None
         if sparse.issparse(self._X):
             is_used = np.zeros(width, bool)
@@ -129,10 +130,11 @@ class Sample:
             block = pairwise.select(self._X[part])
             return block if used is None else on_columns(block, used)
 
-        shares = self._weights / self._weights.sum()
+        shares = to_device_of(self._weights / self._weights.sum(), self._X)
         mean = total(shares[part] @ read(part) for part in parts)
         with np.errstate(over="ignore", invalid="ignore"):
-            variance = total(_squares(read(part), shares[part], mean) for part in parts)
+            variance = to_host(total(_squares(read(part), shares[part], mean) for part in parts))
+            mean = to_host(mean)
             if not np.isfinite(2 * width * (variance + mean**2).sum()):
                 raise ValueError(TOO_LARGE)
         variance[variance <= (_CONSTANT_COLUMN * mean) ** 2] = 0
@@ -150,16 +152,20 @@ class Sample:
         scales[varying] = (len(varying) / total_variance * variance[varying]) ** -0.5
         return scales
 
-    def _parts(self) -> list[slice]:
-        return blocks(len(self._weights), self._backend.tile_rows(row_floats(self._X), _BLOCK_ROWS))
+    def _parts(self, backend: Backend) -> list[slice]:
+        return blocks(len(self._weights), backend.tile_rows(row_floats(self._X), _BLOCK_ROWS))
 
     def _distances(self, pairwise: OnColumns) -> Callable[[Array, Array], Array]:
         """Return the map from two blocks of positions to their rows' distances."""
         X = self._X
         evaluator = pairwise.evaluator(X, self._backend)
-        return lambda rows, columns: accurate_distances(
-            pairwise, evaluator, X[rows], X[columns], rows[:, None] == columns, self._backend
-        )
+
+        def between(rows: Array, columns: Array) -> Array:
+            sides = to_host(X[rows]), to_host(X[columns])
+            equal = rows[:, None] == columns
+            return accurate_distances(pairwise, evaluator, *sides, equal, self._backend)
+
+        return between
 
     def _distances_among(self, pairwise: OnColumns, rows: Array) -> Array:
         between = self._distances(pairwise)

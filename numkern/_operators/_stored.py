@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._typing import Array, Matrix
-from ..backends import Backend, to_host
+from ..backends import Backend, on_gpu, to_host
 from ._pairwise import Evaluator, tile_from_host
 
 
@@ -26,10 +26,13 @@ class StoredOnDevice(Evaluator):
         return to_host(self.matrix.diagonal())[A].astype(np.float64)
 
 
-class StoredOnHost(StoredOnDevice):
+class CallersMatrix(StoredOnDevice):
     """The caller's own matrix, of any type and strides, which is read in place."""
 
     def tile(self, A: Matrix, B: Matrix) -> Array:
+        if on_gpu(self.matrix):
+            put = self.backend.put
+            return put(self.matrix[put(A)[:, None], put(B)], np.float64)
         return tile_from_host(self._take, A, B, self.backend)
 
     def _take(self, A: Array, B: Array) -> Array:

@@ -127,7 +127,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         if self._automatic:
             return np.where(self._fit(X, **fit_params) >= self.offset_, 1, -1)
         self.fit(X, **fit_params)
-        diag = np.atleast_3d(to_host(X)).diagonal()[0] if self._precomputed else None
+        diag = self._given_diagonal(X) if self._precomputed else None
         return self.predict(X, diag=diag)
 
     @blockwise
@@ -150,6 +150,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     @property
     def _automatic(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def _given_diagonal(self, K: Any) -> Array:
+        return np.asarray(to_host(self._check_new(K).diagonal())).ravel()
 
     def _kernels(self) -> list[Kernel]:
         return [NeighbourhoodRBF(float(self.nu))] if self._automatic else super()._kernels()
@@ -224,7 +227,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference
-        beta = backend.put(self.dual_coef_[0])
+        beta = backend.keep(self.dual_coef_)[0]
         own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_
         with_center = self.kernel_._map(lambda K: K @ beta, X, support, backend)
         return np.maximum(check_finite(own - 2 * with_center + self._center_norm), 0)

@@ -20,7 +20,7 @@ from ._interface import (
 )
 from ._scalars import FAR
 from .cpu import CPUBackend, InlineBackend
-from .cuda import NoGPUError, cuda_backend
+from .cuda import NoGPUError, cuda_backend, has_gpu
 
 __all__ = [
     "EXP",
@@ -39,6 +39,7 @@ __all__ = [
     "Pairs",
     "RowTerms",
     "get_backend",
+    "has_gpu",
     "namespace",
     "on_gpu",
     "to_device_of",

@@ -1,6 +1,7 @@
 """What a device must provide: arrays, a way to run tasks, and the loops that BLAS cannot do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from .._typing import Array, Matrix
@@ -113,6 +114,8 @@ class Backend(Protocol):
     pair_bytes: int
     #: Whether it holds no threads and no device, so that its work may be kept for later calls.
     stateless: bool
+    #: The number of its GPU, on which `lasting` arrays serve later calls; None on the host.
+    gpu: int | None
     #: The matrices of K's size that a `Cholesky` may hold beside K.
     factor_copies: int
     #: The precision of a `Cholesky`.
@@ -130,6 +133,12 @@ class Backend(Protocol):
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         """Return `array` on the device, without a copy if it is there."""
+
+    def keep(self, array: Array) -> Array:
+        """Like `put`, for an array of a fitted model: a GPU's copy lasts as long as the array."""
+
+    def lasting(self) -> AbstractContextManager[object]:
+        """Return the context in which to make arrays that may outlive this job."""
 
     def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         """Yield ``task(item)`` in order, so that sums do not depend on the number of threads.

@@ -53,10 +53,12 @@ FUNCTIONS = [
 ]
 METHODS = [
     "all",
+    "any",
     "argmax",
     "astype",
     "clip",
     "copy",
+    "cumsum",
     "diagonal",
     "max",
     "min",
@@ -66,9 +68,10 @@ METHODS = [
     "sum",
     "swapaxes",
     "trace",
+    "transpose",
 ]
 
-VIEWS = ["broadcast_to", "diagonal", "ravel", "reshape", "swapaxes"]
+VIEWS = ["broadcast_to", "diagonal", "ravel", "reshape", "swapaxes", "transpose"]
 # CuPy reads a size or a status, or sorts through Thrust, and so waits.
 WAITING = ["argsort", "eigh", "lexsort", "nonzero"]
 

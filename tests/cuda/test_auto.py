@@ -9,12 +9,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from numkern import AutoKernelClassifier, AutoKernelRegressor
+from numkern._auto._batches import padded
 from numkern._auto._cells._leave_one_out import LeaveOneOut
 from numkern._auto._cells._trend import Trend
 from numkern._auto._cells._trend_fit import fit_trend
 from numkern._auto._datafits import Multinomial, Squares
 from numkern._auto._evidence import Likelihood
-from numkern._auto._expansions import batch_spreads
+from numkern._auto._expansions import NOWHERE, batch_nearest, spreads_from
 from numkern._auto._kernel import Decay, LearnedKernel
 from numkern._auto._ridge import JITTER, factorize, hinge_fit, kernel_ridge, kernel_ridges
 from numkern._auto._training import Rows, TrainingSet
@@ -95,7 +96,8 @@ def test_padding_changes_no_cell_of_a_batch(gpu, backend, rng):
 def test_padding_is_nobodys_neighbour(gpu, rng, skip):
     cells = [rng.normal(size=(n, 2, 3)) for n in (2, size(5, 301))]
     new = rng.normal(size=(2, size(2, 9), 2, 3))
-    spreads = batch_spreads(cells, KERNEL, skip, gpu)(new)
+    nearest = batch_nearest(padded(cells, NOWHERE), KERNEL, skip, gpu)(new)
+    spreads = spreads_from(nearest, KERNEL, skip)
     for points, visitors, actual in zip(cells, new, spreads, strict=True):
         gaps = np.abs(visitors[:, None] - points) * [term.metric for term in KERNEL.terms]
         K = 0.7 * np.exp(-(gaps[:, :, 0] ** 2).sum(2)) + 0.4 * np.exp(-gaps[:, :, 1].sum(2))

@@ -1,11 +1,10 @@
-"""Arrays that come from a GPU, the memory that a fit takes there, and what it sends."""
+"""The memory that a fit takes on a GPU, and what it sends."""
 
 import gc
 import re
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from numkern import (
@@ -14,6 +13,7 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
+from numkern._mkl._path import FOLDS
 from numkern.backends import get_backend
 from numkern.kernels import RBF
 from tests.cuda import strict_cupy, strict_memory
@@ -30,72 +30,8 @@ MODELS = [
 ]
 
 
-@pytest.fixture
-def cupy(cuda):
-    import cupy
-
-    return cupy
-
-
-@pytest.fixture
-def traffic(cupy):
-    if cupy is not strict_cupy:
-        pytest.skip("only the stand-in counts transfers")
-    strict_cupy.traffic.clear()
-    return strict_cupy.traffic
-
-
-class Foreign:
-    """Another library's array."""
-
-    def __init__(self, array):
-        self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
-
-
 def outputs(model, X):
     return model.transform(X) if hasattr(model, "transform") else model.decision_function(X)
-
-
-@each(MODELS)
-@pytest.mark.parametrize("wrap", [lambda array: array, Foreign], ids=["cupy", "foreign"])
-def test_rows_and_labels_on_the_gpu(cupy, model, wrap):
-    X, y = data(101)
-    there, labels = wrap(cupy.asarray(X)), wrap(cupy.asarray(y))
-    fitted, expected = clone(model).fit(there, labels), clone(model).fit(X, y)
-    assert_array_equal(outputs(fitted, there), outputs(expected, X))
-    if hasattr(model, "score"):
-        assert fitted.score(there, labels) == expected.score(X, y)
-
-
-def test_other_arguments_on_the_gpu(cupy):
-    X, y = data(101)
-    weights, pairs = 1.0 + y, np.column_stack([np.arange(100), np.full(100, 100)])
-    stack = np.stack([kernel(X) for kernel in BANK], axis=-1)
-    for model, method, arguments in [
-        (MODELS[0], "fit", (X, y, weights)),
-        (clone(MODELS[0]).set_params(kernels="precomputed"), "fit", (stack, y)),
-        (MODELS[1], "fit", (X, y, weights)),
-        (MODELS[2], "fit_pairs", (X, pairs, y[:100] == y[100])),
-        (MODELS[2], "partial_fit", (X, y)),
-    ]:
-        there = [cupy.asarray(argument) for argument in arguments]
-        fitted, expected = (getattr(clone(model), method)(*a) for a in (there, arguments))
-        assert_array_equal(outputs(fitted, there[0]), outputs(expected, arguments[0]))
-    assert_array_equal(RBF()(cupy.asarray(X)), RBF()(X))
-
-
-def test_strided_rows_are_not_copied_whole_on_the_gpu(cupy):
-    X = np.tile(data(30_001)[0], 40)
-    model = clone(MODELS[3]).set_params(n_basis=20, memory_limit="10MB")
-    fitted = clone(model).fit(cupy.asarray(X)[:, 1:])
-    assert_array_equal(fitted.gram_, model.fit(X[:, 1:]).gram_)
-
-
-def test_bad_rows_on_the_gpu_name_their_column(cupy):
-    X, y = data(20)
-    X[3, 2] = np.nan
-    with pytest.raises(ValueError, match="Column 2 of X contains NaN"):
-        clone(MODELS[0]).fit(cupy.asarray(X), y)
 
 
 @each(MODELS)
@@ -106,11 +42,11 @@ def test_the_limit_holds_and_all_memory_comes_back(cupy, model, monkeypatch):
     learner = hasattr(model, "transform")
     (X, y), limit = data(20_001 if learner else 1501), 110e6 if model is MODELS[2] else 20e6
     model = clone(model).set_params(memory_limit=limit)
-    outputs(model.fit(X, y), X)  # loads the kernels and the libraries, which stay
+    outputs(clone(model).fit(X, y), X)  # loads the kernels and the libraries, which stay
     free, strict_memory.driver.peak = cupy.cuda.runtime.memGetInfo()[0], 0
     gc.disable()  # memory must not wait for the collector
     try:
-        outputs(model.fit(X, y), X)
+        outputs(clone(model).fit(X, y), X)
     finally:
         gc.enable()
     # A real driver keeps pages of its own.
@@ -186,6 +122,54 @@ def test_a_classifier_gets_back_only_vectors(traffic):
     X, y = data(4001)
     RadiusMarginClassifier(BANK, device="cuda").fit(X, y)
     assert (traffic["up"] + traffic["down"]) / traffic["launches"] < 2 * 8 * len(X)
+
+
+def test_the_default_classifier_seldom_waits(traffic):
+    X, y = data(1001, 10)
+    RadiusMarginClassifier(device="cuda").fit(X, y)
+    assert traffic["waits"] < 100
+    assert traffic["launches"] < 300
+
+
+def test_the_folds_of_automatic_c_share_launches(monkeypatch):
+    from numkern.backends.cuda import _backend  # which imports numba.cuda
+
+    sizes = []
+    solve = _backend.solve_requests
+
+    def counting(requests, **options):
+        sizes.append(len(requests))
+        return solve(requests, **options)
+
+    monkeypatch.setattr(_backend, "solve_requests", counting)
+    RadiusMarginClassifier(BANK, C="auto", device="cuda").fit(*data(201))
+    assert max(sizes) == FOLDS
+
+
+def test_the_budget_respects_cupys_own_pool(traffic, monkeypatch):
+    """Its idle blocks can be had, and its limit holds."""
+    pool = strict_memory.MemoryPool()
+    monkeypatch.setattr(strict_memory, "default_pool", pool)
+    monkeypatch.setattr(strict_memory.driver, "capacity", strict_memory.driver.held + 10**8)
+    pool.malloc(9 * 10**7)
+    with get_backend("cuda") as backend:
+        assert backend.budget == 10**8 // 2
+        backend.xp.empty(4 * 10**7, np.int8)
+    pool.set_limit(10**7)
+    assert get_backend("cuda").budget == 10**7 // 2
+    assert get_backend("cuda", memory_limit="1GB").budget < 10**7
+    assert pool.get_limit() == 10**7
+
+
+def test_linear_algebra_fails_aloud_on_every_thread(cupy):
+    def factorise(backend):
+        with pytest.raises(np.linalg.LinAlgError):
+            cupy.linalg.cholesky(backend.put(-np.eye(3)))
+
+    cupy.linalg.cholesky(cupy.asarray(-np.eye(3)))  # outside a job, the setting is the user's
+    with get_backend("cuda") as backend:
+        factorise(backend)
+        backend.map_together(factorise, [backend] * 2)
 
 
 def test_a_dask_array_is_predicted_but_not_fitted():

@@ -9,15 +9,17 @@ import numpy as np
 from ..._operators import map_blocks
 from ..._state import Record, check_fields, require
 from ..._typing import Array
-from ...backends import Backend
+from ...backends import Backend, namespace, to_device_of
 from .._batches import padded
-from .._expansions import batch_nearest, batch_values, spreads_from
+from .._expansions import NOWHERE, batch_nearest, batch_values, spreads_from
 from .._kernel import LearnedKernel
 from .._machine import MODELS
 from ._tree import CellTree, Visit
 from ._trend import Trend
 
 _POINT_COPIES = 2  # of a batch's points, in float64: as they are, and as the terms map them
+_KEPT_PARTS = 4  # the model may take one part in these of a GPU's budget
+_PADDING = -1
 
 
 @MODELS.tagged("cells")
@@ -37,10 +39,13 @@ class Patchwork:
     def values(self, backend: Backend) -> Callable[[Array], Array]:
         trend = self.trend.on(backend)
         terms, targets = self.trend.coefficients.shape
+        all_points = self._place(self.points, backend)
+        weights = self._place(self.coefficients, backend)
 
         def in_cells(cells: list[int], new: Array) -> Array:
-            coefficients = padded([self.coefficients[self._entries(cell)] for cell in cells])
-            values = batch_values(self._points(cells), [self.kernel], coefficients[None], backend)
+            entries = self._entries(cells)
+            own = _gather(all_points, self._members(entries), NOWHERE)
+            values = batch_values(own, [self.kernel], _gather(weights, entries, 0)[None], backend)
             return np.asarray(self.means[cells, None] + values(new))
 
         def task(points: Array) -> Array:
@@ -50,17 +55,26 @@ class Patchwork:
         return task
 
     def spreads(self, backend: Backend, skip: int = 0) -> Callable[[Array], Array]:
+        all_points = self._place(self.points, backend)
+
         def in_cells(cells: list[int], new: Array) -> Array:
-            nearest = batch_nearest(self._points(cells), self.kernel, skip, backend)(new)
+            own = _gather(all_points, self._members(self._entries(cells)), NOWHERE)
+            nearest = batch_nearest(own, self.kernel, skip, backend)(new)
             return spreads_from(nearest, self.kernel, skip)[..., None]
 
         return lambda points: self._mean(in_cells, points, 1, backend)[:, 0]
 
-    def _entries(self, cell: int) -> slice:
-        return slice(*self.starts[cell : cell + 2])
+    def _place(self, array: Array, backend: Backend) -> Array:
+        """Return one of the model's large arrays on the device, if there is room for them all."""
+        fits = self.points.nbytes + self.coefficients.nbytes <= backend.budget // _KEPT_PARTS
+        return backend.keep(array) if fits else array
 
-    def _points(self, cells: list[int]) -> list[Array]:
-        return [self.points[self.members[self._entries(cell)]] for cell in cells]
+    def _entries(self, cells: list[int]) -> Array:
+        """Return each cell's entries, filled up with `_PADDING`."""
+        return padded([np.arange(*self.starts[cell : cell + 2]) for cell in cells], _PADDING)
+
+    def _members(self, entries: Array) -> Array:
+        return np.where(entries == _PADDING, _PADDING, self.members[entries].astype(np.int64))
 
     def _mean(
         self,
@@ -127,6 +141,16 @@ _ARRAYS = {
     "coefficients": "real entries targets",
     "means": "real cells targets",
 }
+
+
+def _gather(array: Array, index: Array, fill: float) -> Array:
+    """Return ``array[index]`` on the array's device, with `fill` at `_PADDING`."""
+    if (index != _PADDING).all():
+        return array[index]
+    index = to_device_of(index, array)
+    is_padding = (index == _PADDING).reshape(*index.shape, *[1] * (array.ndim - 1))
+    gathered: Array = namespace(array).where(is_padding, array.dtype.type(fill), array[index])
+    return gathered
 
 
 class WeightedMean:

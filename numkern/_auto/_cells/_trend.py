@@ -43,7 +43,7 @@ class Trend:
 
     def on(self, backend: Backend) -> Self:
         """Return the trend for points that are on a backend's device."""
-        return type(self)(*(backend.put(getattr(self, field.name)) for field in fields(self)))
+        return type(self)(*(backend.keep(getattr(self, field.name)) for field in fields(self)))
 
     def design(self, points: Array) -> Array:
         """Return a column of ones and the ramps."""

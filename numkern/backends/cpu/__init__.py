@@ -4,6 +4,7 @@ Work is cut by size, never by the number of threads, so `n_jobs` does not change
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -42,6 +43,7 @@ class CPUBackend(Threads):
     factored_rows = 400
     pair_bytes = 5
     stateless = False
+    gpu: int | None = None
     factor_copies = 0
     factor_dtype: Any = np.float32
     batch_entries = 0  # each thread takes a problem of its own
@@ -60,6 +62,12 @@ class CPUBackend(Threads):
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype)
+
+    def keep(self, array: Array) -> Array:
+        return array
+
+    def lasting(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def map_together(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [task(item) for item in items]

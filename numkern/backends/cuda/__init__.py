@@ -41,6 +41,17 @@ def cuda_backend(n_jobs: int | None, memory_limit: float | str | None) -> Backen
     return CUDABackend(device, host, budget)
 
 
+def has_gpu() -> bool:
+    """Return whether `cuda_backend` would run on a GPU."""
+    if config.ENABLE_CUDASIM:
+        return False
+    try:
+        _require_gpu()
+    except NoGPUError:
+        return False
+    return True
+
+
 def _require_gpu() -> None:
     packages = {"cupy": "CuPy", "numba_cuda": "numba-cuda"}
     missing = [name for module, name in packages.items() if find_spec(module) is None]

@@ -1,7 +1,7 @@
 """`Backend` on a CUDA device: it allocates results, and launches one kernel after another."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from math import inf, isqrt
 from typing import Any, Self, TypeVar
@@ -47,6 +47,7 @@ class CUDABackend:
     def __init__(self, device: Device, host: HostBackend, budget: int) -> None:
         self.host = host
         self.xp = device.xp
+        self.gpu = device.number
         self.budget = budget
         self.scratch = scratch_memory(budget)
         self._device = device
@@ -70,6 +71,12 @@ class CUDABackend:
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return self._device.put(array, dtype)
+
+    def keep(self, array: Array) -> Array:
+        return self._device.keep(array)
+
+    def lasting(self) -> AbstractContextManager[object]:
+        return self._device.lasting()
 
     def map(self, task: Callable[[T], R], items: Iterable[T], nested: bool = False) -> Iterator[R]:
         return map(task, items)

@@ -1,5 +1,6 @@
 """Where CUDA kernels run and their arrays live: what any device offers, and a GPU through CuPy."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -19,11 +20,16 @@ _FIXED_BYTES = 12 * 10**6  # of working space, which memory_limit leaves out on 
 #: Returns the context in which another thread takes part in a session.
 Join = Callable[[], AbstractContextManager[None]]
 
+#: The copies of `GPU.keep`, by their GPU's number and the id of their array on the host.
+_kept: dict[tuple[int | None, int], Array] = {}
+
 
 class Device(Protocol):
     """What differs between a GPU and the simulator."""
 
     xp: Any
+    #: As `Backend.gpu`.
+    number: int | None
 
     def free_memory(self) -> int:
         """Return the bytes that could still be allocated."""
@@ -33,6 +39,12 @@ class Device(Protocol):
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         """Return a C-ordered array on the device, without a copy if it is one."""
+
+    def keep(self, array: Array) -> Array:
+        """As `Backend.keep`."""
+
+    def lasting(self) -> AbstractContextManager[object]:
+        """As `Backend.lasting`."""
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         """Run a kernel that has work for that many blocks."""
@@ -54,6 +66,7 @@ class GPU:
 
     def __init__(self) -> None:
         self.xp = import_module("cupy")
+        self.number: int | None = self.xp.cuda.Device().id
 
     def free_memory(self) -> int:
         """The idle blocks of CuPy's own pool count as free, and its limit holds for us too."""
@@ -75,6 +88,24 @@ class GPU:
         except MemoryError as error:
             error.add_note(f"The job had a memory_limit of {budget / 1e6:.0f} MB on the GPU.")
             raise
+        finally:
+            pool.trim()
+
+    def keep(self, array: Array) -> Array:
+        key = self.number, id(array)
+        if key not in _kept:
+            with self.lasting():
+                _kept[key] = to_gpu(array)
+            weakref.finalize(array, _kept.pop, key, None)
+        return _kept[key]
+
+    @contextmanager
+    def lasting(self) -> Iterator[None]:
+        """In the job's pool, a small array could pin the large block from which it was cut."""
+        pool = JobPool(self.xp, max(self.free_memory(), 1))
+        try:
+            with self.xp.cuda.using_allocator(pool.malloc):
+                yield
         finally:
             pool.trim()
 

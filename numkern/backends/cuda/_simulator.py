@@ -18,6 +18,7 @@ class Simulator:
     """Implements `Device` under ``NUMBA_ENABLE_CUDASIM=1``, on NumPy arrays."""
 
     xp: Any = np
+    number: int | None = None
     free_memory = staticmethod(available_memory)
     _one_launch = threading.Lock()
 
@@ -26,6 +27,12 @@ class Simulator:
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(array, dtype, order="C")
+
+    def keep(self, array: Array) -> Array:
+        return self.put(array)
+
+    def lasting(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def cholesky(self, K: Array) -> Array:
         return np.linalg.cholesky(K)
