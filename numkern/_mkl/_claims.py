@@ -14,7 +14,7 @@ from .._inputs import check_targets
 from .._operators import FixedKernel, Mixture, RowCache, UserFunction
 from .._optim import BallDual
 from .._typing import Array, Matrix
-from ..backends import Backend
+from ..backends import Backend, to_host
 from ._search import WeightSearch
 from ._training_set import TrainingSet
 

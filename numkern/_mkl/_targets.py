@@ -25,7 +25,8 @@ class Expansion(NamedTuple):
 
     def margins(self, K: Array) -> Array:
         """Return a classifier's `pair_margins`, given the kernel against the support."""
-        return pair_margins(K, self.dual_coef, self.intercept, self.n_support)
+        coefficients = to_device_of(self.dual_coef, K)
+        return pair_margins(K, coefficients, self.intercept, self.n_support)
 
 
 @dataclass(frozen=True)

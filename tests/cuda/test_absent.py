@@ -10,7 +10,8 @@ from sklearn.base import clone
 
 import numkern
 from numkern.backends import cuda as entry
-from tests.cuda.test_device import MODELS, Foreign, outputs
+from tests.cuda.test_device import MODELS, outputs
+from tests.cuda.test_device_input import Foreign
 from tests.cuda.test_estimators import data, stops_short
 from tests.marks import SIMULATED, each
 

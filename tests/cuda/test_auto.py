@@ -223,8 +223,9 @@ def test_the_limit_holds(rows, columns, classes, cell_size, slack, monkeypatch):
     gc.disable()  # memory must not wait for the collector
     try:
         model.set_params(memory_limit=limit).fit(X, y)
-        assert strict_memory.driver.held == held
         model.predict(X)
+        del model
+        assert strict_memory.driver.held == held
     finally:
         gc.enable()
     assert limit / 5 < strict_memory.driver.peak - held <= limit
