@@ -241,9 +241,10 @@ class KernelDictionaryLearner(FunctionLearner):
         made for an RBF; under other kernels it may end at the nearest landmark.
         """
         check_is_fitted(self)
+        codes = to_host(codes)
         check_axes("codes", codes, [2], f"of shape (rows, {len(self.gram_)}), even for one row")
         floats = [np.float64, np.float32]
-        codes = check_array(to_host(codes), "csr", dtype=floats, input_name="codes")
+        codes = check_array(codes, "csr", dtype=floats, input_name="codes")
         if codes.shape[1] != len(self.gram_):
             raise ValueError(
                 f"codes has {codes.shape[1]} columns, but the model has {len(self.gram_)} atoms."

@@ -13,7 +13,7 @@ from .._blocks import spaced_rows
 from .._operators import FittedKernel, GramStack, Power
 from .._parallel import is_dask, map_rows, take_rows
 from .._typing import Array, Matrix
-from ..backends import Backend, get_backend
+from ..backends import Backend, get_backend, to_host
 
 _OUTLYING = 10.0  # the least `FarRow.ratio` that counts; light tails stay far below it
 _ANCHORS = 3  # rows from which distances are taken. One may be far itself, so the median counts
@@ -46,7 +46,7 @@ def far_rows_of_stack(stack: GramStack, positions: Array) -> dict[int, FarRow]:
     anchors = spaced_rows(len(stack), _ANCHORS)
     ones = np.ones(len(stack))
     values = [
-        stack.kernels.products(stack.rows[k : k + 1], stack.rows, ones[:1], ones)[1]
+        to_host(stack.kernels.products(stack.rows[k : k + 1], stack.rows, ones[:1], ones)[1])
         for k in anchors
     ]
     found = {}

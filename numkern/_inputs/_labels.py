@@ -100,8 +100,8 @@ def _given_targets(y: Any) -> Any:
     """Return y without pandas' types, which scikit-learn turns into floats; refuse gaps in it."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    check_axes("y", y, [1, 2], "an array or a list, with the target of each row of X")
     y = to_host(y)
+    check_axes("y", y, [1, 2], "an array or a list, with the target of each row of X")
     if hasattr(y, "isna"):
         missing = np.asarray(y.isna())
         y = np.asarray(y)

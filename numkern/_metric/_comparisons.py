@@ -24,8 +24,9 @@ class Comparisons:
         own = np.flatnonzero(pairs[:, 0] == pairs[:, 1])
         if len(own):
             raise ValueError(f"pairs[{own[0]}] pairs a row with itself; remove such pairs.")
+        similar = to_host(similar)
         check_axes("similar", similar, [1], f"one mark a pair, of shape ({len(pairs)},)")
-        similar = np.asarray(to_host(similar))
+        similar = np.asarray(similar)
         if similar.shape != (len(pairs),):
             raise ValueError(f"similar must have shape ({len(pairs)},), got {similar.shape}.")
         if set(similar.tolist()) not in ({0, 1}, {-1, 1}):
@@ -71,8 +72,9 @@ class Comparisons:
 
 
 def _check_positions(name: str, positions: Any, width: int, n: int) -> Array:
+    positions = to_host(positions)
     check_axes(name, positions, [2], f"positions of rows in X, of shape ({name}, {width})")
-    array = np.asarray(to_host(positions))
+    array = np.asarray(positions)
     if array.shape[1:] != (width,) or not len(array) or array.dtype.kind not in "iu":
         raise ValueError(
             f"{name} must be positions of rows in X, as integers of shape ({name}, {width}); got "
