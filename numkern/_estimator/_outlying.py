@@ -52,7 +52,8 @@ def far_rows_of_stack(stack: GramStack, positions: Array) -> dict[int, FarRow]:
     found = {}
     for j in unbounded:
         with_anchors = np.column_stack([of_anchor[j] for of_anchor in values])
-        far = _far_row(stack.diag[j] - stack.jitter[j], with_anchors, anchors, positions)
+        diag = stack.diag[j] - stack.jitter[j]
+        far = _far_row(diag, _anchor_terms(diag[anchors], with_anchors), positions)
         if far is not None:
             found[int(j)] = far
     return found
@@ -67,31 +68,39 @@ def far_row_of_kernel(
         return None
     if len(positions) < _FEWEST_ROWS:
         return None
-    anchors = spaced_rows(len(positions), _ANCHORS)
-    chosen = positions[anchors]
+    chosen = positions[spaced_rows(len(positions), _ANCHORS)]
     domain = kernel._domain
     if is_dask(X):
-        task = partial(_values_on_worker, domain.check(take_rows(X, chosen)))
-        values = map_rows(task, kernel, X, np.empty((1, 1 + _ANCHORS))).compute()
+        task = partial(_terms_on_worker, domain.check(take_rows(X, chosen)))
+        diag, terms = map_rows(task, kernel, X, np.empty((1, 2))).compute().T
     else:
         reference = domain.reference(chosen, domain.rows_at(X, chosen))
-        values = _values(reference, kernel, X, diag, backend)
-    values = values[positions]
-    return _far_row(values[:, 0], values[:, 1:], anchors, positions)
+        if diag is None:
+            diag = _diagonal(kernel, X, reference, backend)
+        terms = kernel._map(partial(_anchor_terms, diag[chosen]), X, reference, backend)
+    diag = diag[positions]
+    terms = terms[positions]
+    return _far_row(diag, terms, positions)
 
 
-def _values(
-    reference: Matrix, kernel: FittedKernel, X: Matrix, diag: Array | None, backend: Backend
-) -> Array:
-    """Return k(x, x) of each row, and then its kernel with the anchors."""
+def _diagonal(kernel: FittedKernel, X: Matrix, reference: Matrix, backend: Backend) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):  # the fit reports an overflow
-        own = kernel._diagonal(X, None, reference, backend) if diag is None else diag
-        return np.column_stack([own, kernel._map(lambda K: K, X, reference, backend)])
+        return kernel._diagonal(X, None, reference, backend)
 
 
-def _values_on_worker(reference: Matrix, kernel: FittedKernel, block: Array) -> Array:
+def _anchor_terms(of_anchors: Array, with_anchors: Array) -> Array:
+    """Return each row's median squared distance to the anchors, less its own k(x, x)."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(np.median(of_anchors - 2 * to_host(with_anchors), axis=1))
+
+
+def _terms_on_worker(reference: Matrix, kernel: FittedKernel, block: Array) -> Array:
+    """Return k(x, x) and `_anchor_terms` of a block, in two columns."""
+    block = kernel._domain.check(block)
     with get_backend(n_jobs=1) as backend:
-        return _values(reference, kernel, kernel._domain.check(block), None, backend)
+        of_anchors = _diagonal(kernel, reference, reference, backend)
+        terms = kernel._map(partial(_anchor_terms, of_anchors), block, reference, backend)
+        return np.column_stack([_diagonal(kernel, block, reference, backend), terms])
 
 
 def _varies(diag: Array) -> Array:
@@ -99,10 +108,10 @@ def _varies(diag: Array) -> Array:
     return np.asarray(np.ptp(diag, axis=-1) > _ROUNDING * diag.max(axis=-1))
 
 
-def _far_row(diag: Array, with_anchors: Array, anchors: Array, positions: Array) -> FarRow | None:
-    if not (np.isfinite(diag).all() and np.isfinite(with_anchors).all() and _varies(diag)):
+def _far_row(diag: Array, anchor_terms: Array, positions: Array) -> FarRow | None:
+    if not (np.isfinite(diag).all() and np.isfinite(anchor_terms).all() and _varies(diag)):
         return None
-    squares = np.median(diag[:, None] + diag[anchors] - 2 * with_anchors, axis=1)
+    squares = diag + anchor_terms
     # In a column that is mostly zeros, the other values say what is usual.
     apart = squares[squares > _ROUNDING * np.abs(diag)]
     if len(apart) < _FEWEST_ROWS:

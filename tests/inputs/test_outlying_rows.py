@@ -1,8 +1,11 @@
 """One far row under a kernel that has no bound."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -10,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, scal
 
 from numkern import (
     EnclosingBall,
+    KernelDictionaryLearner,
     KernelMetricLearner,
     MultipleKernelClassifier,
     MultipleKernelRegressor,
@@ -112,3 +116,17 @@ def test_it_is_quiet_where_the_row_does_no_harm(cancer):
     assert MultipleKernelClassifier(Linear(), C=0.1).fit(X, y).score(X, y) > 0.95
     with_raw_powers = RadiusMarginClassifier([RBF("median"), Polynomial(8)])
     assert with_raw_powers.fit(*cancer).score(*cancer) > 0.95
+
+
+def test_the_search_of_many_narrow_rows_stays_within_memory_limit(rng):
+    X, limit = rng.normal(size=(300_000, 4)), 25e6
+    X[ROW, 0] = 1e7
+    model = KernelDictionaryLearner(2, kernel=Linear(), n_basis=20, memory_limit=limit)
+    clone(model).fit(X[ROW + 1 : 200])  # so that nothing is compiled while memory is traced
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserWarning, match=f"Row {ROW} of X"):
+            model.fit(X)
+        assert tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
