@@ -13,13 +13,13 @@ _VIEWS = (
 
 def shape_fault(X: Any) -> Exception | None:
     """Return an error for an X that has no rows of equal length, or more than two axes."""
+    if hasattr(X, "shape"):  # first, as a sparse DOK matrix is also a dict
+        return None if len(X.shape) == 2 else axes_fault(tuple(X.shape))
     if isinstance(X, Mapping):
         return TypeError(
             "X must be one table, not a dict. For a dict of columns, pass pandas.DataFrame(X). "
             f"For a dict of views: {_VIEWS}"
         )
-    if hasattr(X, "shape"):
-        return None if len(X.shape) == 2 else axes_fault(tuple(X.shape))
     if isinstance(X, list | tuple):
         return _list_fault(X)
     advice = "Pass an array or a DataFrame."
