@@ -51,6 +51,6 @@ def test_a_bad_batch_loses_nothing(model, wine):
 def test_the_basis_is_recovered_even_past_its_rank(backend, wine, rows):
     X = wine[0][:rows]
     model = KernelDictionaryLearner(8, random_state=0).fit(X)
-    basis, _, W = recover_basis(model._functions, model.gram_, 0.0, X, backend)
+    basis, _, W = recover_basis(model._functions, model.gram_, 0.0, X, np.arange(rows), backend)
     assert_allclose(W.T @ W, model.gram_, atol=1e-9)
     assert_allclose(basis.map(lambda v: v @ W, X, backend), model.evaluate_atoms(X), atol=1e-9)
