@@ -55,8 +55,8 @@ def learn_weights(
     kept = 0.0
     if start is not None and len(start.theta) == count:
         theta = start.theta
-    elif solver == "newton" and (sample := _sample_of(objective)):
-        theta = _rough_theta(sample, objective)
+    elif solver == "newton" and (rough := _rough_theta(objective)) is not None:
+        theta = rough
         kept = _KEPT_AFTER_SAMPLE
     search = WeightSearch(objective, theta / length(theta, norm), tol, start)
     steps = _newton(search, kept) if solver == "newton" else _projected_gradient(search, norm)
@@ -87,13 +87,19 @@ def _sample_of(objective: MarginObjective) -> MarginObjective | None:
     return objective.on(stack, [loss.subset(kept) for loss in objective.losses])
 
 
-def _rough_theta(sample: MarginObjective, objective: MarginObjective) -> Array:
-    """Return a sample's rough weights, as a θ of `objective`."""
-    smaller = _sample_of(sample)
+def _rough_theta(objective: MarginObjective) -> Array | None:
+    """Return the rough θ that a sample gives, or None if there are too few rows for one.
+
+    A sample's cache takes the whole budget, so it must be gone before the next one is filled.
+    """
+    sample = _sample_of(objective)
+    if sample is None:
+        return None
+    rougher = _rough_theta(sample)
     count = len(sample.scales)
-    theta = np.full(count, 1 / count) if smaller is None else _rough_theta(smaller, sample)
+    theta = np.full(count, 1 / count) if rougher is None else rougher
     search = WeightSearch(sample, theta, _SAMPLE_GAP, None)
-    steps = _newton(search, 0.0 if smaller is None else _KEPT_AFTER_SAMPLE)
+    steps = _newton(search, 0.0 if rougher is None else _KEPT_AFTER_SAMPLE)
     for _ in range(_SAMPLE_STEPS):
         if search.gap <= _SAMPLE_GAP:
             break

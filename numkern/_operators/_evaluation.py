@@ -15,6 +15,7 @@ from ..backends import Backend, KernelMap, RowTerms, on_gpu, to_device_of
 from ._far_rows import most_quantities, without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
+from ._origins import origin_bytes
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
 
 _MOST_STRETCH = 4  # of a tile's width; a longer row would leave the first-level cache
@@ -203,4 +204,5 @@ def prepared_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
 def evaluating_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the least memory in which a task evaluates `kernels` on rows like those of X."""
     working = max((kernel.pairwise.working_floats(X) for kernel in kernels), default=0)
-    return int(_FEWEST_ROWS * (prepared_bytes(kernels, X) // X.shape[0] + FLOAT * working))
+    row_bytes = prepared_bytes(kernels, X) // X.shape[0] + FLOAT * working
+    return int(max(_FEWEST_ROWS * row_bytes, origin_bytes(X)))

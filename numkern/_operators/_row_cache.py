@@ -1,6 +1,7 @@
 """What the solvers ask of a Gram matrix, and a cache of rows that answers within a budget."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -55,13 +56,18 @@ class RowCache:
         self.backend = stack.backend
         self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
         self._stack = stack
-        self._matrix = self.backend.xp.empty((self.capacity, n))
         self.reweight(weights)
 
     @staticmethod
     def least_bytes(n: int) -> int:
         """Return the memory that a cache of n rows takes whatever its budget."""
         return min(n, _FEWEST_CACHED_ROWS) * _row_bytes(n)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        """The cached rows. Until the first is needed, a sample's cache may use their memory."""
+        out: Array = self.backend.xp.empty((self.capacity, len(self._stack)))
+        return out
 
     def reweight(self, weights: Array) -> None:
         """Change the sum, keeping the memory."""

@@ -219,8 +219,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference
         beta = backend.put(self.dual_coef_[0])
-        own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_
+        # This comes first, as it refuses rows for which there is no room.
         with_center = self.kernel_._map(lambda K: K @ beta, X, support, backend)
+        own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_
         return np.maximum(check_finite(own - 2 * with_center + self._center_norm), 0)
 
     def _rounding_margin(

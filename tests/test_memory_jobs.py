@@ -1,0 +1,106 @@
+"""The memory limit under wide rows, many kernels, large models and random jobs."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.metrics.pairwise import laplacian_kernel
+
+from numkern import (
+    EnclosingBall,
+    KernelDictionaryLearner,
+    KernelMetricLearner,
+    RadiusMarginClassifier,
+)
+from numkern.kernels import RBF, Laplacian
+from tests.helpers import output
+from tests.marks import each
+from tests.memory_jobs import calls_after_fit, draw_job, held_to_limit, sparse_rows, traced
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+LEARNERS = [
+    KernelMetricLearner(n_basis=50, max_iter=3, random_state=0),
+    KernelDictionaryLearner(8, n_basis=50, max_iter=3, random_state=0),
+]
+
+
+def labels(n):
+    return np.arange(n) % 2
+
+
+def compiled(model, X, **parameters):
+    """Return a copy whose loops have been compiled on a few rows, as that would be traced."""
+    output(clone(model).fit(X[:20], labels(20)), X[:1])
+    return clone(model).set_params(**parameters)
+
+
+@each(LEARNERS)
+def test_a_learner_reads_wide_rows_in_blocks(model, rng):
+    X = rng.random((200, 10_000))
+    model = compiled(model, X, memory_limit=20e6)
+    assert traced(model.fit, X, labels(200))[1] < 20e6
+
+
+def test_the_default_classifier_on_a_million_sparse_columns(rng):
+    X = sparse_rows(400, 2**20, 50, rng)
+    model = compiled(RadiusMarginClassifier(), X, memory_limit=50e6)
+    assert traced(model.fit, X, labels(400))[1] < 50e6
+
+
+def test_a_laplacian_keeps_sparse_rows_sparse(rng):
+    X = sparse_rows(400, 20_000, 50, rng)
+    model = compiled(RadiusMarginClassifier(Laplacian(0.02)), X, memory_limit=20e6)
+    assert traced(model.fit, X, labels(400))[1] < 20e6
+    K = model.kernel_(X[:30])
+    assert_allclose(K / K[0, 0], laplacian_kernel(X[:30].toarray(), gamma=0.02), 1e-12)
+
+
+def test_hundreds_of_kernels_are_refused_for_a_size_that_holds(rng):
+    X = rng.normal(size=(100, 10))
+    kernels = [RBF(width=width) for width in np.geomspace(0.1, 10, 600)]
+    model = compiled(RadiusMarginClassifier(), X, kernels=kernels, max_iter=2, memory_limit=15e6)
+    assert 15e6 < held_to_limit(model, "fit", X, X[:, 0] > 0) < 80e6
+
+
+@each([RadiusMarginClassifier(RBF()), EnclosingBall(nu=0.99)])
+def test_one_row_is_predicted_against_more_support_than_fits(model, rng):
+    X = rng.normal(size=(801, 5000))
+    model = compiled(model, X).fit(X[1:], labels(800))
+    assert model.support_vectors_.nbytes > 30e6
+    scores, peak = traced(model.set_params(memory_limit=10e6).decision_function, X[:1])
+    assert peak < 10e6
+    assert_allclose(scores, model.set_params(memory_limit=None).decision_function(X[:1]), 1e-9)
+
+
+@each(LEARNERS)
+def test_a_large_batch_is_planned_for_the_small_basis_that_was_fitted(model, rng):
+    X = rng.normal(size=(6100, 8))
+    model = compiled(model, X, basis="exact", memory_limit=50e6).partial_fit(X[:100], labels(100))
+    assert traced(model.partial_fit, X[100:], labels(6000))[1] < 50e6
+
+
+@each(LEARNERS)
+def test_a_small_batch_is_planned_for_the_large_basis_that_was_fitted(model, rng):
+    X = rng.normal(size=(900, 8))
+    model = compiled(model, X, n_basis=900).fit(X, labels(900)).set_params(memory_limit=10e6)
+    assert held_to_limit(model, "partial_fit", X[:20], labels(20)) > 10e6
+
+
+@each([RadiusMarginClassifier(max_iter=1), EnclosingBall()])
+def test_a_refusal_names_a_size_that_is_not_refused(model, rng):
+    X = rng.normal(size=(400, 1000))
+    assert held_to_limit(compiled(model, X, memory_limit=1e6), "fit", X, labels(400)) > 1e6
+
+
+def test_the_caches_of_the_samples_that_start_a_fit_are_gone_before_its_own(rng):
+    y = labels(24_000)
+    X = rng.normal(size=(24_000, 3)) + 6 * y[:, None]
+    model = compiled(RadiusMarginClassifier([RBF(), RBF(width=3)], tol=0.05), X, memory_limit=3e8)
+    assert traced(model.fit, X, y)[1] < 3e8
+
+
+def test_the_origin_of_long_sparse_rows_is_planned_for(rng):
+    X = sparse_rows(31, 2**20, 30_000, rng)
+    model = compiled(EnclosingBall(RBF(1e-4), nu=1), X[:, :999]).fit(X)
+    held_to_limit(model.set_params(memory_limit=1e6), "predict", X[:1])
