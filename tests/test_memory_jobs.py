@@ -15,7 +15,7 @@ from numkern import (
 from numkern.kernels import RBF, Laplacian
 from tests.helpers import output
 from tests.marks import each
-from tests.memory_jobs import calls_after_fit, draw_job, held_to_limit, sparse_rows, traced
+from tests.memory_jobs import held_to_limit, sparse_rows, traced
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
