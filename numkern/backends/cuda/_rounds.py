@@ -129,14 +129,14 @@ def _take_largest(keys: Array, most: int, counts: Array) -> int:
     while enough - too_low > 1:
         middle = (too_low + enough) // 2
         above = 0
-        for k in range(cuda.threadIdx.x, len(keys), WIDE):
+        for k in range(cuda.threadIdx.x, len(keys), BLOCK):
             above += keys[k] >= middle
         if _block_sum(above, counts) <= most:
             enough = middle
         else:
             too_low = middle
     taken = 0
-    for k in range(cuda.threadIdx.x, len(keys), WIDE):
+    for k in range(cuda.threadIdx.x, len(keys), BLOCK):
         if keys[k] >= enough:
             keys[k] = _CHOSEN
             taken += 1
@@ -154,8 +154,8 @@ def _key(nearness: float, position: int, length: int) -> int:
 def _gather(keys: Array, start: int, stays: Array, counts: Array, chosen: Array) -> None:
     """Write the marked terms to `chosen` in order, so that neighbours read nearby columns."""
     own = cuda.threadIdx.x
-    first = own * len(keys) // WIDE
-    stop = (own + 1) * len(keys) // WIDE
+    first = own * len(keys) // BLOCK
+    stop = (own + 1) * len(keys) // BLOCK
     count = 0
     for k in range(first, stop):
         count += keys[k] == _CHOSEN
@@ -174,7 +174,7 @@ def _gather(keys: Array, start: int, stays: Array, counts: Array, chosen: Array)
     cuda.syncthreads()
 
 
-@kernel(WIDE, "i8[2] f8[1] f8[1] f8[1] f8[1] f8[2] i8[1] i8[1] i8[1] i8[2]")
+@kernel(BLOCK, "i8[2] f8[1] f8[1] f8[1] f8[1] f8[2] i8[1] i8[1] i8[1] i8[2]")
 def choose(
     runs: Array,
     low: Array,
@@ -192,7 +192,7 @@ def choose(
     The free variables go first. If they do not fit, half of the places go to those that came in
     last. Of the other places, the steepest rising variables get half and the falling ones the rest.
     """
-    counts = cuda.shared.array(WIDE, np.int32)
+    counts = cuda.shared.array(BLOCK, np.int32)
     own = cuda.threadIdx.x
     places = chosen.shape[1]
     for p in range(cuda.blockIdx.x, len(runs), cuda.gridDim.x):
@@ -202,17 +202,17 @@ def choose(
             continue
         keys = all_keys[start : start + length]
         free = 0
-        for k in range(start + own, start + length, WIDE):
+        for k in range(start + own, start + length, BLOCK):
             free += low[k] < u[k] < high[k]
         all_fit = _block_sum(free, counts) <= places - max(places // _NEWCOMERS, 2)
-        for k in range(start + own, start + length, WIDE):
+        for k in range(start + own, start + length, BLOCK):
             kept = low[k] < u[k] < high[k] and (all_fit or stays[k] == 1)
             all_keys[k] = _key(0.0, k - start, length) if kept else 0
         size = _take_largest(keys, places if all_fit else places // 2, counts)
 
         steepest = aims[p, 2]
         for direction in range(1, -2, -2):
-            for k in range(start + own, start + length, WIDE):
+            for k in range(start + own, start + length, BLOCK):
                 can_move = u[k] < high[k] if direction > 0 else u[k] > low[k]
                 behind = steepest / 2 - direction * (gradient[k] - aims[p, 0])
                 if all_keys[k] != _CHOSEN:
