@@ -33,7 +33,9 @@ def locate_fault(X: Any) -> Exception | None:
 
 def column_index(X: Any) -> ColumnIndex | None:
     """Return the columns of an unchecked X, or None if it is no table."""
-    shape = () if shape_fault(X) else _as_table(X).shape
+    if shape_fault(X) is not None:
+        return None
+    shape = _as_table(X).shape
     return ColumnIndex(shape[1], getattr(X, "columns", None)) if len(shape) == 2 else None
 
 
