@@ -48,7 +48,7 @@ def names_the_row():
 
 @each(MODELS)
 @pytest.mark.filterwarnings("ignore:.*(rounding|exceeds the rank)")
-def test_the_row_is_named_under_any_unbounded_kernel(model, cancer):
+def test_the_row_is_named_under_any_unbounded_kernel(model, cancer, device):
     far = 1e7 if hasattr(model, "transform") else 1e4
     X, y = spoiled(cancer[0], far), cancer[1]
     for kernel, rows in [
@@ -59,7 +59,7 @@ def test_the_row_is_named_under_any_unbounded_kernel(model, cancer):
         ("precomputed", X @ X.T),
     ]:
         with names_the_row():
-            fitted(model, rows, y, kernel=kernel)
+            fitted(model, rows, y, kernel=kernel, device=device)
 
 
 @each(LEARNERS)
