@@ -100,7 +100,8 @@ class Mixture(FittedKernel):
         against = self._kept
         if against is None or not against.serves(reference, backend):
             against = Reference(self._kernels, self._weights, reference, backend, self._on_gpu)
-            self._on_gpu = against.on_gpu or self._on_gpu
+            if against.on_gpu is not None:
+                self._on_gpu = against.on_gpu
             if backend.stateless:
                 self._kept = against
         return against

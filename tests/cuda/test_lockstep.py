@@ -49,3 +49,12 @@ def test_an_error_ends_every_task(failing):
         run_in_lockstep([partial(task, number) for number in range(3)], serve, nullcontext)
     assert sorted(ended) == [0, 1, 2]
     assert threading.active_count() <= threads
+
+
+def test_tasks_run_in_turn_where_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    tasks = [partial(ask, number, list) for number in (5, 6)]
+    assert run_in_lockstep(tasks, list, nullcontext) == [5, 6]

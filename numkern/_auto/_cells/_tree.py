@@ -51,33 +51,8 @@ class CellTree:
         """
         X = sample.reshape(len(sample), -1)
         tree = cls(np.zeros((cells - 1, X.shape[1])), np.zeros(cells - 1), np.zeros(cells))
-
-        def split(first: int, end: int, near: Array, squares: Array, reach: float) -> None:
-            """Grow a node, given the points `near` it and their squared distances from its core."""
-            is_leaf = end - first == 1
-            wanted = int(len(X) * (share if is_leaf else _CANDIDATES * (end - first) / cells))
-            count = max(wanted, int(np.count_nonzero(squares == 0)), 1)  # never less than the core
-            order = np.argsort(squares, kind="stable")
-            if count < len(order):
-                reach = min(reach, np.sqrt(squares[order[count]]))
-                near = near[order[:count]]
-                squares = squares[order[:count]]
-            if is_leaf:
-                tree.reaches[first] = max(min(reach, 2 * np.sqrt(squares.max())), _LEAST_REACH)
-                return
-            middle = (first + end) // 2
-            is_core = squares == squares.min()
-            core = near[is_core]
-            axis = _principal_axis(X[core[spaced_rows(len(core), _AXIS_POINTS)]] * scales, rng)
-            normal = axis * scales
-            heights = _heights(X[near], normal)
-            offset = _cut(heights[is_core], (middle - first) / (end - first))
-            tree.normals[middle - 1] = normal
-            tree.offsets[middle - 1] = offset
-            split(first, middle, near, squares + np.maximum(heights - offset, 0) ** 2, reach)
-            split(middle, end, near, squares + np.minimum(heights - offset, 0) ** 2, reach)
-
-        split(0, cells, np.arange(len(X)), np.zeros(len(X)), np.inf)
+        growth = _Growth(tree, X, scales, share, rng)
+        growth.split(0, cells, np.arange(len(X)), np.zeros(len(X)), np.inf)
         return tree
 
     def __len__(self) -> int:
@@ -86,22 +61,23 @@ class CellTree:
     def visits(self, points: Array) -> Iterator[Visit]:
         """Yield the cells that reach any of the points. Each point is in the core of one."""
         X = points.reshape(len(points), -1)
+        return self._descend(X, 0, len(self), np.arange(len(X)), np.zeros(len(X)))
 
-        def descend(first: int, end: int, near: Array, squares: Array) -> Iterator[Visit]:
-            within = np.sqrt(squares) < self.reaches[first:end].max()
-            near = near[within]
-            squares = squares[within]
-            if not len(near):
-                return
-            if end - first == 1:
-                yield Visit(first, near, np.sqrt(squares))
-                return
-            middle = (first + end) // 2
-            heights = _heights(X[near], self.normals[middle - 1]) - self.offsets[middle - 1]
-            yield from descend(first, middle, near, squares + np.maximum(heights, 0) ** 2)
-            yield from descend(middle, end, near, squares + np.minimum(heights, 0) ** 2)
-
-        return descend(0, len(self), np.arange(len(X)), np.zeros(len(X)))
+    def _descend(
+        self, X: Array, first: int, end: int, near: Array, squares: Array
+    ) -> Iterator[Visit]:
+        within = np.sqrt(squares) < self.reaches[first:end].max()
+        near = near[within]
+        squares = squares[within]
+        if not len(near):
+            return
+        if end - first == 1:
+            yield Visit(first, near, np.sqrt(squares))
+            return
+        middle = (first + end) // 2
+        heights = _heights(X[near], self.normals[middle - 1]) - self.offsets[middle - 1]
+        yield from self._descend(X, first, middle, near, squares + np.maximum(heights, 0) ** 2)
+        yield from self._descend(X, middle, end, near, squares + np.minimum(heights, 0) ** 2)
 
     def weights(self, visit: Visit) -> Array:
         """Return a cell's weights for its visitors. A point's weights do not sum to 1."""
@@ -135,6 +111,45 @@ class CellTree:
         check_fields(saved, declared, {"cells": cells, "planes": cells - 1, "both": 2 * columns})
         require(saved["reaches"].min() > 0, "reaches")
         return cls(**{name: saved[name] for name in declared})
+
+
+@dataclass(frozen=True)
+class _Growth:
+    """Fills in a tree's planes and reaches, from a sample X."""
+
+    tree: CellTree
+    X: Array
+    scales: Array
+    share: float
+    rng: np.random.RandomState
+
+    def split(self, first: int, end: int, near: Array, squares: Array, reach: float) -> None:
+        """Grow a node, given the points `near` it and their squared distances from its core."""
+        X = self.X
+        tree = self.tree
+        scales = self.scales
+        is_leaf = end - first == 1
+        wanted = int(len(X) * (self.share if is_leaf else _CANDIDATES * (end - first) / len(tree)))
+        count = max(wanted, int(np.count_nonzero(squares == 0)), 1)  # never less than the core
+        order = np.argsort(squares, kind="stable")
+        if count < len(order):
+            reach = min(reach, np.sqrt(squares[order[count]]))
+            near = near[order[:count]]
+            squares = squares[order[:count]]
+        if is_leaf:
+            tree.reaches[first] = max(min(reach, 2 * np.sqrt(squares.max())), _LEAST_REACH)
+            return
+        middle = (first + end) // 2
+        is_core = squares == squares.min()
+        core = near[is_core]
+        axis = _principal_axis(X[core[spaced_rows(len(core), _AXIS_POINTS)]] * scales, self.rng)
+        normal = axis * scales
+        heights = _heights(X[near], normal)
+        offset = _cut(heights[is_core], (middle - first) / (end - first))
+        tree.normals[middle - 1] = normal
+        tree.offsets[middle - 1] = offset
+        self.split(first, middle, near, squares + np.maximum(heights - offset, 0) ** 2, reach)
+        self.split(middle, end, near, squares + np.minimum(heights - offset, 0) ** 2, reach)
 
 
 def _heights(X: Array, normal: Array) -> Array:

@@ -72,8 +72,8 @@ def run_in_lockstep(
     """Return the tasks' results. Once all that still run have called `ask`, `serve` answers."""
     coroutines = [_Coroutine(task, context()) for task in tasks]
     try:
-        for coroutine in coroutines:
-            coroutine.start()
+        if not _start(coroutines):
+            return [task() for task in tasks]
         waiting = [coroutine for coroutine in coroutines if coroutine.resume(None)]
         while waiting:
             answers = serve([coroutine.request for coroutine in waiting])
@@ -83,6 +83,16 @@ def run_in_lockstep(
         for coroutine in coroutines:
             coroutine.cancel()
     return [coroutine.result for coroutine in coroutines]
+
+
+def _start(threads: Sequence[threading.Thread]) -> bool:
+    """Return whether all could start. From Python 3.12, none can once the main thread has ended."""
+    try:
+        for thread in threads:
+            thread.start()
+    except RuntimeError:
+        return False
+    return True
 
 
 def ask(request: Any, serve: Serve) -> Any:
