@@ -1,32 +1,54 @@
-"""The three models on scikit-learn's bundled data, each beside a plain baseline."""
+"""The README's three jobs on scikit-learn's bundled data, each beside a plain baseline."""
 
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ._auto import AutoKernelRegressor
 from ._cosines import coherence
 from ._dictionary import KernelDictionaryLearner
 from ._metric import KernelMetricLearner
 from ._mkl import RadiusMarginClassifier
 from ._typing import Array
+from ._verify import verify
 from .kernels import kernel_bank
 from .solvers import gram_lasso
+
+_SHOWN = 3  # of the importances
 
 
 def run_demo() -> None:
     """Fit the models and print their results."""
     print("Scores are on held-out rows. The first run's times include compiling the solvers.")
+    print("\n1. Predict from a table as it is, with nothing to tune.")
+    _table()
+    print("\n2. Learn which kernels matter, and prove that the fit is optimal.")
     _classifier()
+    print("\n3. Learn a distance, or sparse codes.")
     X, y = load_digits(return_X_y=True)
     train, test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
     _metric(train, test, y_train, y_test)
     _dictionary(train, test)
+
+
+def _table() -> None:
+    data = load_diabetes(scaled=False)
+    train, test, y_train, y_test = train_test_split(data.data, data.target, random_state=0)
+    model = AutoKernelRegressor(random_state=0)
+    _fit(model, "diabetes, 10 columns in their own units", train, y_train)
+    baseline = HistGradientBoostingRegressor().fit(train, y_train).score(test, y_test)
+    _show("R squared", f"{model.score(test, y_test):.2f}", f"gradient boosting: {baseline:.2f}")
+    low, high = model.predict_interval(test, coverage=0.9).T
+    covered = np.mean((low <= y_test) & (y_test <= high))
+    _show("90% intervals", f"{covered:.0%}", "of the true values lie in them")
+    _show_largest("main columns", model.feature_importances_, data.feature_names)
 
 
 def _classifier() -> None:
@@ -40,13 +62,12 @@ def _classifier() -> None:
     _fit(model, "breast cancer, 24 kernels on 3 views", train, y_train)
     baseline = SVC(C=10).fit(train, y_train).score(test, y_test)
     _show("accuracy", f"{model.score(test, y_test):.3f}", f"SVC(C=10): {baseline:.3f}")
-    _show("certified gap", f"{model.duality_gap_:.1e}", "to the global optimum")
+    gap = verify(model, train, y_train).gap
+    _show("verified gap", f"{gap:.1e}", "a bound on the distance from the global optimum")
     _show("C", f"{model.C_:g}", "chosen on held-out folds")
-    for place, (view, share) in enumerate(model.view_importances_.items()):
-        _show("" if place else "views", f"{share:.0%}", view)
-    for place, j in enumerate(np.argsort(-model.importances_)[:4]):
-        label = "" if place else "chosen kernels"
-        _show(label, f"{model.importances_[j]:.0%}", model.kernel_names_[j])
+    shares = model.view_importances_
+    _show_largest("views", np.array(list(shares.values())), list(shares))
+    _show_largest("main kernels", model.importances_, model.kernel_names_)
 
 
 def _metric(train: Array, test: Array, y_train: Array, y_test: Array) -> None:
@@ -79,6 +100,11 @@ def _fit(model: Any, title: str, X: Array, y: Array | None = None) -> None:
     start = perf_counter()
     model.fit(X, y)
     _show("time", f"{perf_counter() - start:.2f} s", f"{model.n_iter_} iterations")
+
+
+def _show_largest(label: str, shares: Array, names: list[str]) -> None:
+    for place, j in enumerate(np.argsort(-shares)[:_SHOWN]):
+        _show("" if place else label, f"{shares[j]:.0%}", names[j])
 
 
 def _show(label: str, value: str, remark: str = "") -> None:

@@ -13,7 +13,9 @@ def test_the_demo_runs_outside_the_checkout(tmp_path):
         return [float(x) for x in re.search(rf"{label} +(\S+) .*: (\S+)", output).groups()]
 
     accuracy, precision, error = map(figures, ["accuracy", "precision at 10", "squared error"])
+    ours, boosting = figures("R squared")
+    assert ours > boosting
     assert accuracy[0] > accuracy[1] - 0.02
     assert precision[0] > precision[1]
     assert error[0] < error[1]
-    assert float(re.search(r"certified gap +(\S+)", output)[1]) <= 1e-3
+    assert float(re.search(r"verified gap +(\S+)", output)[1]) <= 1e-3
