@@ -6,6 +6,7 @@ nav:
       - tables.md
       - classification.md
       - verifying.md
+      - outliers.md
       - metric-learning.md
       - sparse-coding.md
       - denoising.md
@@ -15,10 +16,12 @@ nav:
       - saving.md
       - migrating.md
   - Reference:
+      - glossary.md
       - api.md
       - mathematics.md
       - benchmarks.md
       - experiments.md
+      - data.md
       - limits.md
   - contributing.md
 plugins:

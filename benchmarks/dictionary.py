@@ -64,5 +64,7 @@ def dictionary(data):
     problems = [(model.gram_, model.evaluate_atoms(X)), (atoms.T @ atoms, features.T @ atoms)]
     values = [objective(G, H, gram_lasso(G, H, ALPHA)) for G, H in problems]
     ratio, excess = compare(ours, theirs, *values)
+    _, default = timed(lambda: model.set_params(regularizer="logdet").fit(X), 7)
+    row("numkern, with its default regulariser", f"{default:.3f} s", "")
     met = ratio >= 1.5 and excess <= 0.005
     return verdict(f"1.5× ({ratio:.1f}×), at most 0.5% above its objective ({excess:+.1%})", met)

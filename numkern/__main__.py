@@ -20,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m numkern")
     parser.add_argument("--version", action="version", version=f"numkern {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="fit the three models on scikit-learn's bundled data")
+    commands.add_parser("demo", help="fit four models on scikit-learn's bundled data")
 
     verify = commands.add_parser("verify", help="check the mathematical claims on this install")
     verify.add_argument("claims", nargs="*", metavar="claim", help="those to check (default: all)")

@@ -61,7 +61,7 @@ def test_pursuit_recovers_a_planted_overcomplete_dictionary(rng):
     assert np.mean(np.abs(atoms @ learned.T).max(axis=1) > 0.95) > 0.8
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:solver='admm' is ignored")
 @pytest.mark.parametrize("n_nonzero", [None, 3])
 @pytest.mark.parametrize(
     "options",
