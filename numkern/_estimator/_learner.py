@@ -22,6 +22,7 @@ from .._operators import (
     Functions,
     Landmarks,
     Layout,
+    basis_bytes,
     check_overflow,
     evaluating_bytes,
     orthonormal_basis,
@@ -45,6 +46,7 @@ STREAM_FIELDS = {"basis": "real expansion rank", "functions": "real rank outputs
 _FINEST_SINGLE = 1e-5  # a finer tolerance needs float64 features
 _PARAMETER_ROWS = 512  # of a Dask array, at the least, that fix a kernel's automatic parameters
 _LAYOUT_ROWS = 32  # whose features decide their precision and offset
+_LANDMARK_COPIES = 2  # as they are drawn, and in the order of the basis's pivots
 _OUTPUT_CHOICES = ("default", "pandas", "polars")
 
 
@@ -158,6 +160,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
             held += FourierFeatures.bytes(X.shape[-1], size)
         elif kernels:
             per_shard = reference_bytes(kernels, X) * size // len(data)
+            landmarks = _LANDMARK_COPIES * FLOAT * row_floats(X) * size
+            fixing = max(fixing, basis_bytes(size) + landmarks)
         return ExpansionBytes(held, fixing, per_shard, evaluating_bytes(kernels, X))
 
     def _stream_workload(self, X: Matrix, n: int, pairs: PairBytes = NO_PAIRS) -> Workload:

@@ -41,7 +41,7 @@ class ExpansionBytes(NamedTuple):
     """The memory of the functions that a basis combines, which grows with the rows' width."""
 
     kernel: int  # for the whole fit
-    fixing: int  # before the basis is built
+    fixing: int  # before the basis is ready
     per_shard: int  # for each one that is being worked on
     per_task: int
 

@@ -63,6 +63,12 @@ class Comparisons:
     def __getitem__(self, chosen: Array) -> Self:
         return type(self)(self.positions[chosen], self.alike[chosen])
 
+    def named_rows(self) -> Array:
+        """Return the rows that some judgement names, in order, without a sorted copy of all."""
+        is_named = np.zeros(self.positions.max() + 1, bool)
+        is_named[self.positions] = True
+        return np.flatnonzero(is_named)
+
     def among(self, rows: Array) -> Self:
         """Return these with positions in the sorted `rows`, which must hold all that they name."""
         return type(self)(np.searchsorted(rows, self.positions), self.alike)
@@ -77,4 +83,4 @@ def _check_positions(name: str, positions: Any, width: int, n: int) -> Array:
         )
     if array.min() < 0 or array.max() >= n:
         raise ValueError(f"{name} must hold positions from 0 to {n - 1}, the rows of X.")
-    return array.astype(np.int64)
+    return array.astype(np.int64, copy=False)

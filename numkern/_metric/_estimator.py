@@ -372,10 +372,10 @@ class KernelMetricLearner(FunctionLearner):
             random = check_random_state(self.random_state)
             order = random.permutation(n)
             # Beside the rows that are named, a sample shows how the outputs spread.
-            rows = np.union1d(given.positions, order[:PRIOR_ROWS])
-            given = given.among(rows)
-            memory = partial(self._given_bytes, data, len(rows), len(given.pairs), backend)
+            rows = np.union1d(given.named_rows(), order[:PRIOR_ROWS])
+            memory = partial(self._given_bytes, data, len(rows), given.alike.size, backend)
             plan = self._plan(data, _FEWEST_FUNCTIONS, backend, memory, len(rows))
+            given = given.among(rows)
             scale = min(_SCALE, _SCALE_OF_EVIDENCE * given.evidence**0.5)
             started = self._start(data, plan, order, _FEWEST_FUNCTIONS, scale, random, backend)
             stream, sample, axes = started

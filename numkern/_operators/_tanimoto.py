@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._blocks import blocks
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ._distances import check_non_negative, distances
@@ -26,11 +27,6 @@ class MinMaxRatio(OnColumns):
     def prepared_bytes(self, X: Matrix) -> float:
         packed = X.shape[0] * min(self.columns_read(X.shape[1]), _WIDEST_PACKED) // 8
         return max(super().prepared_bytes(X), packed)
-
-    def working_floats(self, X: Matrix) -> int:
-        width = self.columns_read(X.shape[1])
-        unpacked = width if width <= _WIDEST_PACKED else 0  # where bits meet counts
-        return max(super().working_floats(X), unpacked)
 
 
 @dataclass
@@ -61,17 +57,25 @@ class _MinMaxRatios(Evaluator):
     def tile(self, A: Matrix, B: Matrix) -> Array:
         if A.dtype == B.dtype == np.uint64:
             return self.backend.tanimoto(A, B)
-        A = self._counts(A)
-        B = self._counts(B)
+        if A.dtype == B.dtype:
+            return self._ratios(A, B)
+        out: Array = self.backend.xp.empty((A.shape[0], B.shape[0]))
+        bits, counts, by_bits = (A, B, out) if A.dtype == np.uint64 else (B, A, out.T)
+        # Unpacked rows take 64 times the memory, so only a few exist at a time.
+        for part in blocks(len(bits), self.backend.host.tile_rows(self.width, len(bits))):
+            by_bits[part] = self._ratios(self._unpacked(bits[part]), counts)
+        return out
+
+    def diag(self, A: Matrix) -> Array:
+        return np.ones(A.shape[0])
+
+    def _ratios(self, A: Matrix, B: Matrix) -> Array:
         # Σ min and Σ max are half of the two rows' sums, less and plus their Manhattan distance.
         apart = distances("manhattan", A, B, self.backend)
         together = self._sums(A)[:, None] + self._sums(B)
         empty = together == 0
         ratios = (together - apart + empty) / (together + apart + empty)
         return self.backend.xp.where(ratios > 0, ratios, 0.0)
-
-    def diag(self, A: Matrix) -> Array:
-        return np.ones(A.shape[0])
 
     def _blank_bytes(self, rows: int) -> Array:
         words = -(-self.width // _WORD_BITS)
@@ -90,9 +94,7 @@ class _MinMaxRatios(Evaluator):
         np.add.at(padded, (entries.row, byte), (1 << bit).astype(np.uint8))
         return padded.view(np.uint64)
 
-    def _counts(self, A: Matrix) -> Matrix:
-        if A.dtype != np.uint64:
-            return A
+    def _unpacked(self, A: Array) -> Array:
         packed = np.ascontiguousarray(to_host(A)).view(np.uint8)
         return np.unpackbits(packed, axis=1, count=self.width, bitorder="little").astype(np.float64)
 
