@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import TrainingRows, blockwise, check_finite
-from .._inputs import class_factors, encode_classes
+from .._inputs import class_factors, encode_classes, warn_of_lost_classes
 from .._operators import FixedKernel
 from .._optim import margin_loss
 from .._state import Record, require
@@ -75,15 +75,15 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def _decide(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """Stack `finish` of the decision values over blocks of X."""
         X = self._check_new(X)
-
-        def task(K: Array) -> Array:
-            K = check_finite(K)
-            return finish(
-                decide(pair_margins(K, self.dual_coef_, self.intercept_, self.n_support_))
-            )
-
         votes = len(self.classes_) ** 2
         with self._backend(X.shape[0]) as backend:
+            coefficients = backend.keep(self.dual_coef_)
+
+            def task(K: Array) -> Array:
+                K = check_finite(K)
+                margins = pair_margins(K, coefficients, self.intercept_, self.n_support_)
+                return finish(decide(margins))
+
             return self.kernel_._map(task, X, self._support_reference, backend, votes)
 
     def _encode(self, y: Array) -> tuple[Array, int]:
@@ -100,6 +100,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             raise ValueError(
                 f"y has only {len(present)} class of positive weight; a classifier needs two."
             )
+        warn_of_lost_classes(self.classes_, present)
         self.classes_ = self.classes_[present]
         costs = weights * factors[labels[rows]]
         reweighted = bool(np.ptp(factors[present]))

@@ -13,6 +13,7 @@ from .._estimator import (
     TrainingRows,
     blockwise,
     check_finite,
+    far_rows_of_stack,
     reserve_with_threads,
 )
 from .._history import History, warn_unconverged
@@ -34,6 +35,8 @@ _PREPARED_COPIES = 2  # of the rows: the stack's, and the support's as a predict
 _COMPARED_ROWS = 64
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
+# A far row that pulls the centre by this many usual distances has pulled it out of the other rows.
+_LARGEST_PULL = 2.0
 
 
 @ESTIMATORS.tagged("enclosing_ball")
@@ -124,7 +127,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         if self._automatic:
             return np.where(self._fit(X, **fit_params) >= self.offset_, 1, -1)
         self.fit(X, **fit_params)
-        diag = np.atleast_3d(to_host(X)).diagonal()[0] if self._precomputed else None
+        diag = self._given_diagonal(X) if self._precomputed else None
         return self.predict(X, diag=diag)
 
     @blockwise
@@ -147,6 +150,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     @property
     def _automatic(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def _given_diagonal(self, K: Any) -> Array:
+        return np.asarray(to_host(self._check_new(K).diagonal())).ravel()
 
     def _kernels(self) -> list[Kernel]:
         return [NeighbourhoodRBF(float(self.nu))] if self._automatic else super()._kernels()
@@ -176,6 +182,9 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             gram = RowCache(stack, np.ones(1), stack.spare_bytes)
             solve = partial(self._solve, gram, stack.squared_diameters()[0])
             ball = solve(ball_caps(weights, self.nu), history)
+            for far in far_rows_of_stack(stack, rows).values():
+                if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
+                    far.warn(data.names[0], "it pulls the ball away from the others", stacklevel=3)
 
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]
@@ -218,7 +227,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference
-        beta = backend.put(self.dual_coef_[0])
+        beta = backend.keep(self.dual_coef_)[0]
         # This comes first, as it refuses rows for which there is no room.
         with_center = self.kernel_._map(lambda K: K @ beta, X, support, backend)
         own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_

@@ -1,7 +1,6 @@
 """Made-up tables, and the two ways in which each is fitted."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from numkern import AutoKernelClassifier, AutoKernelRegressor
@@ -35,6 +34,8 @@ def chances(n, seed=0, shift=0.0):
 
 def frame(n, seed=0):
     """Return a table with a column of each kind, and a target that the first five explain."""
+    import pandas as pd  # the CUDA checks must run without it
+
     rng = np.random.default_rng(seed)
     size = rng.lognormal(10, 1, n)
     town = rng.choice(["Ayr", "Ely", "Rye", "Looe"], n)
