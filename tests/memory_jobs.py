@@ -47,7 +47,8 @@ ESTIMATORS = [
     AutoKernelRegressor,
 ]
 _ROW_METHODS = ["predict", "predict_proba", "predict_interval", "transform", "reconstruction_error"]
-_NEW_ROWS = 200
+_NEW_ROWS = 40
+_LEAST_LIMIT = 8e6  # under a smaller one, tiles of a few rows take long to trace
 _STEPS = 3  # of a solver; its memory is at its largest by then
 
 
@@ -60,7 +61,12 @@ def traced(function, *arguments):
         tracemalloc.stop()
 
 
-def held_to_limit(model, method, *arguments):
+def untraced(function, *arguments):
+    """Like `traced`, for a call whose memory does not count."""
+    return function(*arguments), 0
+
+
+def held_to_limit(model, method, *arguments, measure=traced):
     """Call a method within the model's limit, or else within the one that its refusal names.
 
     Return the limit that was accepted.
@@ -74,12 +80,12 @@ def held_to_limit(model, method, *arguments):
                 raise
             return error.with_traceback(None)
 
-    result, peak = traced(attempt)
+    result, peak = measure(attempt)
     if isinstance(result, ValueError):
         assert peak <= model.memory_limit + ALLOWANCE, f"{method} allocates before it refuses"
         named = re.search(r"at least (\S+) MB", str(result))[1]
         model.set_params(memory_limit=float(named) * 1e6)
-        result, peak = traced(getattr(model, method), *arguments)
+        result, peak = measure(getattr(model, method), *arguments)
     # Some results are made from another array of their size, as labels are from scores.
     peak -= 2 * getattr(result, "nbytes", 0)
     assert peak <= model.memory_limit + ALLOWANCE, f"{method} exceeds the limit"
@@ -106,23 +112,30 @@ def draw_job(seed, size=1.0):
     rng = np.random.default_rng(seed)
     estimator = ESTIMATORS[seed % len(ESTIMATORS)]
     if estimator in (AutoKernelClassifier, AutoKernelRegressor):
-        X = _table(rng, 500 * size, 20_000 * size, widest=400)
+        X = _table(rng, 300 * size, 8000 * size, widest=400)
         model = estimator(cell_size=_pick(rng, "auto", 60, 250), random_state=0)
     elif estimator in (KernelMetricLearner, KernelDictionaryLearner):
-        X = _rows(rng, 6000 * size, 2e6 * size)
+        X = _rows(rng, 4000 * size, 2e6 * size)
         model = _learner(rng, estimator, X)
     else:
-        X = _rows(rng, 1500 * size, 1e6 * size)
+        X = _rows(rng, 1000 * size, 1e6 * size)
         model = _machine(rng, estimator, X)
     n = X.shape[0]
     signal = rng.normal(size=n) if X.ndim != 2 else X @ rng.normal(size=X.shape[1])
     classes = min(_pick(rng, 2, 2, 3, 12), n // 4)
     y = signal if is_regressor(model) else signal.argsort().argsort() * classes // n
-    model.set_params(memory_limit=_between(rng, 1e6, 5e7 * size), n_jobs=_pick(rng, 1, 2))
-    return Job(model, X, y, _between(rng, 2e6, 2e7))
+    model.set_params(memory_limit=_between(rng, _LEAST_LIMIT, 4e7 * size), n_jobs=_pick(rng, 1, 2))
+    return Job(model, X, y, _between(rng, _LEAST_LIMIT, 2e7))
 
 
-def calls_after_fit(job):
+def run_job(job, measure):
+    """Hold the fit and each call after it to their limits."""
+    held_to_limit(job.model, "fit", job.X, job.y, measure=measure)
+    for call in _calls_after_fit(job):
+        held_to_limit(job.model.set_params(memory_limit=job.later_limit), *call, measure=measure)
+
+
+def _calls_after_fit(job):
     """Yield each other method of a fitted model with its arguments."""
     model, X, y, _ = job
     for method in _ROW_METHODS:

@@ -1,5 +1,4 @@
 import re
-import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,9 +17,8 @@ from numkern import (
 )
 from numkern._memory import available_memory, memory_budget
 from numkern.kernels import RBF, Laplacian
+from tests.memory_jobs import ALLOWANCE, traced
 
-# The fixed working space that docs/scale.md allows beside the limit.
-ALLOWANCE = 12e6
 LEARNER = {"n_basis": 300, "n_components": 8, "random_state": 0}
 CASES = [
     (RadiusMarginClassifier(), 2500, 2),
@@ -37,18 +35,10 @@ def dataset(rows, classes, columns=8):
     return make_classification(rows, columns, n_informative=5, n_classes=classes, random_state=0)
 
 
-def traced(function, *arguments):
-    tracemalloc.start()
-    try:
-        return function(*arguments), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def least_limit(model, X, y):
-    """Return the limit that the model's own refusals ask for."""
+    """Return the limit that the model's own refusal asks for."""
     model, limit = clone(model), 1000
-    for _ in range(3):
+    for _ in range(2):
         try:
             return model.set_params(memory_limit=limit).fit(X, y)
         except ValueError as error:

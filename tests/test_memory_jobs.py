@@ -1,5 +1,7 @@
 """The memory limit under wide rows, many kernels, large models and random jobs."""
 
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,13 +14,16 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
-from numkern.kernels import RBF, Laplacian
+from numkern.kernels import RBF, Laplacian, Tanimoto
 from tests.helpers import output
 from tests.marks import each
-from tests.memory_jobs import held_to_limit, sparse_rows, traced
+from tests.memory_jobs import draw_job, held_to_limit, run_job, sparse_rows, traced, untraced
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+#: For a wider search, raise this number, and the size of the jobs.
+JOBS = int(os.environ.get("NUMKERN_MEMORY_JOBS", "18"))
+SIZE = float(os.environ.get("NUMKERN_MEMORY_SIZE", "1"))
 LEARNERS = [
     KernelMetricLearner(n_basis=50, max_iter=3, random_state=0),
     KernelDictionaryLearner(8, n_basis=50, max_iter=3, random_state=0),
@@ -76,7 +81,8 @@ def test_one_row_is_predicted_against_more_support_than_fits(model, rng):
 @each(LEARNERS)
 def test_a_large_batch_is_planned_for_the_small_basis_that_was_fitted(model, rng):
     X = rng.normal(size=(6100, 8))
-    model = compiled(model, X, basis="exact", memory_limit=50e6).partial_fit(X[:100], labels(100))
+    model = compiled(model, X, basis="exact", n_basis=1000, memory_limit=50e6)
+    model.partial_fit(X[:100], labels(100))
     assert traced(model.partial_fit, X[100:], labels(6000))[1] < 50e6
 
 
@@ -104,3 +110,36 @@ def test_the_origin_of_long_sparse_rows_is_planned_for(rng):
     X = sparse_rows(31, 2**20, 30_000, rng)
     model = compiled(EnclosingBall(RBF(1e-4), nu=1), X[:, :999]).fit(X)
     held_to_limit(model.set_params(memory_limit=1e6), "predict", X[:1])
+
+
+def test_both_copies_of_the_landmarks_are_planned_for(rng):
+    X = rng.random((60, 100_000))
+    model = compiled(clone(LEARNERS[1]).set_params(kernel=RBF(columns=[0, 1])), X, memory_limit=1e6)
+    held_to_limit(model, "fit", X)
+
+
+def test_many_triplets_are_refused_before_they_are_sorted(rng):
+    triplets = rng.integers(100, size=(200_000, 3)) + np.array([0, 100, 200])
+    model = clone(LEARNERS[0]).set_params(memory_limit=1e6)
+
+    def refuse():
+        with pytest.raises(ValueError, match="needs a memory_limit of at least"):
+            model.fit_triplets(rng.random((300, 3)), triplets)
+
+    assert traced(refuse)[1] < 2 * triplets.nbytes
+
+
+def test_fingerprints_meet_counts_a_few_at_a_time(rng):
+    X = sparse_rows(300, 16_000, 20, rng).sign()
+    model = compiled(EnclosingBall(Tanimoto(), nu=1), X).fit(X)
+    expected = model.score_samples(2 * X[:20])
+    scores, peak = traced(model.set_params(memory_limit=5e6).score_samples, 2 * X[:20])
+    assert peak < 5e6
+    assert_allclose(scores, expected, 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(JOBS))
+def test_a_random_job_holds_its_limit_or_the_one_that_its_refusal_names(seed):
+    run_job(draw_job(seed, SIZE), untraced)  # compiles, which would be traced
+    run_job(draw_job(seed, SIZE), traced)
