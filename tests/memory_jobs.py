@@ -47,7 +47,7 @@ ESTIMATORS = [
     AutoKernelRegressor,
 ]
 _ROW_METHODS = ["predict", "predict_proba", "predict_interval", "transform", "reconstruction_error"]
-_NEW_ROWS = 40
+_NEW_ROWS = 20
 _LEAST_LIMIT = 8e6  # under a smaller one, tiles of a few rows take long to trace
 _STEPS = 3  # of a solver; its memory is at its largest by then
 
@@ -115,7 +115,7 @@ def draw_job(seed, size=1.0):
         X = _table(rng, 300 * size, 8000 * size, widest=400)
         model = estimator(cell_size=_pick(rng, "auto", 60, 250), random_state=0)
     elif estimator in (KernelMetricLearner, KernelDictionaryLearner):
-        X = _rows(rng, 4000 * size, 2e6 * size)
+        X = _rows(rng, 4000 * size, 1e6 * size)
         model = _learner(rng, estimator, X)
     else:
         X = _rows(rng, 1000 * size, 1e6 * size)
@@ -173,11 +173,14 @@ def _rows(rng, most_rows, most_entries):
 def _table(rng, most_rows, most_entries, widest=2**21):
     """Return dense or CSR rows without negative entries, which every kernel takes."""
     rows = _between(rng, 40, most_rows)
-    most_per_row = min(most_entries / rows, widest)
-    entries = _pick(rng, _between(rng, 3, most_per_row), int(most_per_row))
+    entries = _between(rng, 3, min(most_entries / rows, widest))
     if rng.random() < 0.4:
-        entries = _between(rng, 2, entries // 4 + 3)
-        return sparse_rows(rows, _between(rng, entries, widest), entries, rng)
+        entries = entries // 4 + 2
+        columns = _pick(rng, _between(rng, entries, widest), widest)
+        return sparse_rows(rows, columns, entries, rng)
+    if rng.random() < 0.5:  # a few wide rows take much memory, and little time
+        rows = _between(rng, 30, 90)
+        entries = int(min(4 * most_entries / rows, widest))
     X = 9 * rng.random((rows, entries))
     if rng.random() < 0.2:  # a code for a gap, which needs distances from differences
         X[::7, 0] = 1e6

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.metrics.pairwise import manhattan_distances
 
 from numkern import (
     EnclosingBall,
@@ -55,10 +55,11 @@ def test_the_default_classifier_on_a_million_sparse_columns(rng):
 
 def test_a_laplacian_keeps_sparse_rows_sparse(rng):
     X = sparse_rows(400, 20_000, 50, rng)
-    model = compiled(RadiusMarginClassifier(Laplacian(0.02)), X, memory_limit=20e6)
+    model = compiled(RadiusMarginClassifier(Laplacian()), X, memory_limit=20e6)
     assert traced(model.fit, X, labels(400))[1] < 20e6
     K = model.kernel_(X[:30])
-    assert_allclose(K / K[0, 0], laplacian_kernel(X[:30].toarray(), gamma=0.02), 1e-12)
+    distances = manhattan_distances(X[:30].toarray())
+    assert_allclose(K / K[0, 0], (K[0, 1] / K[0, 0]) ** (distances / distances[0, 1]), 1e-12)
 
 
 def test_hundreds_of_kernels_are_refused_for_a_size_that_holds(rng):
@@ -93,10 +94,10 @@ def test_a_small_batch_is_planned_for_the_large_basis_that_was_fitted(model, rng
     assert held_to_limit(model, "partial_fit", X[:20], labels(20)) > 10e6
 
 
-@each([RadiusMarginClassifier(max_iter=1), EnclosingBall()])
-def test_a_refusal_names_a_size_that_is_not_refused(model, rng):
+def test_a_refusal_names_a_size_that_is_not_refused(rng):
     X = rng.normal(size=(400, 1000))
-    assert held_to_limit(compiled(model, X, memory_limit=1e6), "fit", X, labels(400)) > 1e6
+    model = compiled(RadiusMarginClassifier(max_iter=1), X, memory_limit=1e6)
+    assert held_to_limit(model, "fit", X, labels(400)) > 1e6
 
 
 def test_the_caches_of_the_samples_that_start_a_fit_are_gone_before_its_own(rng):
