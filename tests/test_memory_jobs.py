@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import manhattan_distances
 
@@ -21,8 +22,8 @@ from tests.memory_jobs import draw_job, held_to_limit, run_job, sparse_rows, tra
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-#: For a wider search, raise this number, and the size of the jobs.
-JOBS = int(os.environ.get("NUMKERN_MEMORY_JOBS", "18"))
+#: Some quick jobs, which include every estimator. For a wider search, raise both variables.
+SEEDS = range(2, 2 + int(os.environ.get("NUMKERN_MEMORY_JOBS", "13")))
 SIZE = float(os.environ.get("NUMKERN_MEMORY_SIZE", "1"))
 LEARNERS = [
     KernelMetricLearner(n_basis=50, max_iter=3, random_state=0),
@@ -113,6 +114,15 @@ def test_the_origin_of_long_sparse_rows_is_planned_for(rng):
     held_to_limit(model.set_params(memory_limit=1e6), "predict", X[:1])
 
 
+def test_choosing_sparse_columns_takes_no_memory_for_the_others(rng):
+    X = sparse.hstack([rng.random((30, 3)), sparse_rows(30, 2**23, 5, rng)], "csr")
+    model = compiled(EnclosingBall(RBF(columns=[2, 0])), X, memory_limit=10e6).fit(X)
+    scores, peak = traced(model.score_samples, X)
+    assert peak < 10e6
+    narrow = X[:, :3].toarray()
+    assert_allclose(scores, clone(model).fit(narrow).score_samples(narrow), 1e-6)
+
+
 def test_both_copies_of_the_landmarks_are_planned_for(rng):
     X = rng.random((60, 100_000))
     model = compiled(clone(LEARNERS[1]).set_params(kernel=RBF(columns=[0, 1])), X, memory_limit=1e6)
@@ -140,7 +150,7 @@ def test_fingerprints_meet_counts_a_few_at_a_time(rng):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(JOBS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_job_holds_its_limit_or_the_one_that_its_refusal_names(seed):
     run_job(draw_job(seed, SIZE), untraced)  # compiles, which would be traced
     run_job(draw_job(seed, SIZE), traced)

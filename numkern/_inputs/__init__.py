@@ -17,6 +17,7 @@ from ._matrices import (
     on_columns,
     row_floats,
     squared_lengths,
+    take_columns,
     with_values,
 )
 from ._reads import Reads
@@ -46,6 +47,7 @@ __all__ = [
     "shape_fault",
     "sorting_bytes",
     "squared_lengths",
+    "take_columns",
     "warn_of_lost_classes",
     "with_values",
 ]

@@ -6,6 +6,9 @@ from scipy import sparse
 from .._typing import Array, Matrix
 from ..backends import on_gpu
 
+# To pick sparse columns, SciPy takes an index for every column: a megabyte at this width.
+_WIDEST_INDEXED = 2**17
+
 
 def dense(X: Matrix) -> Array:
     """Return X as an array."""
@@ -29,6 +32,14 @@ def on_columns(X: Matrix, used: Array) -> Matrix:
     """
     places = np.searchsorted(used, X.indices)
     return sparse.csr_array((X.data, places, X.indptr), (X.shape[0], len(used)))
+
+
+def take_columns(X: Matrix, columns: list[int]) -> Matrix:
+    """Return ``X[:, columns]``, without memory for each of very many sparse columns."""
+    if not sparse.issparse(X) or X.shape[1] <= max(_WIDEST_INDEXED, X.nnz):
+        return X[:, columns]
+    used = np.union1d(X.indices, columns)
+    return on_columns(X, used)[:, np.searchsorted(used, columns)]
 
 
 def with_values(X: Matrix, values: Array) -> Matrix:

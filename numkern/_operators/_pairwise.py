@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks import blocks
-from .._inputs import Columns, Domain, Table, canonical, row_floats
+from .._inputs import Columns, Domain, Table, canonical, row_floats, take_columns
 from .._memory import FLOAT
 from .._state import Record, Registry, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
@@ -112,7 +112,7 @@ class OnColumns(Pairwise):
 
     def columns_of(self, X: Matrix) -> Matrix:
         """Return the columns that are read, as they are."""
-        return X if self.columns is None else X[:, list(self.columns)]
+        return X if self.columns is None else take_columns(X, list(self.columns))
 
     def tells_apart(self, X: Matrix) -> bool:
         X = self.columns_of(X)
