@@ -140,7 +140,7 @@ def relative_jitter(points):
 def learned_gram(process):
     """Return the learned kernel's matrix, from the compiled loops."""
     with get_backend(n_jobs=1) as backend:
-        return to_host(_learned_kernel(process).gram(process.points, backend))
+        return to_host(_learned_kernel(process).gram(process.points[None], backend))[0]
 
 
 def held_out_predictions(process):
