@@ -16,6 +16,7 @@ from .._typing import Array
 # each of several SVMs, as it does for equal classes of up to 120 rows.
 _ENTRIES_PER_SVM = 30_000
 _BATCH_VECTORS = 16  # with an entry for each term, beside one for each kernel
+_LONGEST_LAYER = 2**31 - 1  # entries; they are one axis of a product, which cuBLAS counts in int32
 
 
 class Mix(NamedTuple):
@@ -72,7 +73,7 @@ def _whole_matrix(
     kernels = len(stack.diag)
     sizes = [len(loss.rows) for loss in losses]
     budget -= FLOAT * (kernels + _BATCH_VECTORS) * sum(sizes)
-    layered = len(losses) > 1 and WholeMatrix.bytes(n, kernels) <= budget
+    layered = len(losses) > 1 and n**2 <= _LONGEST_LAYER and WholeMatrix.bytes(n, kernels) <= budget
     if backend.host is not backend:  # a GPU fills a matrix sooner than it could ask for its rows
         pays = WholeMatrix.bytes(n) <= budget
     else:

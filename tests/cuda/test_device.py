@@ -13,7 +13,11 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
+from numkern._mkl._one_vs_one import pair_losses
 from numkern._mkl._path import FOLDS
+from numkern._mkl._svms import make_svms
+from numkern._operators import GramStack
+from numkern._optim import Hinge
 from numkern.backends import get_backend
 from numkern.kernels import RBF
 from tests.cuda import strict_cupy, strict_memory
@@ -144,6 +148,17 @@ def test_the_folds_of_automatic_c_share_launches(monkeypatch):
     monkeypatch.setattr(_backend, "solve_requests", counting)
     RadiusMarginClassifier(BANK, C="auto", device="cuda").fit(*data(201))
     assert max(sizes) == FOLDS
+
+
+@pytest.mark.parametrize(("rows", "layered"), [(46_340, True), (46_341, False)])
+def test_no_layer_is_longer_than_cublas_can_count(rows, layered):
+    """The matrices are allocated on first use, so the budget need not exist."""
+    X = np.linspace(0, 1, rows)[:, None]
+    losses = pair_losses(Hinge, np.arange(rows) % 3, np.ones(rows))
+    kernels = EnclosingBall(RBF(1.0)).fit(X[:2]).kernel_._kernels
+    with get_backend("cuda") as backend:
+        stack = GramStack.of(kernels, ["RBF"], X, backend, 0)
+        assert make_svms(stack, losses, 10**11)[1].layered == layered
 
 
 def test_the_budget_respects_cupys_own_pool(traffic, monkeypatch):
