@@ -1,6 +1,7 @@
 """Arrays that are on the GPU already, and those that a fitted model keeps there."""
 
 import copy
+import gc
 import pickle
 
 import numpy as np
@@ -21,6 +22,7 @@ from numkern import (
 from numkern._inputs import row_ranks
 from numkern.backends import get_backend
 from numkern.kernels import RBF, AnisotropicRBF, Linear, Matern, Tanimoto
+from tests.cuda import strict_memory
 from tests.cuda.test_estimators import BANK, OTHERS, compiled_only, data, stops_short
 from tests.helpers import output, triplets_of
 from tests.marks import each
@@ -192,6 +194,17 @@ def test_a_model_keeps_its_arrays_and_saves_none(cupy, traffic, model, tmp_path)
     numkern.save(loaded, tmp_path / "model")
     assert (len(pickle.dumps(loaded)), (tmp_path / "model").stat().st_size) == sizes
     assert_array_equal(output(copy.deepcopy(loaded), X[:2]), output(loaded, X[:2]))
+
+
+@pytest.mark.usefixtures("traffic")
+def test_kept_rows_hold_no_more_memory_than_they_take(rng):
+    """They are sent in float32 and then converted, and those copies must go back to the driver."""
+    X = rng.normal(size=(100, 1000)).astype(np.float32)
+    ball = EnclosingBall(RBF(), nu=0.9).fit(X).set_params(device="cuda")
+    gc.collect()
+    held = strict_memory.driver.held
+    ball.predict(X[:2])
+    assert 1 <= (strict_memory.driver.held - held) / (8 * ball.support_vectors_.size) < 1.1
 
 
 @each(MODELS)

@@ -101,10 +101,15 @@ class GPU:
 
     @contextmanager
     def lasting(self) -> Iterator[None]:
-        """In the job's pool, a small array could pin the large block from which it was cut."""
+        """Give each array a block of its own. Cut from a large idle one, it would pin that."""
         pool = JobPool(self.xp, max(self.free_memory(), 1))
+
+        def malloc(size: int) -> Any:
+            pool.trim()
+            return pool.malloc(size)
+
         try:
-            with self.xp.cuda.using_allocator(pool.malloc):
+            with self.xp.cuda.using_allocator(malloc):
                 yield
         finally:
             pool.trim()
