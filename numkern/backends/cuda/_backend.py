@@ -17,7 +17,7 @@ from ._cholesky import DeviceCholesky
 from ._devices import Device
 from ._jit import BLOCK
 from ._lockstep import ask, run_in_lockstep
-from ._resident import Request, product_blocks, solve_requests
+from ._resident import Request, product_sizes, solve_requests
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -189,8 +189,9 @@ class CUDABackend:
 
     def block_products(self, matrices: Array, rows: Array, runs: Array, u: Array) -> Array:
         out = self.xp.zeros((len(matrices), len(u)))
-        arguments = matrices, *self._positions(rows, runs), self.put(u), 1.0, out
-        self._launch(_rounds.block_products, len(matrices) * product_blocks(runs), *arguments)
+        grid, longest = product_sizes(runs)
+        arguments = matrices, *self._positions(rows, runs), longest, self.put(u), 1.0, out
+        self._launch(_rounds.block_products, len(matrices) * grid, *arguments)
         return to_host(out)
 
     def solve(self, A: Array, B: Array) -> Array:

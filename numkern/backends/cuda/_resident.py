@@ -49,9 +49,10 @@ def solve_requests(requests: Sequence[Request], device: Device, scratch: int) ->
     return [gradient[terms] for terms in state.terms_of]
 
 
-def product_blocks(runs: Array) -> int:
-    """Return the blocks for which `block_products` has work on one matrix."""
-    return len(runs) * -(-int(np.diff(runs).max()) // WARP)
+def product_sizes(runs: Array) -> tuple[int, int]:
+    """Return the blocks that `block_products` needs for one matrix, and the longest run's terms."""
+    longest = int(np.diff(runs).max())
+    return len(runs) * -(-longest // WARP), longest
 
 
 class _State:
@@ -104,9 +105,10 @@ class _State:
         """Bring the gradients up to date, and find which problems need another round."""
         launch = self._device.launch
         for problems, runs in zip(self._problems, self._runs_of, strict=True):
-            source = problems.matrix[None], self._rows, self._runs[runs], self._change
+            grid, longest = product_sizes(problems.runs)
+            source = problems.matrix[None], self._rows, self._runs[runs], longest, self._change
             target = -problems.scale, self._gradient[None]
-            launch(_rounds.block_products, product_blocks(problems.runs), *source, *target)
+            launch(_rounds.block_products, grid, *source, *target)
         given = self._runs, self._tolerances, self._ridge, self._low, self._high
         point = self._u, self._change, self._gradient
         plan = self._chosen.shape[1], first, self._steps_left, self._sizes, self._aims

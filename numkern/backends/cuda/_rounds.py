@@ -24,16 +24,13 @@ _CHOSEN = -1
 _NEWCOMERS = 10  # one place in this many must be left beside the free variables
 
 
-@kernel(WIDE, "f8[3] i8[1] i8[2] f8[1] float f8[2]")
+@kernel(WIDE, "f8[3] i8[1] i8[2] int f8[1] float f8[2]")
 def block_products(
-    matrices: Array, rows: Array, runs: Array, u: Array, factor: float, out: Array
+    matrices: Array, rows: Array, runs: Array, longest: int, u: Array, factor: float, out: Array
 ) -> None:
     """Add `factor` times the products to `out`. A warp takes neighbouring columns of some rows."""
     sums = cuda.shared.array(WIDE, np.float64)
     own = cuda.threadIdx.x
-    longest = 0
-    for p in range(len(runs)):
-        longest = max(longest, runs[p, 1] - runs[p, 0])
     strips = (longest + WARP - 1) // WARP
     for item in range(cuda.blockIdx.x, len(matrices) * len(runs) * strips, cuda.gridDim.x):
         m = item // (len(runs) * strips)
