@@ -38,3 +38,5 @@ plugins:
             show_bases: false
             show_root_heading: true
             show_source: false
+validation:
+  anchors: warn
