@@ -1,7 +1,6 @@
 """Checks of arguments, with messages that name the argument and what it must be."""
 
 import math
-import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ._typing import Array
+from ._warnings import warn
 
 #: Costs and weights stay within this factor of 1, so that their squares and inverses are finite.
 LARGEST_COST = 1e100
@@ -81,10 +81,9 @@ def check_axes(name: str, value: Any, counts: Collection[int], wanted: str) -> N
 def warn_of_mask(name: str, value: Any) -> None:
     """Warn of a masked array, whose mask is lost when it is converted."""
     if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
-        warnings.warn(
+        warn(
             f"The mask of {name} is ignored, and the values under it are used. Fill them in with "
-            "np.ma.filled, or drop those rows.",
-            stacklevel=2,
+            "np.ma.filled, or drop those rows."
         )
 
 

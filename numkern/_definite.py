@@ -1,12 +1,12 @@
 """Telling a kernel matrix with rounded entries from a matrix that is no kernel."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import eigvalsh
 
 from ._typing import Array
+from ._warnings import warn
 
 # Errors of single entries, relative to the largest one.
 _FLOAT64_ERROR = 1e-13  # of the arithmetic that made the matrix
@@ -66,11 +66,10 @@ def warn_of_jitter(names: Sequence[str], parts: Array, whole: float) -> None:
     """Warn if a solution rests on jitter, given each kernel's jitter's part of some `whole`."""
     if parts.sum() > _SHARE_OF_SOLUTION * whole:
         name = names[int(parts.argmax())]
-        warnings.warn(
+        warn(
             f"Kernel {name} is rounded, and the jitter that repairs it makes up "
             f"{parts.sum() / whole:.0%} of the solution, so the weights and predictions may be far "
-            "from the exact kernel's. Compute it with more digits, or lower C.",
-            stacklevel=4,
+            "from the exact kernel's. Compute it with more digits, or lower C."
         )
 
 

@@ -1,6 +1,5 @@
 """The record of an iterative fit."""
 
-import warnings
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
@@ -9,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from ._typing import Array
+from ._warnings import warn
 
 T = TypeVar("T")
 
@@ -54,4 +54,4 @@ class History:
 
 def warn_unconverged(solver: str, detail: str, advice: str = "Raise max_iter or tol.") -> None:
     """Say that a solver stopped short."""
-    warnings.warn(f"{solver} stopped short: {detail}. {advice}", ConvergenceWarning, stacklevel=3)
+    warn(f"{solver} stopped short: {detail}. {advice}", ConvergenceWarning)

@@ -1,6 +1,5 @@
 """The regressor for a table as it comes."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._checks import check_number, check_weights
 from .._inputs import check_real_targets
 from .._state import ESTIMATORS
 from .._typing import Array
+from .._warnings import warn
 from ..backends import Backend, to_host
 from ._base import AutoKernelEstimator
 from ._judges import NumberJudge
@@ -104,11 +104,10 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         weights = self._residual_weights
         level = coverage * (1 + 1 / self._effective_rows)  # as in conformal prediction
         if level > 1 and self._residuals.any():
-            warnings.warn(
+            warn(
                 f"A coverage of {coverage:g} needs {coverage / (1 - coverage):.0f} training rows, "
                 f"but their weight is that of {self._effective_rows:.0f}. The bounds are those of "
-                "the largest held-out error, and may cover less.",
-                stacklevel=3,
+                "the largest held-out error, and may cover less."
             )
         quantiles = np.array([weighted_quantile(r, weights, level) for r in self._residuals.T])
         half = np.outer(self._spreads(table), self._scaling.scale * quantiles)

@@ -173,7 +173,7 @@ class KernelDictionaryLearner(FunctionLearner):
             basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
             rank = values.shape[1]
             if count > rank and not is_linear(self.kernel_):
-                self._warn_of_rank(rank, stacklevel=2)
+                self._warn_of_rank(rank)
             features = self._features(plan, cut_groups(order), basis, backend)
             diagonal = data.known_diagonal(slice(None))
             problem = self._problem(features, diagonal, (rank, count), history, backend)

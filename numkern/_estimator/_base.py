@@ -1,6 +1,5 @@
 """The base of all estimators: their device, an all-or-nothing fit, and their saved fields."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
@@ -11,6 +10,7 @@ from .._checks import check_integer
 from .._history import History
 from .._state import Record, check_fields
 from .._typing import Array
+from .._warnings import warn
 from ..backends import Backend, NoGPUError, get_backend
 
 
@@ -62,10 +62,9 @@ class Estimator(BaseEstimator):
         try:
             return get_backend(self.device, self.n_jobs, self.memory_limit, rows)
         except NoGPUError as error:
-            warnings.warn(
+            warn(
                 f"This model has device='cuda', but {error.reason}, so it runs on the CPU. Call "
-                "set_params(device='cpu') to say that this is meant.",
-                stacklevel=2,
+                "set_params(device='cpu') to say that this is meant."
             )
         return get_backend("cpu", self.n_jobs, self.memory_limit, rows)
 

@@ -1,6 +1,5 @@
 """What the metric learner and the dictionary learner share: a basis, a penalty and functions."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -34,6 +33,7 @@ from .._optim import Penalty
 from .._parallel import Shards, is_dask, largest_group, whole_rows
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
+from .._warnings import warn
 from ..backends import Backend, get_backend, to_host
 from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
@@ -105,15 +105,14 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         # A subclass may fix the parameter, and not take it.
         parameter = signature(type(self)).parameters.get(name)
         if parameter is not None and value != parameter.default:
-            warnings.warn(f"{name}={value!r} is ignored, as {reason}. Leave it out.", stacklevel=2)
+            warn(f"{name}={value!r} is ignored, as {reason}. Leave it out.")
 
     def _warn_of_new_size(self) -> None:
         """Say if `n_components` was changed in the middle of a stream."""
         if self.n_components not in (None, self._n_features_out):
-            warnings.warn(
+            warn(
                 f"n_components={self.n_components} is ignored, as partial_fit keeps the "
-                f"{self._n_features_out} of the first fit. Call fit to start again.",
-                stacklevel=3,
+                f"{self._n_features_out} of the first fit. Call fit to start again."
             )
 
     def _function_count(self, usual: int, domain: Domain) -> int:
@@ -242,14 +241,13 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         far = far_row_of_kernel(self.kernel_, X, positions, diag, backend)
         if far is not None and far.ratio > self._farthest_row:
             name = "'precomputed'" if self._precomputed else self._kernels()[0]._label()
-            far.warn(name, "it can drown what the other rows have to teach", stacklevel=4)
+            far.warn(name, "it can drown what the other rows have to teach")
 
-    def _warn_of_rank(self, rank: int, stacklevel: int) -> None:
-        warnings.warn(
+    def _warn_of_rank(self, rank: int) -> None:
+        warn(
             f"n_components={self.n_components} exceeds the rank {rank} of the basis, so the "
             "outputs depend on each other. Lower n_components, or raise n_basis if there are more "
-            "distinct rows.",
-            stacklevel=stacklevel + 1,
+            "distinct rows."
         )
 
     def _landmark_basis(

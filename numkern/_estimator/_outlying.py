@@ -3,7 +3,6 @@
 Each estimator knows how far is too far for it.
 """
 
-import warnings
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from .._blocks import spaced_rows
 from .._operators import FittedKernel, GramStack, Power
 from .._parallel import is_dask, map_rows, take_rows
 from .._typing import Array, Matrix
+from .._warnings import warn
 from ..backends import Backend, get_backend, to_host
 
 _OUTLYING = 10.0  # the least `FarRow.ratio` that counts; light tails stay far below it
@@ -29,12 +29,11 @@ class FarRow(NamedTuple):
     ratio: float  # of its distance to the usual one
     usual: float  # the distance within which most rows lie
 
-    def warn(self, kernel: str, harm: str, stacklevel: int) -> None:
-        warnings.warn(
+    def warn(self, kernel: str, harm: str) -> None:
+        warn(
             f"Row {self.position} of X lies {self.ratio:.3g} times as far out as the usual row "
             f"under the kernel {kernel}, so {harm}. Correct or drop such rows, bound the columns "
-            "with scikit-learn's QuantileTransformer, or use a bounded kernel: RBF('median').",
-            stacklevel=stacklevel + 1,
+            "with scikit-learn's QuantileTransformer, or use a bounded kernel: RBF('median')."
         )
 
 

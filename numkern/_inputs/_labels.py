@@ -1,6 +1,5 @@
 """Targets, class labels and class weights."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._checks import check_axes, check_choice, check_number, shape_of
 from .._typing import Array
+from .._warnings import warn
 from ..backends import to_host
 
 _LARGEST_TARGET = 1e300  # differences and intervals must be finite
@@ -65,9 +65,7 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
         if unknown and any(name not in class_weight for name in names):
             raise ValueError(f"class_weight names {unknown}, but the classes are {names}.")
         if unknown:
-            warnings.warn(
-                f"class_weight for {unknown} is ignored: y has no such row.", stacklevel=2
-            )
+            warn(f"class_weight for {unknown} is ignored: y has no such row.")
         return np.array(
             [check_number(f"class_weight[{n!r}]", class_weight.get(n, 1), zero=True) for n in names]
         )
@@ -81,10 +79,9 @@ def warn_of_lost_classes(classes: Array, present: Array) -> None:
     """Warn of the classes that are not `present`, as they have no weight."""
     lost = np.delete(classes, present).tolist()
     if lost:
-        warnings.warn(
+        warn(
             f"The rows labelled {lost} have no weight, so classes_ leaves those labels out, and "
-            "they are never predicted. Give them some weight, or drop them from X and y.",
-            stacklevel=2,
+            "they are never predicted. Give them some weight, or drop them from X and y."
         )
 
 

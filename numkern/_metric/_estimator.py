@@ -354,7 +354,7 @@ class KernelMetricLearner(FunctionLearner):
         basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
         rank = values.shape[1]
         if count > rank:  # functions that are zero on every row let the rest be orthonormal
-            self._warn_of_rank(rank, stacklevel=4)
+            self._warn_of_rank(rank)
             basis = basis.padded(count - rank)
             values = np.pad(values, ((0, 0), (0, count - rank)))
         stream, axes = Stream.begin(basis, values, count, random, backend)

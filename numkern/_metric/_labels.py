@@ -1,6 +1,5 @@
 """Class labels, of which some may be unknown."""
 
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from .._inputs import encode_classes
 from .._typing import Array
+from .._warnings import warn
 
 #: The code of a row without a label.
 UNKNOWN = -1
@@ -30,10 +30,9 @@ def labelled_rows(y: Array, unlabeled: Any) -> tuple[Array, Array]:
     # A list of strings and −1 has become an array of strings.
     known = y != (str(unlabeled) if y.dtype.kind == "U" else unlabeled)
     if known.all() and str(unlabeled) in map(str, set(y.tolist())):
-        warnings.warn(
+        warn(
             f"unlabeled={unlabeled!r} matches no label, but y has one that prints the same, which "
-            "is taken for a class. Give unlabeled in the type of the labels.",
-            stacklevel=2,
+            "is taken for a class. Give unlabeled in the type of the labels."
         )
     labels = y[known]
     if y.dtype == object and all(isinstance(label, Real) for label in labels):

@@ -1,6 +1,5 @@
 """What the two classifiers share: their classes, their decisions and their probabilities."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from .._operators import FixedKernel
 from .._optim import margin_loss
 from .._state import Record, require
 from .._typing import Array
+from .._warnings import warn
 from ..backends import to_host
 from ._machine import KernelMachine
 from ._objective import ROUNDING
@@ -125,11 +125,10 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self.__dict__.pop("_softmax_factor", None)  # of an earlier fit
         assert isinstance(training.targets, ClassTargets)
         if training.targets.reweighted and _costly_share(search) < _FEW_COSTLY_ROWS:
-            warnings.warn(
+            warn(
                 f"class_weight had no effect, or next to none: at C={float(self.C):g} the model "
                 "fits nearly every training row, so it has no errors to weigh. Use C='auto', or a "
-                "smaller C.",
-                stacklevel=4,
+                "smaller C."
             )
 
     def _restore(self, state: Record) -> dict[str, int]:

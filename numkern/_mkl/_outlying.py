@@ -35,7 +35,7 @@ def warn_of_far_row(
         degree = _degree(training.kernels[j]) if training.kernels else 1.0
         if none_works or far.ratio ** (1 / degree) > _FAULTY:
             harm = "the model can make little use of that kernel on the other rows"
-            far.warn(training.data.names[j], harm, stacklevel=5)
+            far.warn(training.data.names[j], harm)
             return
 
 

@@ -4,7 +4,6 @@ It is negligible unless a kernel's values dwarf their variation, as a linear one
 origin, or C is huge. These are estimates; `numkern.verify` has proofs.
 """
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from .._operators import GramStack
 from .._optim import MarginLoss
 from .._typing import Array
+from .._warnings import warn
 from ._training_set import TrainingSet
 
 _UNIT = 4 * np.finfo(np.float64).eps  # the few roundings that make and add up one entry
@@ -46,16 +46,14 @@ def warn_of_hidden_kernels(training: TrainingSet, stack: GramStack, varying: Arr
         if training.kernels:
             varies = training.kernels[j].pairwise.tells_apart(training.data.X[training.rows])
         if varies or (varies is None and stack.computed_diameters()[j] > 0):
-            warnings.warn(
+            warn(
                 f"Kernel {training.data.names[j]} varies so little, beside its size, that rounding "
-                "hides it. It was left out, and duality_gap_ ignores it. Centre and scale X.",
-                stacklevel=4,
+                "hides it. It was left out, and duality_gap_ ignores it. Centre and scale X."
             )
         else:
             constant.append(training.data.names[j])
     if constant:
-        warnings.warn(
+        warn(
             f"{len(constant)} kernel(s), such as {constant[0]}, are constant on the training rows "
-            "and get no weight. Check their columns, or leave them out.",
-            stacklevel=4,
+            "and get no weight. Check their columns, or leave them out."
         )

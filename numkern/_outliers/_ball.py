@@ -184,7 +184,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             ball = solve(ball_caps(weights, self.nu), history)
             for far in far_rows_of_stack(stack, rows).values():
                 if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
-                    far.warn(data.names[0], "it pulls the ball away from the others", stacklevel=3)
+                    far.warn(data.names[0], "it pulls the ball away from the others")
 
             support = np.flatnonzero(ball.beta)
             support = support[np.argsort(rows[support])]

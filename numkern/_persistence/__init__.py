@@ -1,10 +1,10 @@
 """Saved models. docs/saving.md specifies the format, which every later release must read."""
 
 import os
-import warnings
 from typing import Any
 
 from .._typing import Array
+from .._warnings import warn
 from ._container import VERSION, NewerFormatError, read_file, write_file
 from ._models import describe, lost_attributes, rebuild
 from ._values import decode, encode
@@ -45,10 +45,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise ValueError(f"Cannot save this model: {error}. Fit it again.") from error
     lost = lost_attributes(model, rebuilt)
     if lost:
-        warnings.warn(
-            f"numkern.save does not keep {', '.join(lost)}. Set that again after numkern.load.",
-            stacklevel=2,
-        )
+        warn(f"numkern.save does not keep {', '.join(lost)}. Set that again after numkern.load.")
     write_file(path, tree, arrays)
 
 

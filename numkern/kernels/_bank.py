@@ -1,9 +1,9 @@
 """The default bank of kernels."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._warnings import warn
 from ._base import Kernel
 from ._polynomial import StandardPolynomial
 from ._stationary import RBF
@@ -38,10 +38,9 @@ def kernel_bank(views: Mapping[str, Any] | Sequence[Any] | None = None) -> list[
         raise TypeError(f"views must be a non-empty dict of name to columns, got {views!r}.")
     for name, columns in views.items():
         if sum(length > 1 for length in getattr(columns, "shape", ())) > 1:
-            warnings.warn(
+            warn(
                 f"views[{name!r}] is a table, and its cells are read as positions of columns. Join "
-                "the views into X with np.hstack, and give each one's columns, as in slice(0, 9).",
-                stacklevel=2,
+                "the views into X with np.hstack, and give each one's columns, as in slice(0, 9)."
             )
     return [kernel for name, columns in views.items() for kernel in _view(f"{name}: ", columns)]
 

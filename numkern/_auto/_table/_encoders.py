@@ -5,7 +5,6 @@ scikit-learn's encoders and imputers take no weights, and could be saved only by
 
 import math
 import re
-import warnings
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ import numpy as np
 
 from ..._state import Record, Registry, check_fields, require
 from ..._typing import Array
+from ..._warnings import warn
 from .._weights import weighted_quantile
 from ._raw import MISSING, RawColumn
 
@@ -208,11 +208,10 @@ def warn_of_lost_levels(column: RawColumn, encoder: Encoder | None) -> None:
             advice = "Drop it if it only names the rows; if it is free text, turn it into numbers."
     else:
         advice = "If it holds numbers or dates, convert it first."
-    warnings.warn(
+    warn(
         f"Column {column.name!r} of X is read as {len(texts)} categories, such as "
         f"{texts[-1][:40]!r}, and is ignored in the {lost.mean():.0%} of rows whose category is "
-        f"too rare. {advice}",
-        stacklevel=2,
+        f"too rare. {advice}"
     )
 
 
