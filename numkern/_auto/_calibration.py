@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from .._typing import Array
+from ._lbfgs import lbfgs
 
 # The members' slopes together: their least value, and their prior, which matters on tiny tables.
 _LEAST_SLOPE = 0.3
@@ -63,5 +63,5 @@ class HeldOutClasses:
             return value, pull + features @ errors.ravel()
 
         bounds = [(_LEAST_SLOPE / len(scores), None)] * len(scores) + [(None, None)]
-        result = minimize(objective, mean, jac=True, method="L-BFGS-B", bounds=bounds)
+        result = lbfgs(objective, mean, bounds=bounds)
         return Calibration(result.x[:-1], float(result.x[-1]), float(result.fun))

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from .._history import History
 from .._typing import Array
 from ._gradient import Evaluation
 from ._kernel import Decay, LearnedKernel, mean_manhattan, rms_distance
+from ._lbfgs import lbfgs
 from ._table import RANKED, SMOOTH
 from ._training import TrainingSet
 
@@ -77,7 +77,7 @@ class KernelSearch:
 
         options = {"maxcor": _EVALUATIONS, "ftol": _SETTLED}
         with suppress(_Spent):
-            minimize(objective, self._position, jac=True, method="L-BFGS-B", options=options)
+            lbfgs(objective, self._position, options=options)
         return self._kernel_at(self._position)
 
     def _kernel_at(self, position: Array) -> LearnedKernel:

@@ -7,6 +7,7 @@ import tracemalloc
 
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.optimize import minimize
 from sklearn.base import clone
 
 from numkern._auto._ridge import factorize
@@ -48,6 +49,21 @@ def test_the_smallest_accepted_limit_holds(rows, columns, classes, cell_size):
     clone(model).set_params(cell_size=40).fit(X[:60, :4], y[:60] > y.mean()).predict(X[:9, :4])
     limit, peak = least_limit(model, X, y)
     assert limit / 5 < peak <= limit
+
+
+def test_the_limit_holds_if_scipy_keeps_its_objectives(monkeypatch):
+    kept = []
+
+    def keeping(objective, *arguments, **settings):
+        kept.append(objective)
+        return minimize(objective, *arguments, **settings)
+
+    monkeypatch.setattr("numkern._auto._lbfgs.minimize", keeping)
+    X, y = surface(700, columns=4)
+    regressor(60).fit(X[:60], y[:60]).predict(X[:9])
+    limit, peak = least_limit(regressor(700), X, y)
+    assert kept
+    assert peak <= limit
 
 
 def test_an_exact_fit_that_was_asked_for_is_refused_and_not_replaced():
