@@ -39,6 +39,12 @@ def run_tasks(tasks: Iterable[Any]) -> Iterator[Any]:
         yield task.compute()
 
 
+def delayed_blocks(X: Any) -> list[Any]:
+    """Return the blocks of a Dask array, which may be persisted, as delayed values."""
+    # Once Dask 2025.1 has optimised a persisted array's graph, tasks get keys in place of blocks.
+    return list(X.to_delayed(optimize_graph=False).ravel())
+
+
 def whole_rows(X: Any) -> Any:
     """Return a Dask array in blocks of whole rows, of known sizes."""
     if np.isnan(X.shape).any():

@@ -193,6 +193,25 @@ def test_an_auto_fit_on_a_frame_is_the_local_one(client, cell_size, rng):
         remote.predict(rows.drop(columns="garden"))
 
 
+@each([*LEARNERS, classifier(150)])
+def test_a_persisted_array_is_fitted_like_a_lazy_one(client, data, model):
+    X, y = data[0][::7], data[1][::7]
+    parts = [da.from_delayed(dask.delayed(P), P.shape, P.dtype) for P in np.split(X, 3)]
+    rows = da.concatenate([part + 0 for part in parts])
+    expected = output(clone(model).fit(rows, y), X)
+    rows = rows.persist()
+    assert_allclose(output(clone(model).fit(rows, y), rows).compute(), expected, atol=1e-4)
+
+
+def test_a_persisted_frame_is_fitted_like_a_lazy_one(client):
+    table, y = frame(300)
+    table = table.astype({"town": "category"})
+    rows = dd.from_pandas(table, npartitions=3)
+    expected = regressor(100).fit(rows, y).predict(table)
+    rows = rows.persist()
+    assert_allclose(regressor(100).fit(rows, y).predict(rows).compute(), expected, atol=1e-4)
+
+
 def test_cells_run_on_workers_and_survive_the_loss_of_one(client, data, monkeypatch):
     (X, y, test), track, killed = data, History.track, []
     client.wait_for_workers(2, timeout=120)

@@ -13,6 +13,7 @@ from ..._estimator import blockwise, lazy_output
 from ..._inputs import axes_fault
 from ..._parallel import (
     delayed,
+    delayed_blocks,
     is_dask,
     is_dask_frame,
     map_partitions,
@@ -46,7 +47,7 @@ class DaskSource:
             raise axes_fault(X.shape)
         if is_dask(X):
             X = whole_rows(X)
-            partitions = list(X.to_delayed().ravel())
+            partitions = delayed_blocks(X)
             lengths = X.chunks[0]
             concatenate = import_module("dask.array.core").concatenate_lookup.dispatch(
                 type(X._meta)
@@ -102,7 +103,7 @@ class _DaskPoints:
 
     def map_blocks(self, task: Callable[[Array], T]) -> Iterator[T]:
         each_slice = delayed(partial(_each_slice, task, self.block_rows))
-        for results in run_tasks(map(each_slice, self.array.to_delayed().ravel())):
+        for results in run_tasks(map(each_slice, delayed_blocks(self.array))):
             yield from results
 
     def map_groups(
@@ -117,7 +118,7 @@ class _DaskPoints:
         )
 
     def gather(self) -> Array:
-        return stack_rows(run_tasks(self.array.to_delayed().ravel()), len(self.array))
+        return stack_rows(run_tasks(delayed_blocks(self.array)), len(self.array))
 
 
 def partitionwise(method: F) -> F:
