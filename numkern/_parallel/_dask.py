@@ -110,7 +110,7 @@ class DaskShards:
     ) -> Shards:
         """Deal the rows into `groups`, from worker to worker, where `check` validates them."""
         sizes = tuple(len(group) for group in groups)
-        dealt = X[np.concatenate(groups)].rechunk((sizes, -1)).to_delayed().ravel()
+        dealt = delayed_blocks(X[np.concatenate(groups)].rechunk((sizes, -1)))
         select = delayed(partial(_select, check))
         return cls([select(block) for block in dealt], sizes, make_backend)
 

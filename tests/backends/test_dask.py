@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import nullcontext
 
 import dask
 import dask.array as da
@@ -22,6 +23,7 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
+from numkern._auto._table._dask import _DaskPoints
 from numkern._history import History
 from numkern._parallel import cluster_memory
 from numkern.kernels import RBF, Linear, Spectrum
@@ -201,6 +203,14 @@ def test_a_persisted_array_is_fitted_like_a_lazy_one(client, data, model):
     expected = output(clone(model).fit(rows, y), X)
     rows = rows.persist()
     assert_allclose(output(clone(model).fit(rows, y), rows).compute(), expected, atol=1e-4)
+
+
+def test_persisted_rows_that_are_already_in_their_groups_are_dealt(client, rng):
+    X, groups = rng.normal(size=(30, 2, 2)), np.split(np.arange(30), 3)
+    parts = [da.from_delayed(dask.delayed(np.copy)(X[g]), (10, 2, 2), float) for g in groups]
+    points = _DaskPoints(da.concatenate(parts).persist(), 10, nullcontext)
+    dealt = points.map_groups(lambda batch, own, backend: batch, groups, [None] * 3, 1)
+    assert_array_equal(np.concatenate(list(dealt)), X)
 
 
 def test_a_persisted_frame_is_fitted_like_a_lazy_one(client):

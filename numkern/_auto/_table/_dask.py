@@ -111,7 +111,7 @@ class _DaskPoints:
     ) -> Iterator[T]:
         """Dask deals the points out from worker to worker, and redoes what a lost one held."""
         dealt = self.array.shuffle([group.tolist() for group in groups], axis=0)
-        parts = dealt.rechunk((tuple(map(len, groups)), -1, -1)).to_delayed().ravel()
+        parts = delayed_blocks(dealt.rechunk((tuple(map(len, groups)), -1, -1)))
         return run_tasks(
             delayed(partial(_run, self.make_backend, task, argument))(part)
             for part, argument in zip(parts, own, strict=True)
