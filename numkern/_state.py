@@ -53,7 +53,8 @@ def check_fields(record: Record, fields: Record, sizes: dict[str, int]) -> None:
     """Require each of `fields`, and add the lengths of their axes to `sizes`.
 
     A field is declared as a kind, with "?" if it may be None, and a name for each axis. Axes of
-    one name must agree, and none is empty. A dict declares a nested record, which may be None.
+    one name must agree, and only one marked "*" may be empty. A dict declares a nested record,
+    which may be None.
     """
     for name, declared in fields.items():
         value = record[name]
@@ -72,7 +73,7 @@ def check_fields(record: Record, fields: Record, sizes: dict[str, int]) -> None:
             value = entries = np.asarray(value)
         require(value.ndim == len(axes), name)
         for axis, size in zip(axes, value.shape, strict=True):
-            require(0 < size == sizes.setdefault(axis, size), name)
+            require(size == sizes.setdefault(axis, size) and (size or axis[-1] == "*"), name)
         require(_KINDS[kind](entries), name)
 
 
@@ -88,7 +89,8 @@ def as_tuple(array: Any) -> tuple[Any, ...] | None:
 
 _KINDS = {
     "flag": lambda a: a.dtype.kind == "b",
-    "index": lambda a: a.dtype.kind == "i" and a.min() >= 0,
+    "index": lambda a: a.dtype.kind == "i" and (a >= 0).all(),
+    "digest": lambda a: a.dtype == np.uint64,
     "figure": lambda a: a.dtype.kind in "iuf",  # may be infinite or NaN
     "real": lambda a: a.dtype.char in "fd" and np.isfinite(a).all(),
     "rows": lambda a: a.dtype.kind in "biuf" and np.isfinite(a).all(),

@@ -18,7 +18,7 @@ ANGLES, BOUNDS = "theory/_angles.py", "theory/_generalization.py"
 RADIUS, OBJECTIVE = "_mkl/_radius_objective.py", "_mkl/_objective.py"
 CERTIFICATE, STEPS = "_mkl/_certificate.py", "_mkl/_weights.py"
 BALL, LOSSES, SCALARS = "_optim/_ball.py", "_optim/_losses.py", "backends/_scalars.py"
-RIDGE = "_auto/_ridge.py"
+RIDGE, STATIONARY, COPIES = "_gp/_ridge.py", "_gp/_stationary.py", "_holdout/_copies.py"
 ATOMS, CODING = "_dictionary/_atoms.py", "_dictionary/_sparse_coding.py"
 PAIRS, SCALES = "_metric/_pair_loss.py", "_mkl/_feature_scales.py"
 
@@ -138,19 +138,25 @@ FAULTS = [
     Fault("too little jitter", "repair", "_definite.py", "_OVERSHOOT = 2", "_OVERSHOOT = 0.5"),
     Fault("jitter left out of the products", "repair", "_operators/_gram.py",
           "np.outer(self.jitter, v)", "np.outer(0 * self.jitter, v)"),
-    Fault("the leverage for its complement", "leave_one_out", RIDGE,
-          "np.maximum(1 - leverage,", "np.maximum(leverage,"),
-    Fault("a row that leaves with its whole point", "leave_one_out", RIDGE,
-          "rows.leaving[:, None] * (1 -", "(1 -"),
-    Fault("no 2 for a squared distance", "kernel_gradients", "_auto/_gradient.py",
-          "(2 if term.squared else 1)", "1"),
-    Fault("no targets in the likelihood's slope", "kernel_gradients", "_auto/_evidence.py",
+    Fault("a fitted residual for a held-out one", "leave_one_out", RIDGE,
+          "own / diagonals[k, : len(data), None]", "own / data.mass[:, None] * kernel.ridge"),
+    Fault("a group whose points leave alone", "leave_one_out", RIDGE,
+          "own, data.units[0]", "own, data.units[-1]"),
+    Fault("a point's copies counted as one", "copies", COPIES,
+          "counts[:, None] * self.between", "np.sign(counts[:, None]) * self.between"),
+    Fault("a copy that stays in its own mean", "copies", COPIES,
+          "- leaving * own) / (1 - leaving)", "- 0 * own)"),
+    Fault("no 2 for a squared distance", "kernel_gradients", STATIONARY,
+          "-self._power * sums", "-sums"),
+    Fault("a code's scale that is not squared", "learned_kernels", STATIONARY,
+          "of_codes**self._power", "of_codes"),
+    Fault("no targets in the likelihood's slope", "kernel_gradients", "_gp/_likelihood.py",
           "xp.sqrt(targets * variance)", "xp.sqrt(variance)"),
-    Fault("half of the diagonal's slope", "kernel_gradients", "_auto/_cells/_leave_one_out.py",
+    Fault("half of the diagonal's slope", "kernel_gradients", "_gp/_leave_one_out.py",
           "xp.sqrt(2 * errors / diagonal)", "xp.sqrt(errors / diagonal)"),
     Fault("a signed Manhattan distance", "learned_kernels", SCALARS,
           "if squared else abs(a - b)", "if squared else a - b"),
-    Fault("ramps that do not level off", "learned_kernels", "_auto/_cells/_trend.py",
-          "B.clip(0, 1, out=B)", "B.clip(0, None, out=B)"),
+    Fault("ramps that do not level off", "learned_kernels",
+          "_auto/_members/_trend/_function.py", "out.clip(0, 1, out", "out.clip(0, None, out"),
 ]
 # fmt: on

@@ -5,13 +5,20 @@ from unittest import mock
 
 import numpy as np
 
-from numkern._auto._cells._leave_one_out import LeaveOneOut
-from numkern._auto._cells._trend import Trend
-from numkern._auto._evidence import Likelihood
-from numkern._auto._kernel import Decay, LearnedKernel
-from numkern._auto._ridge import JITTER, kernel_ridge
-from numkern._auto._training import Rows, TrainingSet
+from numkern._auto._members._trend._function import Ramps
+from numkern._gp import (
+    Layout,
+    LearnedKernel,
+    LeaveOneOut,
+    Likelihood,
+    LinearTerm,
+    StationaryTerm,
+    TrainingSet,
+    kernel_ridge,
+)
+from numkern._gp._ridge import JITTER
 from numkern._history import History
+from numkern._holdout import Observations, Shrinkage
 from numkern._mkl import RadiusObjective
 from numkern._mkl._weights import learn_weights
 from numkern._operators import GramStack
@@ -139,14 +146,16 @@ def relative_jitter(points):
 
 def learned_gram(process):
     """Return the learned kernel's matrix, from the compiled loops."""
+    data = _training_set(process)
     with get_backend(n_jobs=1) as backend:
-        return to_host(_learned_kernel(process).gram(process.points[None], backend))[0]
+        return to_host(_learned_kernel(process).gram(data.points[None], backend))[0]
 
 
-def held_out_predictions(process):
-    """Return the prediction for each row when it is left out, from a single fit."""
+def held_out_predictions(process, groups):
+    """Return each point's predictions when it is left out, with its group and alone, by one fit."""
+    data = replace(_training_set(process), groups=groups)
     with get_backend(n_jobs=1) as backend:
-        return kernel_ridge(_training_set(process), _learned_kernel(process), backend).held_out
+        return kernel_ridge(data, _learned_kernel(process), backend).held_out
 
 
 def criterion(name, process):
@@ -156,23 +165,50 @@ def criterion(name, process):
         judge = (
             Likelihood(data, backend) if name == "likelihood" else LeaveOneOut([data], 1, backend)
         )
-        value, by_shared, by_scale = judge(_learned_kernel(process))
-    return value, np.append(by_shared, by_scale)
+        return judge(_learned_kernel(process).terms, process.ridge)
 
 
 def trend_features(knots, X):
     """Return the ramps at X, of a trend whose knots are the rows given."""
-    knots, X = (np.stack([A, A], axis=1) for A in (knots, X))
-    return Trend.of_ramps(knots, -np.arange(X.shape[2]), knots.size).design(X)[:, 1:]
+    ramps = Ramps.spread_over(knots, -np.arange(X.shape[1]), knots.size)
+    values = np.empty((len(X), len(ramps)))
+    ramps.fill(X, values)
+    return values
+
+
+def copy_estimate(y, prior, within, between):
+    """Return the estimate and the deviation of one more observation, at a point that has y."""
+    shrinkage, rows = _one_point(y, within, between)
+    estimate = shrinkage.estimates(rows, rows.Y, np.array([[prior]]))
+    return estimate.item(), shrinkage.deviations(np.array([len(y)])).item()
+
+
+def copy_errors(y, prior, within, between):
+    """Return the standardised held-out error on each distinct value of y, in sorted order."""
+    shrinkage, rows = _one_point(y, within, between)
+    return shrinkage.residuals(rows, rows.Y, np.array([[prior]])).sizes[:, 0]
+
+
+def _one_point(y, within, between):
+    rows = Observations.merge(np.zeros(len(y), int), y[:, None], np.ones(len(y)))
+    return Shrinkage(np.array([within]), np.array([between])), rows
+
+
+def _layout(process):
+    return Layout(process.numbers.shape[2], (4,) * process.codes.shape[1], (3,))
 
 
 def _learned_kernel(process):
-    amplitudes, ridge, scales = process.parameters()
-    terms = (Decay(view, np.float32(scales[view]), amplitudes[view]) for view in (0, 1))
-    return LearnedKernel(tuple(terms), ridge)
+    """Move terms whose parameters are all 1, as a search does."""
+    layout = _layout(process)
+    ones = np.ones(layout.numbers, np.float32), np.ones(len(layout.levels))
+    starts = [StationaryTerm(layout, squared, *ones) for squared in (True, False)]
+    factors = np.exp(process.logarithms[1:-1]).reshape(2, -1)
+    terms = [term.moved(own) for term, own in zip(starts, factors, strict=True)]
+    return LearnedKernel((*terms, LinearTerm(layout, 0, process.linear)), process.ridge)
 
 
 def _training_set(process):
-    leaving = process.weights / np.bincount(process.point, process.weights)[process.point]
-    rows = Rows(process.point, process.Y, process.weights, leaving)
-    return replace(TrainingSet.of(rows, classes=False), points=process.points)
+    points = np.hstack([*process.numbers, process.codes, process.features], dtype=np.float32)
+    no_hinge = np.zeros(process.Y.shape, np.int8)
+    return TrainingSet(points, _layout(process), process.Y, process.weights, no_hinge)

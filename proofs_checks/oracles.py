@@ -29,20 +29,24 @@ def least_eigenvalue(K):
     return np.linalg.eigvalsh(K)[0]
 
 
-def two_term_kernel(process):
-    """Return 1 plus a Gaussian kernel on the first view, plus a Laplace one on the second."""
-    amplitudes, _, scales = process.parameters()
-    gaps = (process.points[:, None] - process.points.astype(float)) * scales
-    gaussian = np.exp(-(gaps[:, :, 0] ** 2).sum(axis=2))
-    laplace = np.exp(-np.abs(gaps[:, :, 1]).sum(axis=2))
-    return 1 + amplitudes[0] * gaussian + amplitudes[1] * laplace
+def learned_kernel(process):
+    """Return 1 plus a Gaussian, a Laplace and a linear kernel. Codes count if they differ."""
+    features = process.features.astype(float)
+    K = 1 + process.linear * features @ features.T
+    differ = process.codes[:, None] != process.codes
+    for X, power, term in zip(process.numbers, (2, 1), process.stationary, strict=True):
+        amplitude, of_numbers, of_codes = term
+        gaps = np.dstack([np.abs(X[:, None] - X.astype(float)) * of_numbers, differ * of_codes])
+        K += amplitude * np.exp(-(gaps**power).sum(axis=2))
+    return K
 
 
-def refitted_predictions(K, noise, Y):
-    """Return each row's prediction by a ridge fit on all the others."""
+def refitted_predictions(K, noise, Y, groups=None):
+    """Return each row's prediction by a ridge fit on all the others, or on the other groups."""
+    groups = np.arange(len(K)) if groups is None else groups
     predictions = []
     for row in range(len(K)):
-        rest = np.arange(len(K)) != row
+        rest = groups != groups[row]
         system = K[np.ix_(rest, rest)] + np.diag(noise[rest])
         predictions.append(K[row, rest] @ np.linalg.solve(system, Y[rest]))
     return np.array(predictions)

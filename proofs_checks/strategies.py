@@ -142,35 +142,53 @@ def problems(draw, definite=False, classes=2, losses=("hinge", "squared_hinge"))
 
 @dataclass(frozen=True)
 class Process:
-    """Weighted rows at some points, and the logarithms of a learned kernel's parameters."""
+    """Weighted points in groups, and the logarithms of a learned kernel's parameters."""
 
-    points: np.ndarray  # (points, two views, columns)
-    point: np.ndarray  # of each row
+    numbers: np.ndarray  # (two scalings, points, columns)
+    codes: np.ndarray
+    features: np.ndarray
     Y: np.ndarray
     weights: np.ndarray
+    groups: np.ndarray
     logarithms: np.ndarray
 
-    def parameters(self):
-        """Return the two amplitudes, the ridge, and each term's scales."""
-        values = np.exp(self.logarithms)
-        return values[:2], values[2], values[3:].reshape(2, -1)
+    @property
+    def ridge(self):
+        return np.exp(self.logarithms[0])
+
+    @property
+    def stationary(self):
+        """Each stationary term's amplitude, and the scales of its numbers and of its codes."""
+        return [
+            (own[0], *np.split(own[1] * own[2:], [self.numbers.shape[2]]))
+            for own in np.exp(self.logarithms[1:-1]).reshape(2, -1)
+        ]
+
+    @property
+    def linear(self):
+        """The amplitude of the features' inner product."""
+        return np.exp(self.logarithms[-1])
+
+    @property
+    def variance(self):
+        return self.linear + sum(amplitude for amplitude, *_ in self.stationary)
 
 
 @st.composite
-def processes(draw, repeats=1):
-    """Cases that float32 can solve to about four digits, with up to `repeats` rows a point."""
+def processes(draw):
+    """Cases that float32 can solve to about four digits."""
     random, count = draw(generators), draw(st.integers(3, 25))
-    columns, targets = draw(st.integers(1, 6)), draw(st.integers(1, 3))
-    point = np.arange(count).repeat(random.integers(1, repeats + 1, count))
-    logarithms = random.normal(size=3 + 2 * columns) / 2
-    logarithms[2] = np.log(draw(powers(-1, 1)))
-    logarithms[3:] += np.log(draw(powers(-1, 0.5)))
+    columns, codes = draw(st.integers(1, 6)), draw(st.integers(0, 2))
+    stationary = random.normal(size=(2, 2 + columns + codes)) / 2
+    stationary[:, 1] = np.log(draw(powers(-1, 0.5)))
     return Process(
-        np.float32(random.normal(size=(count, 2, columns))),
-        point,
-        np.float32(random.normal(size=(len(point), targets))),
-        draw(powers(0, 0.5)) ** random.uniform(-1, 1, len(point)),
-        logarithms,
+        np.float32(random.normal(size=(2, count, columns))),
+        random.integers(4, size=(count, codes)),
+        np.float32(random.normal(size=(count, 3)) / 2),
+        np.float32(random.normal(size=(count, draw(st.integers(1, 3))))),
+        draw(powers(0, 0.5)) ** random.uniform(-1, 1, count),
+        random.integers(count // 2 + 1, size=count),
+        np.r_[np.log(draw(powers(-1, 1))), stationary.ravel(), random.normal() / 2],
     )
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from .internals import criterion, relative_jitter
 from .ledger import holds
-from .oracles import refitted_predictions, two_term_kernel
+from .oracles import learned_kernel, refitted_predictions
 from .strategies import processes
 
 _STEP = 1e-5
 
 
 def kernel_and_noise(process):
-    K = two_term_kernel(process)
-    return K, process.parameters()[1] / process.weights + relative_jitter(len(K)) * K[0, 0]
+    K = learned_kernel(process)
+    return K, process.ridge / process.weights + relative_jitter(len(K)) * (1 + process.variance)
 
 
 def likelihood(process):

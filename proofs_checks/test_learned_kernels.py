@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from .internals import learned_gram, trend_features
 from .ledger import holds
-from .oracles import least_eigenvalue, two_term_kernel
+from .oracles import learned_kernel, least_eigenvalue
 from .strategies import generators, processes
 
 _SINGLE = np.finfo(np.float32).eps
 
 
 @holds(60, process=processes())
-def test_the_two_term_kernel(process):
+def test_the_sum_of_terms(process):
     K = learned_gram(process).astype(float)
-    np.testing.assert_allclose(K, two_term_kernel(process), 100 * _SINGLE)
+    np.testing.assert_allclose(K, learned_kernel(process), 100 * _SINGLE, 10 * _SINGLE)
     assert least_eigenvalue(K) >= -4 * _SINGLE * np.trace(K)
 
 

@@ -1,19 +1,20 @@
-"""One ridge fit gives the prediction of every fit that leaves a row out."""
+"""One ridge fit gives the prediction of every fit that leaves a point or a group out."""
 
 import numpy as np
 
 from .internals import held_out_predictions, relative_jitter
 from .ledger import holds
-from .oracles import refitted_predictions, two_term_kernel
+from .oracles import learned_kernel, refitted_predictions
 from .strategies import processes
 
 
-@holds(60, process=processes(repeats=3))
+@holds(60, process=processes())
 def test_it_gives_the_predictions_of_refits(process):
-    K = two_term_kernel(process)
-    noise = process.parameters()[1] / process.weights
-    expected = refitted_predictions(K[np.ix_(process.point, process.point)], noise, process.Y)
-    # The jitter raises a point's noise by at most this share, which outweighs float32's rounding.
-    share = relative_jitter(len(K)) * K[0, 0] * np.bincount(process.point, 1 / noise).max()
-    tolerance = 1e-5 + 2 * share * np.abs(process.Y).max()
-    np.testing.assert_allclose(held_out_predictions(process), expected, atol=tolerance)
+    K = learned_kernel(process)
+    noise = process.ridge / process.weights + relative_jitter(len(K)) * (1 + process.variance)
+    alone = refitted_predictions(K, noise, process.Y)
+    together = refitted_predictions(K, noise, process.Y, process.groups)
+    tolerance = 2e-4 * np.abs(process.Y).max()  # float32's
+    np.testing.assert_allclose(held_out_predictions(process, None), [alone], atol=tolerance)
+    both = held_out_predictions(process, process.groups)
+    np.testing.assert_allclose(both, [together, alone], atol=tolerance)

@@ -49,6 +49,7 @@ from tests.auto.problems import frame
 from tests.helpers import sequences
 
 SAVED = Path(__file__).parent / "saved"
+GUIDE = ["model", "members", 0]
 NAMES = [name for name in numkern.__all__ if name[0].isupper()]
 FIRST_NAMES = [name for name in NAMES if (SAVED / "v1" / f"{name}.numkern").exists()]
 RADIUS, MULTIPLE = "RadiusMarginClassifier", "MultipleKernelClassifier"
@@ -91,6 +92,8 @@ CASES = {
     ),
     "auto": (numkern.AutoKernelClassifier(class_weight="balanced"), frame(60)[0], WORDS),
     "auto cells": (numkern.AutoKernelRegressor(cell_size=30, random_state=0), frame(60)[0], X),
+    "auto copies": (numkern.AutoKernelRegressor(), X.round(), y),
+    "auto twins": (numkern.AutoKernelClassifier(), np.c_[X[:20].repeat(3, 0), y], y[:20].repeat(3)),
     "auto constant": (numkern.AutoKernelRegressor(categorical_features=[0]), X, 0 * y),
     "held out": (RadiusMarginClassifier(kernel_bank(VIEWS[:2]), C="auto"), FRAME, WORDS),
     "too few to hold out": (MultipleKernelClassifier(C="auto"), X[:6], y[:6]),
@@ -443,12 +446,12 @@ def arrays_in(node):
             yield node, key
 
 
-@pytest.mark.parametrize("name", [*NAMES, "auto-cells"])
+@pytest.mark.parametrize("name", [*NAMES, "auto-cells", "auto-kernels-cells", "auto-copies"])
 def test_every_axis_of_every_array_is_checked(name, path):
     saved = contents(fixture(name))
     for holder, key in arrays_in(saved["state"]):
         array = holder[key]
-        if key in ("columns", "columns_read"):  # any number of them is valid
+        if key in ("columns", "columns_read") or not array.size:  # any number of them is valid
             continue
         is_table = array.ndim == 2 and key != "metric"  # which may have any number of directions
         for wrong in (array[:-1], *([array[:, :-1]] if is_table else [])):
@@ -495,11 +498,17 @@ def with_sparse(part, position, value):
         (METRIC, ["landmarks"], lambda a: None),
         (METRIC, ["output"], lambda output: "this"),
         ("auto-cells", ["encoders", 0, "column"], lambda column: 3),
-        ("auto-cells", ["model", "members"], lambda a: a + 1),
-        ("auto-cells", ["model", "starts"], lambda a: a[::-1]),
-        ("auto-cells", ["model", "tree", "reaches"], lambda a: 0 * a),
-        ("auto-cells", ["model", "trend", "columns"], lambda a: a + 99),
-        ("auto-cells", ["model", "kernel", "terms", 0, "view"], lambda view: 2),
+        ("auto-cells", [*GUIDE, "entries"], lambda a: a + 1),
+        ("auto-cells", [*GUIDE, "starts"], lambda a: a[::-1]),
+        ("auto-cells", [*GUIDE, "tree", "reaches"], lambda a: 0 * a),
+        ("auto-cells", [*GUIDE, "kernel", "terms", 0, "kind"], lambda kind: "this"),
+        ("auto-cells", ["model", "members", 1, "columns"], lambda a: a + 99),
+        ("auto-cells", ["model", "members"], lambda members: members[::-1]),
+        ("auto-cells", ["model", "coded"], lambda a: a - 1),
+        ("auto-kernels", [*GUIDE, "kernel", "terms", 2, "block"], lambda block: 1),
+        ("auto-kernels", ["model", "features", 0, "columns"], lambda a: a + 1),
+        ("auto-twins", ["model", "twins", "columns"], lambda a: a + 99),
+        ("auto-copies", ["logits", "copies", "digests"], lambda a: a[::-1]),
         (DICTIONARY, ["gram_"], lambda a: a.astype(str)),
         (DICTIONARY, ["stream", "rows"], lambda n: -n),
     ],

@@ -1,7 +1,9 @@
 """Estimators for a table as it comes, which learn their kernels and need no tuning.
 
-A table is encoded as numbers and seen in two views (`_table`), and its equal rows are merged
-(`_merging`). A small one is then fitted whole (`_exact`), and a large one in cells (`_cells`).
+A table is read and its equal rows are merged (`_reading`), and each becomes a point (`_points`).
+Several models are fitted to those (`_members`), and blended by how well they predict held-out
+points (`_blend`). The blend's held-out errors give the intervals (`_noise`) or the probabilities
+(`_probabilities`).
 """
 
 from ._classifier import AutoKernelClassifier

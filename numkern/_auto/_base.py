@@ -1,62 +1,55 @@
-"""What the two AutoKernel estimators share: from a raw table to a fitted model, and back."""
+"""What the two AutoKernel estimators share: from a raw table to a fitted blend, and back."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from .._blocks import blocks, stack_rows
+from .._blocks import blocks
 from .._checks import check_choice, check_integer
+from .._digests import row_digests
 from .._estimator import Estimator
+from .._gp import Layout, TrainingSet
 from .._history import History
+from .._holdout import Observations, Twins
 from .._inputs import ColumnIndex
 from .._parallel import is_dask, is_dask_frame
-from .._state import Record, check_fields
+from .._state import Record, check_fields, require
+from .._table import DaskSource, Encoding, Header, LocalSource, RawTable, Source, read_table
 from .._typing import Array
 from ..backends import Backend, get_backend
-from ._cells import fit_in_cells
-from ._exact import fit_exactly
-from ._job import Job
-from ._judges import Judge, Scaling
-from ._machine import MODELS, Model
-from ._merging import learn_encoding, merge_rows
-from ._sizes import Sizes
-from ._table import (
-    ENCODING_COPIES,
-    DaskSource,
-    Encoding,
-    LocalSource,
-    RawTable,
-    Source,
-    Views,
-    most_columns,
-)
-from ._training import TrainingSet
+from ._blend import Blend, fit_blend
+from ._given_kernels import resolve_kernels
+from ._importances import column_effects
+from ._members import LARGE, SMALL, Job
+from ._outcomes import HeldOut, Predicted
+from ._points import PointMap
+from ._reading import MergedTable, block_rows
+from ._response import Response, Standardiser
 
 _NO_SIGNAL = 1e-6  # the points' mean targets, in deviations, are within float32's rounding of zero
-_PREDICTED_ROWS = 2**16  # at a time; each block pays some Python for each column and each cell
 
 
 class AutoKernelEstimator(Estimator):
     """Base of the classifier and the regressor."""
 
+    kernels: Any
     categorical_features: Any
     cell_size: int | str
     random_state: Any
 
-    #: Whether the targets are indicators of classes.
-    _classifies: ClassVar[bool]
     _fields = Estimator._fields | {
         "feature_importances_": "real features",
         "column_labels": "text? features",
     }
-    #: None if there was nothing to learn, so that the prediction is the mean.
-    _model: Model | None
+    #: None if the points had nothing to teach each other. The prediction is then the mean.
+    _model: tuple[PointMap, Blend] | None
+    #: None in a model from a file of format 2.
+    _observations: Observations | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -66,8 +59,8 @@ class AutoKernelEstimator(Estimator):
         return tags
 
     @abstractmethod
-    def _judge(self) -> Judge:
-        """Return the judge of held-out predictions, once the targets' scaling is known."""
+    def _response(self) -> Response:
+        """Return the judge of held-out predictions, once the targets are standardised."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -80,135 +73,146 @@ class AutoKernelEstimator(Estimator):
             check_choice(name, self.categorical_features, ["auto"])
 
     def _read_training(self, X: Any, backend: Backend) -> Source:
+        """Open a table, and record its columns."""
         source: Source
         if is_dask(X) or is_dask_frame(X):
             # Dask runs a task on each core already.
             remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
             source = DaskSource.of(X, remote)
         else:
-            source = LocalSource(RawTable.checked(X), backend)
-        self._check_columns(X._meta if is_dask_frame(X) else X, source.shape[1], reset=True)
-        # Unlike feature_names_in_, these may be numbers.
-        labels = list(map(str, getattr(X, "columns", [])))
-        self._column_labels = (
-            np.array(labels, object) if len(set(labels)) == source.shape[1] else None
-        )
+            source = LocalSource(read_table(X), backend)
+        header = Header.of(source.names, source.shape[1])
+        self.n_features_in_ = header.width
+        # Unlike feature_names_in_, these may have been numbers.
+        self._column_labels = None if header.labels is None else np.array(header.labels, object)
+        if header.is_named:
+            self.feature_names_in_ = np.array(header.labels, object)
         return source
 
     def _read_new(self, X: Any) -> RawTable:
         check_is_fitted(self)
-        if self._column_labels is not None and hasattr(X, "iloc") and X.ndim == 2:
-            trained = self._column_labels.tolist()
-            given = list(map(str, X.columns))
-            if given != trained and sorted(given) == sorted(trained):
-                X = X.iloc[:, [given.index(label) for label in trained]]
-        table = RawTable.checked(X)
-        self._check_columns(X, table.shape[1], reset=False)
-        return table
+        labels = None if self._column_labels is None else tuple(self._column_labels)
+        header = Header(self.n_features_in_, labels, hasattr(self, "feature_names_in_"))
+        return header.align(read_table(X), self._encoding.encoders, type(self).__name__)
 
     def _probe(self, X: Any) -> Array:
         """Return a row of gaps, which every kind of column can hold."""
         return np.full((1, *X.shape[1:]), np.nan)
 
-    def _check_columns(self, X: Any, width: int, reset: bool) -> None:
-        """Record or compare the columns' number and names."""
-        described = X if hasattr(X, "columns") else np.empty((1, width))
-        validate_data(self, described, reset=reset, skip_check_array=True)
-
-    def _categorical_columns(self) -> tuple[int, ...]:
-        given = self.categorical_features
-        if given is None or isinstance(given, str) or _selects_nothing(given):
-            return ()
+    def _merge(
+        self, source: Source, Y: Array, weights: Array, rng: Any, on: Backend
+    ) -> MergedTable:
         names = getattr(self, "feature_names_in_", None)
-        index = ColumnIndex(self.n_features_in_, names, "categorical_features")
-        return index.positions(given) or ()
+        kernels = resolve_kernels(self.kernels, self.n_features_in_, names)
+        categorical: tuple[int, ...] = ()
+        if not _selects_nothing(self.categorical_features):
+            index = ColumnIndex(self.n_features_in_, names, "categorical_features")
+            categorical = index.positions(self.categorical_features) or ()
+        cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
+        return MergedTable.read(source, Y, weights, categorical, kernels, cell_size, rng, on)
 
     def _learn(
         self, source: Source, Y: Array, weights: Array, backend: Backend, history: History
-    ) -> tuple[TrainingSet, Array]:
-        """Fit the model. Return the rows that judged it, and its held-out predictions for them."""
+    ) -> HeldOut:
+        """Fit the blend to numbers, or to flags for classes."""
         rng = check_random_state(self.random_state)
-        cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
-        count = int(np.count_nonzero(weights))
-        unmerged = Sizes(*source.shape, Y.shape[1], count, count, source.shape[1], backend)
-        categorical = self._categorical_columns()
-
-        def require_most() -> None:
-            columns = most_columns(source, np.flatnonzero(weights), categorical)
-            unmerged.require_most(cell_size, columns)
-
-        sample = unmerged.sample_to_encode()
-        if not sample:
-            require_most()
-        encoding, twins = learn_encoding(source, Y, weights, categorical, sample, rng, backend)
-        table_rows, rows = merge_rows(source, encoding, twins, Y, weights, backend)
-        self._encoding = encoding
-        self._scaling = Scaling.of(rows, shared=self._classifies)
-        data = TrainingSet.of(replace(rows, Y=self._scaling.apply(rows.Y)), self._classifies)
-        if np.abs(data.Y).max() < _NO_SIGNAL:
-            history.record(objective=0.0)
-            self._model = None
-            held_out = np.zeros(rows.Y.shape)
-            effects = np.zeros(self.n_features_in_)
+        table = self._merge(source, Y, weights, rng, backend)
+        rows = table.rows
+        self._encoding = table.encoding
+        self._observations = rows
+        self._standardiser = Standardiser.of(rows)
+        self._model = None
+        data = _without_points(rows, self._standardiser)
+        sample = np.arange(len(data))
+        predictions = np.zeros((1, *data.Y.shape))
+        effects = np.zeros(self.n_features_in_)
+        if np.abs(data.Y).max() >= _NO_SIGNAL:
+            point_map, points, sample = table.make_points(rng)
+            data = replace(data, points=points.gather(), layout=point_map.layout)
+        if data.layout.width:
+            twins = Twins.find(data.points, data.layout.identifying, data.Y)
+            data = replace(data, groups=None if twins is None else twins.groups(data.points))
+            job = Job(data, points, sample, self._response(), table.plan, rng, backend, history)
+            blend, predictions = fit_blend(SMALL if table.is_small else LARGE, job, twins)
+            effects = column_effects(blend, job, point_map.origins(), self.n_features_in_)
+            self._model = point_map, blend
         else:
-            columns = len(encoding.sources)
-            sizes = replace(unmerged, rows=len(rows.Y), points=len(data), columns=columns)
-            if sample < count and not sizes.fits(cell_size):
-                require_most()
-            plan = sizes.plan(cell_size)
-            job = Job(
-                source, encoding, table_rows, data, self._judge(), plan, rng, backend, history
-            )
-            fit = fit_exactly if plan.cell_size == len(data) else fit_in_cells
-            self._views, self._model, data, held_out, effects = fit(job)
+            history.record(objective=0.0)
         if not effects.any():
-            effects[list(encoding.encoders) or slice(None)] = 1
+            effects[list(table.encoding.encoders) or slice(None)] = 1
         self.feature_importances_ = effects / effects.sum()
         self.objective_ = history.last("objective")
-        return data, held_out
+        return HeldOut(predictions, data, sample, rows, table.digests)
 
-    def _map(self, task: Callable[[Array], Array], table: RawTable, backend: Backend) -> Array:
-        """Stack `task` of the points of a table, a block of rows at a time."""
-        floats = ENCODING_COPIES * len(self._encoding.sources) + len(self._scaling.mean)
-        parts = blocks(len(table), backend.host.tile_rows(floats, _PREDICTED_ROWS))
-        results = (task(self._views(self._encoding.encode(table.rows(part)))) for part in parts)
-        return stack_rows(results, len(table))
-
-    def _predict(self, table: RawTable) -> Array:
-        """Return the standardised predictions, with a column for each target."""
-        if self._model is None:
-            return np.zeros((len(table), len(self._scaling.mean)))
-        with self._backend(len(table)) as backend:
-            return self._map(self._model.values(backend), table, backend)
+    def _predict(self, X: Any, digests: bool, spreads: bool = False) -> Predicted:
+        """Predict a block of rows at a time; `digests` and `spreads` are found only if asked."""
+        table = self._read_new(X)
+        n = len(table)
+        targets = len(self._standardiser.mean)
+        out = Predicted(
+            values=np.zeros((n, targets)),
+            ways=np.zeros(n, int),
+            digests=np.zeros(n if digests else 0, np.uint64),
+            spreads=np.ones(n if spreads else 0),
+        )
+        width = len(self._encoding.encoders) + (self._model[0].layout.width if self._model else 0)
+        with self._backend(n) as backend:
+            for part in blocks(n, block_rows(width // 2 + targets, backend)):
+                rows = table.rows(part)
+                parsed = self._encoding.parse(rows)
+                if digests:
+                    out.digests[part] = row_digests(parsed)
+                if self._model is None:
+                    continue
+                point_map, blend = self._model
+                points = point_map(rows, parsed)
+                out.values[part] = blend.values(points, backend)
+                out.ways[part] = blend.ways(points)
+                if spreads:
+                    out.spreads[part] = blend.spreads(points, backend)
+        return out
 
     def _state(self) -> Record:
-        state = super()._state() | {
+        model = self._model
+        rows = self._observations
+        return super()._state() | {
             "encoders": self._encoding.state(),
-            "target_mean": self._scaling.mean,
-            "target_scale": self._scaling.scale,
-            "model": None,
+            "target_mean": self._standardiser.mean,
+            "target_scale": self._standardiser.scale,
+            "observations": None if rows is None else rows.state(),
+            "model": None if model is None else model[0].state() | model[1].state(),
         }
-        if self._model is not None:
-            kind = MODELS.tag_of(self._model, "this model")
-            state["model"] = {"kind": kind, "views": self._views.state(), **self._model.state()}
-        return state
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
         check_fields(state, {"target_mean": "real targets", "target_scale": "real targets"}, sizes)
+        targets = sizes["targets"]
         self._column_labels = state["column_labels"]
-        self._scaling = Scaling(state["target_mean"], state["target_scale"])
+        self._standardiser = Standardiser(state["target_mean"], state["target_scale"])
         self._encoding = Encoding.restore(state["encoders"], self.n_features_in_)
+        rows = state["observations"]
+        self._observations = None if rows is None else Observations.restore(rows, targets)
         self._model = None
-        saved = state["model"]
-        if saved is not None:
-            self._views = Views.restore(saved["views"], len(self._encoding.sources))
-            columns = len(self._views.kept)
-            self._model = MODELS[saved["kind"]].restore(saved, columns, sizes["targets"])
-        return sizes
+        if state["model"] is None:
+            return sizes | {"ways": 1}
+        point_map = PointMap.restore(state["model"], self._encoding)
+        blend = Blend.restore(state["model"], point_map.layout, targets)
+        require(not self._observations or self._observations.points == len(blend.points), "point")
+        self._model = point_map, blend
+        return sizes | {"ways": len(blend.shares)}
+
+
+def _without_points(rows: Observations, standardiser: Standardiser) -> TrainingSet:
+    """Return the training set of the points' mean targets. Their columns are yet to be made."""
+    Y = rows.means(standardiser.apply(rows.Y)).astype(np.float32)
+    has_one_class = (rows.Y.dtype == bool) & (np.bincount(rows.point) == 1)
+    free_side = (np.sign(Y) * has_one_class[:, None]).astype(np.int8)
+    return TrainingSet(np.empty((len(Y), 0), np.float32), Layout(0), Y, rows.mass(), free_side)
 
 
 def _selects_nothing(columns: Any) -> bool:
-    """Return whether `columns` is an empty list, or a mask that is all false."""
+    """Return whether `columns` is "auto", None, an empty list, or a mask that is all false."""
+    if columns is None or isinstance(columns, str):
+        return True
     chosen = np.asarray(columns)
     return not chosen.size or (chosen.dtype == bool and not chosen.any())

@@ -7,15 +7,17 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_weights
+from .._estimator import partitionwise
 from .._inputs import check_targets, class_factors, encode_classes, warn_of_lost_classes
 from .._state import ESTIMATORS, Record, require
 from .._typing import Array
 from ..backends import to_host
 from ._base import AutoKernelEstimator
-from ._judges import ClassJudge
-from ._table import partitionwise
+from ._probabilities import Logits
+from ._response import ClassResponse
 
 
 @ESTIMATORS.tagged("auto_kernel_classifier")
@@ -31,6 +33,9 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     ----------
     class_weight : dict or "balanced", optional
         The probabilities become those of a population in which each class is that much more common.
+    kernels : dict, optional
+        From a column, or a tuple of columns, to a kernel, such as ``{"peptide": Spectrum(3)}``. It
+        takes the place of what the model would do with those columns, and its amplitude is learned.
     categorical_features : "auto", or positions, names or a mask, default="auto"
         Numeric columns to treat as categories. Text and pandas categories always are.
     cell_size : "auto" or int, default="auto"
@@ -55,17 +60,13 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         The best "objective" so far, after each of at most 20 evaluations.
     """
 
-    _classifies = True
-    _fields = AutoKernelEstimator._fields | {
-        "classes_": "label classes",
-        "slope": "real",
-        "offsets": "real classes",
-    }
+    _fields = AutoKernelEstimator._fields | {"classes_": "label classes"}
 
     def __init__(
         self,
         *,
         class_weight: Mapping[Any, float] | str | None = None,
+        kernels: Mapping[Any, Any] | None = None,
         categorical_features: Any = "auto",
         cell_size: int | str = "auto",
         random_state: Any = None,
@@ -75,6 +76,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         verbose: int = 0,
     ) -> None:
         self.class_weight = class_weight
+        self.kernels = kernels
         self.categorical_features = categorical_features
         self.cell_size = cell_size
         self.random_state = random_state
@@ -84,7 +86,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernels and the classifier. A weight is a number of repeats of its row."""
+        """Fit the classifier. A whole weight is a number of copies of its row."""
         with self._fitting() as (backend, history):
             source = self._read_training(X, backend)
             classes, labels = encode_classes(check_targets(y, source.shape[0]))
@@ -102,24 +104,20 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
             indicated = present[1:] if len(present) == 2 else present
             Y = labels[:, None] == indicated
             weights = weights * (factors[labels] > 0)
-            judged, held_out = self._learn(source, Y, weights, backend, history)
-            judge = self._judge()
-            rows = judge.classes(judged)
-            slopes, power, _ = rows.calibrate_one(judge.scores(held_out))
-            self._slope = float(slopes[0])
-            self._offsets: Array = power * rows.log_shares + np.log(factors[present])
+            held_out = self._learn(source, Y, weights, backend, history)
+            self._logits = Logits.calibrate(held_out, self._response(), factors[present])
         return self
 
     @partitionwise
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]``, or for more classes a logit for each."""
-        logits = self._logits(X)
+        logits = self._logits_of(X)
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     @partitionwise
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability."""
-        return np.asarray(softmax(self._logits(X), axis=1))
+        return np.asarray(softmax(self._logits_of(X), axis=1))
 
     @partitionwise
     def predict(self, X: Any) -> Array:
@@ -132,15 +130,19 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         predicted = np.asarray(self.predict(X))
         return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
-    def _judge(self) -> ClassJudge:
-        return ClassJudge(self._scaling)
+    def _response(self) -> ClassResponse:
+        return ClassResponse(self._standardiser)
 
-    def _logits(self, X: Any) -> Array:
-        values = self._predict(self._read_new(X))
-        return np.asarray(self._slope * self._judge().scores(values) + self._offsets)
+    def _logits_of(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._logits(self._predict(X, self._logits.copies is not None), self._response())
+
+    def _state(self) -> Record:
+        return super()._state() | {"logits": self._logits.state()}
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
         count = sizes["classes"]
         require(count > 1 and sizes["targets"] == (1 if count == 2 else count), "classes_")
+        self._logits = Logits.restore(state["logits"], sizes["ways"], count)
         return sizes

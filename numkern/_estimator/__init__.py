@@ -3,16 +3,14 @@
 from ._base import Estimator
 from ._budget import reserve_with_threads
 from ._claim import Claim, ClassData, RealData, Witness
-from ._folds import NO_FOLD, assign_folds
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
-from ._lazy import blockwise, lazy_output
+from ._lazy import blockwise, partitionwise
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._outlying import FarRow, far_rows_of_stack
 from ._plan import NO_PAIRS, PairBytes, Plan, Workload
 from ._training import TrainingRows
 
 __all__ = [
-    "NO_FOLD",
     "NO_PAIRS",
     "STREAM_FIELDS",
     "Claim",
@@ -28,10 +26,9 @@ __all__ = [
     "TrainingRows",
     "Witness",
     "Workload",
-    "assign_folds",
     "blockwise",
     "check_finite",
     "far_rows_of_stack",
-    "lazy_output",
+    "partitionwise",
     "reserve_with_threads",
 ]

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial, wraps
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._parallel import is_dask, map_rows
+from .._parallel import is_dask, is_dask_frame, map_partitions, map_rows
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,12 +20,26 @@ def blockwise(method: F) -> F:
     def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *options, **named)
-        return lazy_output(map_rows, method, self, X, self._probe(X), options, named)
+        return _lazy_output(map_rows, method, self, X, self._probe(X), options, named)
 
     return cast(F, wrapped)
 
 
-def lazy_output(
+def partitionwise(method: F) -> F:
+    """Like `blockwise`, and a Dask DataFrame gives a lazy array too."""
+    on_arrays = blockwise(method)
+
+    @wraps(method)
+    def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
+        if not is_dask_frame(X):
+            return on_arrays(self, X, *options, **named)
+        gaps = import_module("pandas").DataFrame(np.nan, [0], X.columns)
+        return _lazy_output(map_partitions, method, self, X, gaps, options, named)
+
+    return cast(F, wrapped)
+
+
+def _lazy_output(
     mapper: Callable[..., Any],
     method: Callable[..., Any],
     model: Any,

@@ -4,6 +4,7 @@ from ._columns import ColumnIndex, Columns
 from ._distinct import distinct_rows, row_ranks, sorting_bytes
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
 from ._labels import (
+    GAP_TYPES,
     check_real_targets,
     check_targets,
     class_factors,
@@ -25,6 +26,7 @@ from ._shapes import axes_fault, shape_fault
 
 __all__ = [
     "DOMAINS",
+    "GAP_TYPES",
     "ColumnIndex",
     "Columns",
     "Domain",

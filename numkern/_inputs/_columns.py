@@ -4,10 +4,23 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 #: Positions of columns. None is all of them.
 Columns: TypeAlias = tuple[int, ...] | None
+
+
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """Return a frame of polars, Arrow or the like in one form. That of pandas needs none."""
+    is_other = nw.dependencies.is_into_dataframe(X) and not hasattr(X, "iloc")
+    return nw.from_native(X, eager_only=True) if is_other else None
+
+
+def column_names(X: Any) -> Any:
+    """Return the names of a frame's columns, or None for anything else."""
+    frame = as_frame(X)
+    return getattr(X, "columns", None) if frame is None else frame.columns
 
 
 class ColumnIndex:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -140,8 +141,10 @@ class Objects(Domain):
                 f"{name} must be a sequence with one object for each row, such as a list; got a "
                 f"{type(X).__name__}."
             )
-        if sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
+        if sparse.issparse(X) or len(getattr(X, "shape", (1,))) != 1:
             X = _only_column(X, name)
+        elif nw.dependencies.is_into_series(X):
+            X = nw.from_native(X, series_only=True).to_list()
         if not len(X):
             raise ValueError(f"{name} has no rows (0 samples); it needs at least one.")
         objects = np.fromiter(X.tolist() if hasattr(X, "tolist") else X, object, len(X))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from ._columns import ColumnIndex
+from ._columns import ColumnIndex, as_frame, column_names
 from ._shapes import shape_fault
 
 
@@ -36,7 +37,7 @@ def column_index(X: Any) -> ColumnIndex | None:
     if shape_fault(X) is not None:
         return None
     shape = _as_table(X).shape
-    return ColumnIndex(shape[1], getattr(X, "columns", None)) if len(shape) == 2 else None
+    return ColumnIndex(shape[1], column_names(X)) if len(shape) == 2 else None
 
 
 def blank_unread(X: Any, read: tuple[int, ...]) -> Any:
@@ -46,6 +47,9 @@ def blank_unread(X: Any, read: tuple[int, ...]) -> Any:
     if sparse.issparse(X):
         X = X.tocsr(copy=True)
         X.data[np.isin(X.indices, unread)] = 0
+    elif (frame := as_frame(X)) is not None:
+        zeros = (nw.lit(0, nw.UInt8).alias(frame.columns[position]) for position in unread)
+        X = frame.with_columns(*zeros).to_native()
     elif hasattr(X, "isetitem"):
         X = X.copy(deep=False)
         for position in unread:
@@ -80,6 +84,9 @@ def _suspect_columns(X: Any) -> Iterator[tuple[Any, Any]]:
         X = X.tocoo()
         for entry in np.flatnonzero(~np.isfinite(X.data)):
             yield int(X.col[entry]), X.data[[entry]]
+    elif (frame := as_frame(X)) is not None:
+        for series in frame.iter_columns():
+            yield series.name, np.array([np.nan]) if series.null_count() else series.to_numpy()
     elif hasattr(X, "items"):
         for name, column in X.items():
             yield name, np.array([np.nan]) if column.isna().any() else column

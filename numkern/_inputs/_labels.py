@@ -1,6 +1,7 @@
 """Targets, class labels and class weights."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from .._typing import Array
 from .._warnings import warn
 from ..backends import to_host
 
+#: The names of the types whose values are all missing, so that pandas need not be imported.
+GAP_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 _LARGEST_TARGET = 1e300  # differences and intervals must be finite
 
 
@@ -44,6 +47,8 @@ def check_real_targets(y: Any, n: int) -> Array:
 
 def encode_classes(y: Array) -> tuple[Array, Array]:
     """Return the classes, and each row's position among them."""
+    if y.dtype == object and all(isinstance(label, Integral | np.bool_) for label in y):
+        y = np.array(y.tolist())  # as pandas leaves them, once the rows with gaps are dropped
     if y.dtype.kind in "OS" and not all(isinstance(label, str) for label in y):
         held = " and ".join(sorted({type(label).__name__ for label in y}))
         raise ValueError(
@@ -98,10 +103,16 @@ def _given_targets(y: Any) -> Any:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = to_host(y)
+    if np.ma.is_masked(y):
+        row = np.argwhere(np.atleast_1d(y.mask))[0, 0]
+        raise ValueError(f"y has a masked value at row {row}; drop such rows.")
     check_axes("y", y, [1, 2], "an array or a list, with the target of each row of X")
-    if hasattr(y, "isna"):
-        missing = np.asarray(y.isna())
+    if hasattr(y, "to_numpy"):  # of any library of frames
         y = np.asarray(y)
+    if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
+        missing = np.isnat(y)
+    elif isinstance(y, np.ndarray) and y.dtype.kind == "f":
+        missing = np.isnan(y)
     elif isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object):
         missing = np.vectorize(is_missing, [bool])(np.asarray(y, dtype=object))
     else:
@@ -113,5 +124,7 @@ def _given_targets(y: Any) -> Any:
 
 
 def is_missing(value: Any) -> bool:
-    """Return whether a value is None or NaN."""
-    return value is None or (isinstance(value, float) and np.isnan(value))
+    """Return whether a value is None, NaN, NaT, masked, or pandas' NA."""
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return type(value).__name__ in GAP_TYPES

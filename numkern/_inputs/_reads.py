@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._typing import Matrix
-from ._columns import ColumnIndex, Columns
+from ._columns import ColumnIndex, Columns, column_names
 from ._domains import Domain, Objects, Table
 from ._tables import are_tables, is_table
 
@@ -59,6 +59,6 @@ class Reads:
         if self.objects and not (self.tables and is_table(X)):
             return Objects().check(X), Objects(), None
         rows = Table.check_training(X, self.columns, model)
-        names = getattr(model, "feature_names_in_", getattr(X, "columns", None))
+        names = getattr(model, "feature_names_in_", column_names(X))
         index = ColumnIndex(rows.shape[1], names)
         return rows, Table(index.width, self.columns(index)), index

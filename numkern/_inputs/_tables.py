@@ -20,7 +20,7 @@ def is_table(X: Any) -> bool:
         return True
     if hasattr(X, "shape"):
         if len(X.shape) == 1:
-            return X.dtype.kind in "biufc"
+            return np.asarray(X).dtype.kind in "biufc"
         return X.shape[1:] != (1,) or not _is_text(X)
     if not isinstance(X, Sequence):
         return hasattr(X, "__array__") or hasattr(X, "__cuda_array_interface__")

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import TrainingRows, blockwise, check_finite
+from .._holdout import fit_temperature
 from .._inputs import class_factors, encode_classes, warn_of_lost_classes
 from .._operators import FixedKernel
 from .._optim import margin_loss
@@ -23,7 +24,6 @@ from ._one_vs_one import decide, pair_margins
 from ._path import FoldModel, Trial
 from ._search import WeightSearch
 from ._targets import ClassTargets, Targets
-from ._temperature import calibrate
 from ._training_set import TrainingSet
 
 _UNFOLDED_FACTOR = 1.0  # of the softmax, where there are too few rows to hold any out
@@ -112,7 +112,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             return
         scores = np.concatenate([_held_out_scores(model) for model in best.models])
         own = scores[np.arange(len(scores)), best.targets.values]
-        self._softmax_factor = calibrate(scores - own[:, None], best.targets.weights).factor
+        self._softmax_factor = fit_temperature(scores - own[:, None], best.targets.weights).factor
 
     def _store(
         self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch

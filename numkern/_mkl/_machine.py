@@ -7,8 +7,9 @@ import numpy as np
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds, reserve_with_threads
+from .._estimator import Claim, TrainingRows, Witness, reserve_with_threads
 from .._history import History
+from .._holdout import split_units
 from .._inputs import check_targets
 from .._memory import FLOAT
 from .._operators import FixedKernel, GramStack
@@ -173,15 +174,13 @@ class KernelMachine(KernelListEstimator):
     def _folds(self, training: TrainingSet) -> list[Fold]:
         """Return the folds whose other rows can be learned from."""
         targets = training.targets
-        assigned = assign_folds(training.data.ranks(training.rows), targets.strata, FOLDS)
-        numbers = np.unique(assigned[assigned != NO_FOLD])
-        if not len(numbers):
+        splits = split_units(training.data.ranks(training.rows), FOLDS, targets.strata)
+        if not splits:
             return []
-        trains = [np.flatnonzero(assigned != k) for k in numbers]
-        stacks = self._fold_stacks(training, trains)
+        stacks = self._fold_stacks(training, [split.train for split in splits])
         return [
-            Fold(stack, targets, train, np.flatnonzero(assigned == k))
-            for k, train, stack in zip(numbers, trains, stacks, strict=True)
+            Fold(stack, targets, train, held)
+            for (train, held), stack in zip(splits, stacks, strict=True)
             if stack.subset(train).squared_diameters().any()
         ]
 

@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._estimator import ClassData, RealData
+from .._holdout import fit_temperature
 from .._optim import Hinge, MarginLoss, SVMSolution
 from .._typing import Array
 from ..backends import to_device_of, to_host
 from ._one_vs_one import pack, pair_losses, pair_margins
-from ._temperature import calibrate
 
 
 class Expansion(NamedTuple):
@@ -104,7 +104,7 @@ class ClassTargets(Targets):
 
         Unlike the log loss it is bounded, so a few mislabelled rows do not decide.
         """
-        return calibrate(errors, self.weights).brier_score
+        return fit_temperature(errors, self.weights).brier_score
 
     def coefficients(self, losses: Sequence[MarginLoss], u: Array) -> Array:
         return pack(self.values, losses, u)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._estimator import NO_FOLD, assign_folds
+from .._holdout import Split, new_value_quantile, split_units
 from .._operators import Exponential, FixedKernel, GramOperator, InnerProduct, Sample
 from .._optim import Ball, ball_caps
 from .._typing import Array
@@ -33,8 +33,8 @@ class NeighbourhoodRBF(RBF):
     def _compile(self, sample: Sample) -> FixedKernel:
         inner = InnerProduct()
         squared_distances, weights = sample.neighbour_distances(inner, _NEIGHBOURS)
-        usual = _WIDTH_SHARE**2 * quantile(squared_distances, weights, _MOST_ROWS)
-        least = quantile(squared_distances, weights, 1 - self.nu) / _REACH**2
+        usual = _WIDTH_SHARE**2 * new_value_quantile(squared_distances, weights, _MOST_ROWS)
+        least = new_value_quantile(squared_distances, weights, 1 - self.nu) / _REACH**2
         squared_width = max(usual, least) or sample.median_distance(inner)
         gamma = 1 / squared_width if squared_width > _NO_VARIATION else 1.0
         return FixedKernel(inner, Exponential(gamma))
@@ -48,15 +48,13 @@ def held_out_affinities(
     The rows are distinct and sorted, and `ball` is that of all. `solve` takes the caps on β.
     """
     n = len(weights)
-    folds = assign_folds(np.arange(n), np.zeros(n, int), _FOLDS)
-    if (folds == NO_FOLD).any():
-        folds = np.arange(n)
+    rows = np.arange(n)
+    splits = split_units(rows, _FOLDS) or [Split(np.delete(rows, k), rows[[k]]) for k in rows]
     affinities = np.empty(n)
-    for fold in np.unique(folds):
-        held = folds == fold
+    for train, held in splits:
         # A cap of zero holds a row out, and lets all folds share the cached kernel.
         caps = np.zeros(n)
-        caps[~held] = ball_caps(weights[~held], nu)
+        caps[train] = ball_caps(weights[train], nu)
         rest = solve(caps)
         support = np.flatnonzero(rest.beta)
         own = gram.product(support, rest.beta[support])[held]
@@ -70,14 +68,3 @@ def held_out_affinities(
 def _boundary(ball: Ball) -> float:
     """Return the inner product of the centre with a row on the boundary, for k(x, x) = 1."""
     return 1 - (ball.dual + ball.squared_radius) / 2
-
-
-def quantile(values: Array, weights: Array, share: float) -> float:
-    """Return the value below which a new one falls with probability `share`.
-
-    That is k / (n + 1) for the k-th of n values of equal weight.
-    """
-    order = np.argsort(values)
-    shares = weights[order] / (weights.sum() + weights.mean())
-    middles = np.cumsum(shares) + (shares.mean() - shares) / 2
-    return float(np.interp(share, middles, values[order]))

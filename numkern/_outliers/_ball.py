@@ -17,13 +17,14 @@ from .._estimator import (
     reserve_with_threads,
 )
 from .._history import History, warn_unconverged
+from .._holdout import new_value_quantile
 from .._operators import RowCache
 from .._optim import Ball, BallDual, ball_caps, smo_bytes
 from .._state import ESTIMATORS
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ..kernels import RBF, Kernel
-from ._automatic import NeighbourhoodRBF, held_out_affinities, quantile
+from ._automatic import NeighbourhoodRBF, held_out_affinities
 
 # Rows on the boundary must be inliers, although prediction rounds otherwise than the solver. So
 # the boundary is widened by a share of the squared radius, and by the larger of a share of the
@@ -203,7 +204,8 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             if len(rows) > 1:
                 farthest = -(1 + self._center_norm)
                 scores = farthest + 2 * held_out_affinities(ball, solve, gram, weights, self.nu)
-                self.offset_ = max(quantile(scores, weights, self.nu), farthest + _SCORE_ROUNDING)
+                level = new_value_quantile(scores, weights, self.nu)
+                self.offset_ = max(level, farthest + _SCORE_ROUNDING)
             return self._scores_by_row(data, given > 0, scores, backend)
 
     def _solve(

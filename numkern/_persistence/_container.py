@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from .._typing import Array
 
-VERSION = 2
+VERSION = 3
 _MANIFEST = "manifest.json"
 
 

@@ -1,12 +1,12 @@
-"""Models as records, and the migrations that bring older records up to date."""
+"""Models as records."""
 
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._state import ESTIMATORS, Record
+from ._migrations import MIGRATIONS
 
 
 def describe(model: Any) -> Record:
@@ -26,7 +26,7 @@ def rebuild(saved: Record, version: int) -> Any:
     """Undo `describe`, for a record of that format version."""
     model = ESTIMATORS[saved["estimator"]](**saved["parameters"])
     state = saved["state"]
-    for migrate in _MIGRATIONS[version - 1 :]:
+    for migrate in MIGRATIONS[version - 1 :]:
         state = migrate(state)
     model._restore(state)
     return model
@@ -39,22 +39,3 @@ def lost_attributes(model: Any, rebuilt: Any) -> list[str]:
     if str(model.get_metadata_routing()) != str(rebuilt.get_metadata_routing()):
         lost.append("metadata requests such as set_fit_request")
     return lost
-
-
-def _to_version_2(state: Record) -> Record:
-    """Version 1 read every column of a table or a precomputed stack, and repaired no kernel.
-
-    It held out no rows, and kept no witness. Its metrics had no open set, and a strength that
-    ignored their scale.
-    """
-    jitter = np.zeros(len(state["weights_"])) if "weights_" in state else 0.0
-    if state["terms"] is None:
-        kind = {"input": "precomputed", "diagonal": None, "support_vectors_": np.empty((0, 0))}
-    else:
-        kind = {"input": "table", "columns_read": None}
-    held_out = dict.fromkeys(["C_", "cv_results", "view_importances", "softmax_factor"])
-    others = {"jitter_": jitter, "witness": None, "open_set": None, "relative_scale": 1.0}
-    return state | kind | held_out | others
-
-
-_MIGRATIONS = [_to_version_2]

@@ -3,6 +3,7 @@
 from .._checks import check_jobs
 from .._memory import memory_budget
 from ._arrays import namespace, on_gpu, to_device_of, to_host
+from ._batches import cut_batches, padded
 from ._interface import (
     EXP,
     MATERN_1_2,
@@ -13,6 +14,7 @@ from ._interface import (
     Backend,
     BlockProblems,
     Cholesky,
+    Distance,
     HostBackend,
     KernelMap,
     Pairs,
@@ -33,15 +35,18 @@ __all__ = [
     "Backend",
     "BlockProblems",
     "Cholesky",
+    "Distance",
     "HostBackend",
     "KernelMap",
     "NoGPUError",
     "Pairs",
     "RowTerms",
+    "cut_batches",
     "get_backend",
     "has_gpu",
     "namespace",
     "on_gpu",
+    "padded",
     "to_device_of",
     "to_host",
 ]

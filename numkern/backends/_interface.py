@@ -41,6 +41,16 @@ class RowTerms(NamedTuple):
     scale: Array
 
 
+class Distance(NamedTuple):
+    """A sum over coordinates. The last ones are codes, and the others numbers.
+
+    A number adds its difference, `squared` or absolute. A code adds its `mismatch` if it differs.
+    """
+
+    squared: bool
+    mismatch: Array  # on the host
+
+
 class Pairs(NamedTuple):
     """Pairs of rows, as `Backend.pairs` holds them."""
 
@@ -200,15 +210,20 @@ class Backend(Protocol):
     # The first axis of every array is a batch of separate problems.
 
     def decay(
-        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+        self,
+        A: Array,
+        B: Array,
+        distance: Distance,
+        amplitude: float,
+        out: Array,
+        lower: bool = False,
     ) -> None:
         """Set out[i, j] = amplitude·exp(−distance), if `lower` only for j ≤ i.
 
-        The distance is the `squared` Euclidean or else the Manhattan one, and is cut at 40. The
-        arrays are all float32 or all float64.
+        The distance is cut at 40. The arrays are all float32 or all float64.
         """
 
-    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+    def decay_sums(self, A: Array, distance: Distance, K: Array, inverse: Array, U: Array) -> Array:
         """Sum w = K·(inverse − UᵀU) over j < i: times each coordinate's part of the distance
         between points i and j, and last by itself.
 

@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 
 from numkern import AutoKernelClassifier, AutoKernelRegressor
+from numkern._gp import Layout, LearnedKernel, LinearTerm, StationaryTerm, TrainingSet
 
+#: Three numbers, a code of four levels, and two features.
+LAYOUT = Layout(3, (4,), (2,))
+KERNEL = LearnedKernel(
+    (
+        StationaryTerm(LAYOUT, True, np.float32([0.5, 0.3, 0.2]), np.array([0.6]), 0.7),
+        StationaryTerm(LAYOUT, False, np.float32([0.2, 0.4, 0.1]), np.array([0.3]), 0.4),
+        LinearTerm(LAYOUT, 0, 0.2),
+    ),
+    0.3,
+)
 #: Runs a test on an exact fit, and on one in cells.
 both_fits = pytest.mark.parametrize("cell_size", ["auto", 100], ids=["exact", "cells"])
 
@@ -30,6 +41,17 @@ def chances(n, seed=0, shift=0.0):
     X = rng.normal(size=(n, 3))
     p = 1 / (1 + np.exp(shift - 2 * X[:, 0] - X[:, 1] ** 2 + 1))
     return X, (rng.random(n) < p).astype(int), p
+
+
+def training_set(n, rng, classes=False, grouped=False):
+    """Return n weighted points of `LAYOUT` with two targets, perhaps in groups of about three."""
+    points = rng.normal(size=(n, LAYOUT.width)).astype(np.float32)
+    points[:, LAYOUT.ranked] = points[:, LAYOUT.smooth]
+    points[:, LAYOUT.codes] = rng.integers(4, size=(n, 1))
+    Y = points[:, :2] + points[:, LAYOUT.codes] % 2 - 0.5 + rng.normal(size=(n, 2)) / 2
+    Y = np.float32(np.sign(Y) if classes else Y)
+    groups = rng.integers(n // 3 + 1, size=n) if grouped else None
+    return TrainingSet(points, LAYOUT, Y, 1 + rng.random(n), np.int8(Y * classes), groups)
 
 
 def frame(n, seed=0):

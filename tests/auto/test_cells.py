@@ -7,20 +7,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from numkern._auto._cells._tree import CellTree
-from numkern._auto._cells._trend import Trend
-from numkern._auto._cells._trend_fit import fit_trend
-from numkern._auto._datafits import Multinomial, Squares
-from numkern._auto._training import Rows, TrainingSet
-from tests.auto.problems import chances, classifier, regressor, surface
-
-
-def points_of(X):
-    return np.stack([X, X], axis=1, dtype=np.float32)
+from numkern._auto._members._cells._tree import CellTree
+from numkern._auto._members._trend._datafits import Multinomial, Squares
+from numkern._auto._members._trend._fit import fit_trend
+from numkern._auto._members._trend._function import Ramps
+from tests.auto.problems import LAYOUT, chances, classifier, regressor, surface, training_set
 
 
 def tree_of(points, cells):
-    scales = np.ones(2 * points.shape[2])
+    scales = np.ones(points.shape[1])
     return CellTree.grow(points, scales, cells, 1.5 / cells, np.random.RandomState(0))
 
 
@@ -28,14 +23,14 @@ def tree_of(points, cells):
 @pytest.mark.parametrize("lattice", [False, True])
 def test_cells_are_equal_and_overlap_as_much_at_any_depth(cells, lattice, rng):
     X = np.indices([10] * 4).reshape(4, -1).T if lattice else rng.normal(size=(10_000, 4))
-    visits = list(tree_of(points_of(X), cells).visits(points_of(X)))
+    visits = list(tree_of(X, cells).visits(X))
     cores = np.concatenate([visit.points[visit.distances == 0] for visit in visits])
     assert_array_equal(np.sort(cores), np.arange(10_000))
     assert_allclose([len(visit.points) for visit in visits], 15_000 / cells, 0.02)
 
 
 def test_a_trimmed_cell_reaches_only_the_points_that_it_keeps(rng):
-    points = points_of(rng.normal(size=(1000, 3)))
+    points = rng.normal(size=(1000, 3))
     tree = tree_of(points, 5)
     tree, visits = tree.trimmed(list(tree.visits(points)), 250)
     kept = [visit.points for visit in visits]
@@ -60,9 +55,9 @@ def test_there_are_no_seams():
 
 def test_no_cell_is_larger_than_asked_and_the_model_is_linear():
     for n in (500, 2000):
-        model = regressor(80).fit(*surface(n))._model
+        model = regressor(80).fit(*surface(n))._model[1].guide
         assert np.diff(model.starts).max() <= 80
-        assert 1.3 * n < len(model.members) <= 1.55 * n
+        assert 1.3 * n < len(model.entries) <= 1.55 * n
 
 
 def test_classes_and_categories_that_a_cell_lacks(rng):
@@ -80,7 +75,7 @@ def test_an_effect_too_thin_for_any_cell_is_found(rng):
 
 
 def test_what_a_sample_misses_is_still_read(monkeypatch):
-    monkeypatch.setattr("numkern._auto._sizes._MOST_SAMPLED", 150)
+    monkeypatch.setattr("numkern._auto._sizes.Sizes.sample", lambda *_: 150)
     X, y, _ = chances(3000)
     table = pd.DataFrame(X).astype({2: object})
     table.iloc[[1234, 2345], 2] = ["?", "n/a"]
@@ -93,32 +88,50 @@ def test_what_a_sample_misses_is_still_read(monkeypatch):
 
 def test_repeats_count_as_one_row_towards_an_exact_fit():
     X, y = surface(50)
-    expected = regressor(50).fit(X, y).predict(X)
-    assert_array_equal(regressor(50).fit(X.repeat(99, 0), y.repeat(99)).predict(X), expected)
+    new = surface(50, seed=1)[0]
+    expected = regressor(50).fit(X, y).predict(new)
+    assert_array_equal(regressor(50).fit(X.repeat(99, 0), y.repeat(99)).predict(new), expected)
 
 
 @pytest.mark.parametrize("classes", [False, True])
-def test_the_trends_held_out_values_are_those_of_refits(classes, backend):
-    X, labels, p = chances(150)
-    points = points_of(X)
-    rows = Rows.merge(np.arange(150), labels[:, None], np.ones(150), False)
-    data = replace(TrainingSet.of(rows, False), points=points)
-    ramps = Trend.of_ramps(points, np.ones(3), 30)
+@pytest.mark.parametrize("way", [0, 1], ids=["twins", "alone"])
+def test_the_trends_held_out_values_are_those_of_refits(classes, way, backend, rng, monkeypatch):
+    # The formula is for given precisions, which a refit would learn again.
+    monkeypatch.setattr(
+        "numkern._auto._members._trend._fit._precision", lambda _, sizes, __: 0 * sizes + 1
+    )
+    twice = np.arange(150).repeat(2)
+    data = replace(training_set(150, rng).take(twice), groups=twice)
+    data.points[:, LAYOUT.codes] = rng.integers(40, size=(150, 1))[twice]
+    data = replace(data, layout=replace(LAYOUT, levels=(40,)))
+    ramps = Ramps.spread_over(data.points[:, LAYOUT.ranked], np.ones(3), 30)
 
     def fit(mass):
-        datafit = Squares((labels + p)[:, None], mass)
+        datafit = Squares(data.Y, mass)
         if classes:
-            datafit = Multinomial(np.eye(2)[labels], mass, np.full(2, 0.5))
-        return fit_trend(ramps, data, datafit, 2, backend)
+            datafit = Multinomial(np.eye(2)[data.Y.argmax(axis=1)], mass, np.full(2, 0.5))
+        trend, held_out = fit_trend(ramps, data, datafit, 2, backend)
+        return trend.values(data.points, data.points, backend), held_out
 
-    trend, held_out = fit(np.ones(150))
-    refits = [fit(1.0 * (np.arange(150) != k))[0](points)[k] for k in range(20)]
-    flattery = np.abs(trend(points)[:20] - refits).mean()
-    assert np.abs(held_out[:20] - refits).mean() < 0.3 * flattery
+    fitted, held_out = fit(np.ones(300))
+    units = data.units[way]
+    refits = [fit(1.0 * (units != units[k]))[0][k] for k in range(0, 40, 2)]
+    flattery = np.abs(fitted[:40:2] - refits).mean()
+    assert np.abs(held_out[way, :40:2] - refits).mean() < 0.2 * flattery
+
+
+def test_the_trend_visits_one_ramp_of_a_column_for_the_sum_of_all(rng):
+    numbers = rng.normal(size=(50, 3)).round(1) * [1, 0, 30]
+    ramps = Ramps.spread_over(numbers, np.arange(3), 40)
+    coefficients = rng.normal(size=(len(ramps), 2))
+    new = np.vstack([numbers, 100 * rng.normal(size=(50, 3))])
+    values = np.empty((100, len(ramps)))
+    ramps.fill(new, values)
+    assert_allclose(ramps.combination(coefficients)(new), values @ coefficients, atol=1e-12)
 
 
 def test_a_flag_too_rare_for_the_sample_still_counts(monkeypatch):
-    monkeypatch.setattr("numkern._auto._sizes._MOST_SAMPLED", 150)
+    monkeypatch.setattr("numkern._auto._sizes.Sizes.sample", lambda *_: 150)
     X, y = surface(3000, columns=2)
     flags = np.arange(3000)[:, None] % 300 == np.arange(5)
     X = np.hstack([X, flags])

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy.optimize import minimize
 from sklearn.base import clone
 
-from numkern._auto._ridge import factorize
+from numkern._gp._ridge import factorize
 from tests.auto.problems import both_fits, classifier, regressor, surface
 from tests.marks import posix
 
@@ -58,7 +58,7 @@ def test_the_limit_holds_if_scipy_keeps_its_objectives(monkeypatch):
         kept.append(objective)
         return minimize(objective, *arguments, **settings)
 
-    monkeypatch.setattr("numkern._auto._lbfgs.minimize", keeping)
+    monkeypatch.setattr("numkern._minimize.minimize", keeping)
     X, y = surface(700, columns=4)
     regressor(60).fit(X[:60], y[:60]).predict(X[:9])
     limit, peak = least_limit(regressor(700), X, y)
@@ -102,7 +102,7 @@ def test_ctrl_c_ends_a_fit_at_once_and_keeps_the_old_one(cell_size, monkeypatch)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return factorize(*arguments)
 
-    monkeypatch.setattr("numkern._auto._gradient.factorize", interrupt)
+    monkeypatch.setattr("numkern._gp._gradient.factorize", interrupt)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

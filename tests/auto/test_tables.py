@@ -4,6 +4,8 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -47,6 +49,36 @@ def test_arrow_types_give_the_same_model(fitted):
     table, y, model = fitted
     arrow = table.convert_dtypes(dtype_backend="pyarrow")
     assert_array_equal(regressor().fit(arrow, y).predict(arrow), model.predict(table))
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table], ids=["polars", "arrow"])
+def test_other_frames_give_the_same_model_in_any_pairing(fitted, convert):
+    table, y, model = fitted
+    expected = model.predict(table)
+    assert_array_equal(model.predict(convert(table)), expected)
+    other = regressor().fit(convert(table), y)
+    assert_array_equal(other.predict(table), expected)
+    assert_array_equal(other.feature_names_in_, table.columns)
+
+
+def test_one_row_may_be_a_dict(fitted):
+    table, _, model = fitted
+    alone = [model.predict(row)[0] for row in table[:9].to_dict("records")]
+    assert_allclose(alone, model.predict(table[:9]), 1e-9)
+
+
+def test_extra_columns_are_ignored_and_ignored_ones_may_be_absent(fitted):
+    table, _, model = fitted
+    other = table.drop(columns=["id", "empty"]).assign(extra=np.inf)
+    assert_array_equal(model.predict(other), model.predict(table))
+
+
+def test_the_row_number_of_a_file_sorted_by_class_is_ignored(small):
+    X, y = (part[np.argsort(small[1])] for part in small)
+    table = pd.DataFrame(X).add_prefix("x")
+    saved = pd.read_csv(io.StringIO(table.to_csv()))
+    expected = classifier().fit(table, y).predict_proba(table)
+    assert_allclose(classifier().fit(saved, y).predict_proba(table), expected, atol=1e-5)
 
 
 def test_columns_may_come_in_another_order(fitted):
@@ -202,20 +234,6 @@ def test_ordered_values_keep_their_order(column):
     table, y = column.to_frame("x"), np.arange(200)
     kept = (y % 2 == 0) | (y < 4)
     assert regressor().fit(table[kept], y[kept]).score(table[~kept], y[~kept]) > 0.98
-
-
-@pytest.mark.parametrize(
-    ("column", "advice"),
-    [
-        (MOMENTS.dt.strftime("%m/%d/%Y"), "convert it"),
-        ([f"${k}.30" for k in range(200)], "convert it"),
-        ([f"shop {k // 2}" for k in range(400)], "Group its rare levels"),
-    ],
-    ids=["dates", "prices", "shops"],
-)
-def test_texts_that_are_lost_are_reported(column, advice):
-    with pytest.warns(UserWarning, match=f"Column 'x' of X .* ignored .* {advice}"):
-        regressor().fit(pd.DataFrame({"x": column}), np.arange(len(column)))
 
 
 def test_a_few_codes_are_categories_and_names_are_dropped_with_a_warning():

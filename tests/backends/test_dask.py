@@ -9,6 +9,7 @@ import dask.array as da
 import dask.dataframe as dd
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,9 +24,9 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
-from numkern._auto._table._dask import _DaskPoints
 from numkern._history import History
 from numkern._parallel import cluster_memory
+from numkern._table._dask import _DaskPoints
 from numkern.kernels import RBF, Linear, Spectrum
 from tests.auto.problems import classifier, frame, regressor, surface
 from tests.helpers import fitted, output, sequences
@@ -184,7 +185,7 @@ def test_an_auto_fit_on_a_frame_is_the_local_one(client, cell_size, rng):
     rows = dd.from_pandas(table, npartitions=4)
     local = regressor(cell_size).fit(table, y, weights)
     remote = regressor(cell_size).fit(rows, da.from_array(y, 99), da.from_array(weights, 77))
-    assert_allclose(remote.predict(table), local.predict(table), atol=0.1)
+    assert_allclose(remote.predict(table), local.predict(table), atol=1e-6)
     assert_array_equal(remote.feature_names_in_, table.columns)
 
     assert_allclose(remote.score(rows, da.from_array(y, 99)), remote.score(table, y))
@@ -206,8 +207,8 @@ def test_a_persisted_array_is_fitted_like_a_lazy_one(client, data, model):
 
 
 def test_persisted_rows_that_are_already_in_their_groups_are_dealt(client, rng):
-    X, groups = rng.normal(size=(30, 2, 2)), np.split(np.arange(30), 3)
-    parts = [da.from_delayed(dask.delayed(np.copy)(X[g]), (10, 2, 2), float) for g in groups]
+    X, groups = rng.normal(size=(30, 4)), np.split(np.arange(30), 3)
+    parts = [da.from_delayed(dask.delayed(np.copy)(X[g]), (10, 4), float) for g in groups]
     points = _DaskPoints(da.concatenate(parts).persist(), 10, nullcontext)
     dealt = points.map_groups(lambda batch, own, backend: batch, groups, [None] * 3, 1)
     assert_array_equal(np.concatenate(list(dealt)), X)
@@ -233,10 +234,12 @@ def test_cells_run_on_workers_and_survive_the_loss_of_one(client, data, monkeypa
         yield from track(history, cells, count - 1)
 
     monkeypatch.setattr(History, "track", kill_then_track)
-    monkeypatch.setattr("numkern._auto._cells._fit.kernel_ridges", None)  # but not on the workers
+    monkeypatch.setattr(
+        "numkern._auto._members._cells._member.kernel_ridges", None
+    )  # but not on the workers
     remote = classifier(300).fit(*lazy(X, y))
     assert killed[0] not in living(client)
-    assert_allclose(remote.predict_proba(test[0]), local.predict_proba(test[0]), atol=0.01)
+    assert_allclose(remote.predict_proba(test[0]), local.predict_proba(test[0]), atol=1e-6)
     assert_array_equal(remote.predict(da.from_array(test[0], 500)), remote.predict(test[0]))
 
 
@@ -244,6 +247,20 @@ def test_planning_passes_over_a_worker_that_has_just_died(client):
     client.wait_for_workers(2, timeout=120)
     kill_the_busiest(client)
     assert cluster_memory() == [2 * 10**9]
+
+
+def test_a_fit_on_dask_reads_pandas_alike(rng):
+    """Dask turns bools with gaps into text, and sends the kernel's features to its tasks."""
+    flags = pd.Series([True, False, True, False, None] * 40, dtype=object)
+    strings, labels = sequences(200)
+    table = pd.DataFrame({"x": rng.normal(size=200), "flag": flags, "text": strings})
+    y = np.array([1.0, -1, 1, -1, 0] * 40) + labels
+    model = regressor(100, kernels={"text": Spectrum(2)})
+    with dask.config.set(scheduler="threads"):
+        rows = dd.from_pandas(table, 3)
+        remote = clone(model).fit(rows, y)
+        assert_allclose(remote.predict(rows).compute(), remote.predict(table), atol=1e-5)
+    assert_allclose(remote.predict(table), model.fit(table, y).predict(table), atol=1e-3)
 
 
 def test_an_auto_fit_needs_no_cluster_and_names_a_bad_column():

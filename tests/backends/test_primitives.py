@@ -15,6 +15,7 @@ from numkern.backends import (
     MAX_WORKING_SET,
     POWER,
     BlockProblems,
+    Distance,
     KernelMap,
     RowTerms,
     to_host,
@@ -101,15 +102,21 @@ def test_rows_of_a_matrix(backend, rng):
 
 
 @precisions
-@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize(("squared", "codes"), [(False, 0), (True, 2), (False, 7)])
 @pytest.mark.parametrize("lower", [False, True])
-def test_decay(backend, rng, dtype, squared, lower):
-    A, B = (rng.normal(size=(2, n, 7)).astype(dtype) / 2 for n in (size(3, 701), size(5, 1101)))
+def test_decay(backend, rng, dtype, squared, codes, lower):
+    A, B = (rng.normal(size=(2, n, 7)).astype(dtype) / 2 for n in (size(3, 301), size(5, 1901)))
+    numbers = 7 - codes
+    for P in (A, B):
+        P[..., numbers:] = P[..., numbers:].round()
     A[1, 0] = 1e6
-    metric = "sqeuclidean" if squared else "cityblock"
-    K = 0.3 * np.exp(-np.clip([cdist(*pair, metric) for pair in zip(A, B, strict=True)], 0, 40))
+    mismatch = rng.random(codes).astype(dtype)
+    gaps = A[:, :, None].astype(float) - B[:, None]
+    distances = (abs(gaps[..., :numbers]) ** (1 + squared)).sum(axis=3)
+    K = 0.3 * np.exp(-(distances + (gaps[..., numbers:] != 0) @ mismatch).clip(0, 40))
     out = backend.put(np.full(K.shape, 7, dtype))
-    backend.decay(*(backend.put(P.mT.copy()) for P in (A, B)), squared, 0.3, out, lower)
+    columns = (backend.put(P.mT.copy()) for P in (A, B))
+    backend.decay(*columns, Distance(squared, mismatch), 0.3, out, lower)
     written = np.tri(*K.shape[1:], dtype=bool) | (not lower)
     assert_allclose(to_host(out), np.where(written, K, 7), 50 * np.finfo(dtype).eps)
 
@@ -118,13 +125,15 @@ def test_decay(backend, rng, dtype, squared, lower):
 def test_decay_sums(backend, rng, squared):
     n = size(7, 1101)
     A, K = (rng.random((2, rows, n), np.float32) for rows in (3, n))
+    A[:, 2] = (2 * A[:, 2]).round()
     inverse, U = (rng.random((2, rows, n), backend.factor_dtype) for rows in (n, 2))
     weights = np.tril(K * (inverse + U.mT.astype(float) @ -U), -1)
-    parts = (abs(a[:, :, None] - a[:, None]) ** (1 + squared) for a in A.swapaxes(0, 1))
-    expected = [(weights * part).sum() for part in parts] + [weights.sum()]
+    *numbers, code = (abs(a[:, :, None] - a[:, None]) ** (1 + squared) for a in A.swapaxes(0, 1))
+    expected = [(weights * part).sum() for part in (*numbers, 0.25 * (code > 0), 1)]
     upper = ~np.tri(n, k=-1, dtype=bool)
     K[:, upper] = inverse[:, upper] = np.nan
-    sums = backend.decay_sums(backend.put(A), squared, *map(backend.put, (K, inverse, U)))
+    distance = Distance(squared, np.array([0.25]))
+    sums = backend.decay_sums(backend.put(A), distance, *map(backend.put, (K, inverse, U)))
     assert_allclose(to_host(sums), expected, atol=1e-7 * np.abs(weights).sum())
 
 

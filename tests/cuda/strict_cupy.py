@@ -35,6 +35,7 @@ FUNCTIONS = [
     "isfinite",
     "lexsort",
     "log",
+    "matmul",
     "maximum",
     "nonzero",
     "ones",

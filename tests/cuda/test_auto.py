@@ -9,27 +9,28 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from numkern import AutoKernelClassifier, AutoKernelRegressor
-from numkern._auto._batches import padded
-from numkern._auto._cells._leave_one_out import LeaveOneOut
-from numkern._auto._cells._trend import Trend
-from numkern._auto._cells._trend_fit import fit_trend
-from numkern._auto._datafits import Multinomial, Squares
-from numkern._auto._evidence import Likelihood
-from numkern._auto._expansions import NOWHERE, batch_nearest, spreads_from
-from numkern._auto._kernel import Decay, LearnedKernel
-from numkern._auto._ridge import JITTER, factorize, hinge_fit, kernel_ridge, kernel_ridges
-from numkern._auto._training import Rows, TrainingSet
-from numkern.backends import get_backend, to_host
-from tests.auto.problems import classifier, regressor, surface
+from numkern._auto._members._trend._datafits import Multinomial, Squares
+from numkern._auto._members._trend._fit import fit_trend
+from numkern._auto._members._trend._function import Ramps
+from numkern._gp import (
+    NOWHERE,
+    LeaveOneOut,
+    Likelihood,
+    batch_nearest,
+    hinge_fit,
+    kernel_ridge,
+    kernel_ridges,
+    spreads_from,
+)
+from numkern._gp._ridge import JITTER, factorize
+from numkern.backends import get_backend, padded, to_host
+from numkern.kernels import RBF
+from tests.auto.problems import KERNEL, classifier, regressor, surface, training_set
 from tests.cuda import strict_cupy, strict_memory
 from tests.cuda.test_estimators import assert_same_outputs, both, compiled_only, data
 from tests.marks import size
 
 pytestmark = pytest.mark.usefixtures("cuda")
-
-KERNEL = LearnedKernel(
-    (Decay(0, np.float32([0.5, 0.3, 0.2]), 0.7), Decay(1, np.float32([0.2, 0.4, 0.1]), 0.4)), 0.3
-)
 
 
 @pytest.fixture
@@ -43,17 +44,7 @@ def counted(pytestconfig, monkeypatch):
     """Shorten the searches, whose every step costs the same."""
     if pytestconfig.getoption("device") != "stand-in":
         pytest.skip("only the stand-in counts transfers and memory")
-    monkeypatch.setattr("numkern._auto._search._EVALUATIONS", 2)
-
-
-def training_set(n, rng, classes=False):
-    """Return n weighted points with two targets. Unless of `classes`, the last has two rows."""
-    points = rng.normal(size=(n, 2, 3)).astype(np.float32)
-    point = np.arange(n + (not classes)).clip(max=n - 1)
-    Y = points[point, 0, :2] + rng.normal(size=(len(point), 2)) / 2
-    Y = np.float32(np.sign(Y) if classes else Y)
-    rows = Rows.merge(point, Y, 1 + rng.random(len(point)), False)
-    return replace(TrainingSet.of(rows, classes), points=points)
+    monkeypatch.setattr("numkern._gp._search._EVALUATIONS", 2)
 
 
 def assert_same_parts(ours, cpu, tolerance):
@@ -73,9 +64,9 @@ def test_classifier(cell_size):
 
 @pytest.mark.parametrize("cell_size", ["auto", size(4, 150)])
 def test_regressor(cell_size, monkeypatch):
-    monkeypatch.setattr("numkern._auto._search._EVALUATIONS", size(2, 20))
-    monkeypatch.setattr("numkern._auto._cells._patches._PATCHES", size(1, 12))
-    monkeypatch.setattr("numkern._auto._cells._importances._MOST_PROBES", size(2, 512))
+    monkeypatch.setattr("numkern._gp._search._EVALUATIONS", size(2, 20))
+    monkeypatch.setattr("numkern._auto._members._cells._patches._PATCHES", size(1, 12))
+    monkeypatch.setattr("numkern._auto._importances._MOST_PROBES", size(2, 512))
     X = data(size(6, 300))[0]
     y = X[:, 0] * X[:, 1] + X[:, 2] + np.random.default_rng(0).normal(size=len(X))
     ours, cpu = both(AutoKernelRegressor(cell_size=cell_size, random_state=0), X, y)
@@ -85,32 +76,55 @@ def test_regressor(cell_size, monkeypatch):
     assert_same_outputs(ours, X[: size(2, 300)], "predict_interval")
 
 
-def test_padding_changes_no_cell_of_a_batch(gpu, backend, rng):
-    batch = [training_set(n, rng) for n in (3, size(5, 301), 1, size(4, 140))]
+@compiled_only
+@pytest.mark.parametrize("cell_size", ["auto", 150])
+def test_codes_twins_and_a_given_kernel(cell_size, rng):
+    X, y = surface(100, noise=0.3)
+    X[:, 2] = rng.integers(5, size=100)
+    X = np.column_stack([np.tile(X, (3, 1)), np.arange(300) // 100])
+    y = np.tile(y, 3) + X[:, 2] % 2
+    model = regressor(cell_size, categorical_features=[2, 4], kernels={3: RBF()})
+    ours, cpu = both(model, X, y)
+    assert ours._model[1].twins is not None
+    assert np.abs(ours.predict(X) - cpu.predict(X)).mean() < 0.02 * y.std()
+    assert_same_outputs(ours, X + np.eye(5)[0] / 10, "predict_interval")
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_padding_changes_no_cell_of_a_batch(gpu, backend, rng, grouped):
+    batch = [training_set(n, rng, grouped=grouped) for n in (3, size(5, 301), 1, size(4, 140))]
     for cell, fit in zip(batch, kernel_ridges(batch, KERNEL, gpu), strict=True):
-        assert_same_parts(fit, kernel_ridge(cell, KERNEL, gpu), 1e-10)
-        assert_same_parts(fit, kernel_ridge(cell, KERNEL, backend), 1e-4)
+        for on, tolerance in [(gpu, 1e-10), (backend, 1e-4)]:
+            fits = fit, kernel_ridge(cell, KERNEL, on)
+            assert_same_parts(*((f.coefficients, cell.Y - f.held_out) for f in fits), tolerance)
 
 
 @pytest.mark.parametrize("skip", [0, 1])
 def test_padding_is_nobodys_neighbour(gpu, rng, skip):
-    cells = [rng.normal(size=(n, 2, 3)) for n in (2, size(5, 301))]
-    new = rng.normal(size=(2, size(2, 9), 2, 3))
-    nearest = batch_nearest(padded(cells, NOWHERE), KERNEL, skip, gpu)(new)
+    cells = [rng.normal(size=(n, 9)) for n in (2, size(5, 301))]
+    new = rng.normal(size=(2, size(2, 9), 9))
+    for points in (*cells, new):
+        points[..., 6] = 0
+    nearest = batch_nearest(padded(cells, NOWHERE), KERNEL, skip, new, gpu)
     spreads = spreads_from(nearest, KERNEL, skip)
+    smooth, ranked, _ = KERNEL.terms
     for points, visitors, actual in zip(cells, new, spreads, strict=True):
-        gaps = np.abs(visitors[:, None] - points) * [term.metric for term in KERNEL.terms]
-        K = 0.7 * np.exp(-(gaps[:, :, 0] ** 2).sum(2)) + 0.4 * np.exp(-gaps[:, :, 1].sum(2))
+        gaps = np.abs(visitors[:, None] - points)[..., :6] * np.r_[smooth.scales, ranked.scales]
+        K = 0.7 * np.exp(-(gaps[..., :3] ** 2).sum(2)) + 0.4 * np.exp(-gaps[..., 3:].sum(2))
         closeness = np.sort(K)[:, ::-1][:, skip : skip + 3].sum(axis=1) / 3
-        assert_allclose(actual**2, 0.3 + 1.1 * 1.0001 - closeness)
+        assert_allclose(actual**2, 0.3 + 1.1 + 1.3e-4 - closeness)
 
 
 def test_the_criteria_and_their_gradients(gpu, backend, rng):
     patches = [training_set(size(4, 201), rng) for _ in range(3)]
-    expected = LeaveOneOut(patches, 3, backend)(KERNEL)
+    expected = LeaveOneOut(patches, 3, backend)(KERNEL.terms, KERNEL.ridge)
     for at_once in (2, 3):
-        assert_same_parts(LeaveOneOut(patches, at_once, gpu)(KERNEL), expected, 1e-4)
-    assert_same_parts(*(Likelihood(patches[0], on)(KERNEL) for on in (gpu, backend)), 1e-4)
+        assert_same_parts(
+            LeaveOneOut(patches, at_once, gpu)(KERNEL.terms, KERNEL.ridge), expected, 1e-4
+        )
+    assert_same_parts(
+        *(Likelihood(patches[0], on)(KERNEL.terms, KERNEL.ridge) for on in (gpu, backend)), 1e-4
+    )
 
 
 def test_the_hinge(gpu, backend, rng):
@@ -128,12 +142,14 @@ def test_the_hinge(gpu, backend, rng):
 @pytest.mark.parametrize("classes", [False, True])
 def test_the_trend(gpu, backend, rng, classes):
     sample = training_set(501, rng)
-    ramps = Trend.of_ramps(sample.points, np.ones(3), 30)
+    ramps = Ramps.spread_over(sample.points[:, sample.layout.ranked], np.ones(3), 30)
     datafit = Squares(sample.Y, sample.mass)
     if classes:
         datafit = Multinomial(np.eye(2)[sample.Y.argmax(axis=1)], sample.mass, np.full(2, 0.5))
     fits = (fit_trend(ramps, sample, datafit, 2, on) for on in (gpu, backend))
-    assert_same_parts(*((trend.coefficients, held_out) for trend, held_out in fits), 1e-6)
+    assert_same_parts(
+        *((trend.coefficients, trend.effects, held_out) for trend, held_out in fits), 1e-6
+    )
 
 
 def test_only_a_cell_that_fails_gets_more_jitter(gpu):
@@ -174,7 +190,7 @@ def test_more_cells_in_a_batch_cost_no_launches_and_no_waits():
     for few, many in (fits, predictions):
         assert many["launches"] == few["launches"]
         assert many["factorisations"] == few["factorisations"]
-    assert predictions[0]["waits"] == predictions[1]["waits"] == 3
+    assert predictions[0]["waits"] == predictions[1]["waits"] == 2
     assert max(fit["waits"] for fit in fits) < 110  # the trend's line search varies
 
 
@@ -182,9 +198,9 @@ def test_more_cells_in_a_batch_cost_no_launches_and_no_waits():
 def test_a_step_of_a_search_fetches_only_its_gradient(gpu, rng):
     patches = [training_set(101, rng) for _ in range(12)]
     for criterion in (LeaveOneOut(patches, 12, gpu), Likelihood(patches[0], gpu)):
-        step = traffic_of(criterion, KERNEL)
+        step = traffic_of(criterion, KERNEL.terms, KERNEL.ridge)
         assert step["waits"] == 3
-        assert step["down"] <= 8 * 11 + len(patches)
+        assert step["down"] <= 8 * 15 + len(patches)
 
 
 @pytest.mark.usefixtures("counted")

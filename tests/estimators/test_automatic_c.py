@@ -9,7 +9,6 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss, recall_score
 
 from numkern import MultipleKernelClassifier, RadiusMarginClassifier
-from numkern._estimator import NO_FOLD, assign_folds
 from numkern.kernels import RBF, Linear, kernel_bank
 from tests.helpers import fitted
 from tests.marks import each
@@ -119,12 +118,3 @@ def test_too_few_rows_and_a_class_of_one(model, small):
     lonely = fitted(model, X, np.append(y[:-1], 3))
     assert len(lonely.cv_results_["C"]) >= 3
     assert lonely.predict_proba(X).shape == (60, 4)
-
-
-def test_folds_keep_equal_rows_together_and_each_class_in_every_fit():
-    ranks = np.append(np.tile(np.arange(30), 2), 30)
-    classes = np.append(np.repeat([0, 1], 30), 2)
-    folds = assign_folds(ranks, classes, 3)
-    assert_array_equal(folds[:30], folds[30:60])
-    assert_array_equal(np.bincount(folds[:30]), 10)
-    assert folds[60] == NO_FOLD

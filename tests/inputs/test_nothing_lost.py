@@ -40,7 +40,7 @@ def test_a_mask_on_the_rows(model):
 
 
 def test_a_mask_on_other_arguments():
-    with warns("The mask of y"):
+    with pytest.raises(ValueError, match="y has a masked value at row"):
         RadiusMarginClassifier().fit(X, masked(y))
     with warns("The mask of sample_weight"):
         EnclosingBall().fit(X, sample_weight=masked(1.0 + y))

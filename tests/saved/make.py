@@ -84,6 +84,21 @@ def main():
     cells = nk.AutoKernelRegressor(cell_size=20, random_state=0)
     write(folder / "auto-cells.numkern", *auto(cells, table, X[:, :2] + y[:, None]))
 
+    shops = np.char.add("shop ", (np.arange(54) % 7).astype(str))
+    prices = np.char.add("$", (100 * X[:, 0]).round(2).astype(str))
+    mixed = np.column_stack([shops, prices, strings])
+    for name, size in [("auto-kernels", "auto"), ("auto-kernels-cells", 20)]:
+        given = nk.AutoKernelRegressor(kernels={2: Spectrum(2)}, cell_size=size, random_state=0)
+        write(folder / f"{name}.numkern", *auto(given, mixed, X[:, 0] + np.arange(54) % 7))
+    copies = nk.AutoKernelClassifier().fit(np.column_stack([shops, y])[:45], y[:45] > 0)
+    write(folder / "auto-copies.numkern", copies, np.column_stack([shops, y])[45:], y[45:] > 0)
+    # Twenty records that two sources list, with a number that may be a code.
+    records = np.column_stack([X[:20], 1000 + np.arange(20) ** 3])
+    listed = np.column_stack([np.tile(records, (2, 1)), np.arange(40) // 20])
+    twins = nk.AutoKernelRegressor().fit(listed, np.tile(X[:20, 0] + y[:20], 2))
+    new = listed[:9] + (np.arange(9) % 2)[:, None] / 10
+    write(folder / "auto-twins.numkern", twins, new, y[:9])
+
 
 def auto(model, X, y):
     return model.fit(X[:45], y[:45]), X[45:], y[45:]

@@ -14,7 +14,7 @@ from ..._blocks import blocks, total
 from ..._memory import FLOAT, scratch_memory
 from ..._parallel import Threads
 from ..._typing import Array, Matrix
-from .._interface import BLOCK_STEPS, BlockProblems, Cholesky, KernelMap, Pairs, RowTerms
+from .._interface import BLOCK_STEPS, BlockProblems, Cholesky, Distance, KernelMap, Pairs, RowTerms
 from . import _decay, _lasso, _pairs, _smo, _strings, _tiles
 from ._cholesky import LapackCholesky
 
@@ -133,19 +133,29 @@ class CPUBackend(Threads):
         return sum(self.map(task, parts), np.zeros(width))
 
     def decay(
-        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+        self,
+        A: Array,
+        B: Array,
+        distance: Distance,
+        amplitude: float,
+        out: Array,
+        lower: bool = False,
     ) -> None:
+        parts = distance.squared, distance.mismatch.astype(out.dtype)
+
         def task(item: tuple[int, slice]) -> None:
             k, rows = item
-            _decay.decay(A[k], B[k], squared, amplitude, lower, out[k], rows.start, rows.stop)
+            _decay.decay(A[k], B[k], *parts, amplitude, lower, out[k], rows.start, rows.stop)
 
         self.run(task, _row_tasks(out))
 
-    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+    def decay_sums(self, A: Array, distance: Distance, K: Array, inverse: Array, U: Array) -> Array:
+        parts = distance.squared, distance.mismatch.astype(K.dtype)
+
         def task(item: tuple[int, slice]) -> Array:
             k, rows = item
             out = np.zeros(A.shape[1] + 1)
-            _decay.decay_sums(A[k], squared, K[k], inverse[k], U[k], out, rows.start, rows.stop)
+            _decay.decay_sums(A[k], *parts, K[k], inverse[k], U[k], out, rows.start, rows.stop)
             return out
 
         return total(self.map(task, _row_tasks(K)))

@@ -11,10 +11,11 @@ from ._jit import exp_minus, jit
 
 
 @jit
-def _distances_from(A: Array, i: int, B: Array, squared: bool, row: Array) -> None:
+def _distances_from(A: Array, i: int, B: Array, squared: bool, mismatch: Array, row: Array) -> None:
     """Fill `row`, taking four coordinates in each pass over it."""
     row[:] = 0
-    whole = len(A) // 4 * 4
+    numbers = len(A) - len(mismatch)
+    whole = numbers // 4 * 4
     for q in range(0, whole, 4):
         a0 = A[q, i]
         a1 = A[q + 1, i]
@@ -32,11 +33,18 @@ def _distances_from(A: Array, i: int, B: Array, squared: bool, row: Array) -> No
         else:
             for j in range(len(row)):
                 row[j] += abs(b0[j] - a0) + abs(b1[j] - a1) + abs(b2[j] - a2) + abs(b3[j] - a3)
-    for q in range(whole, len(A)):
+    for q in range(whole, numbers):
         a = A[q, i]
         b = B[q]
         for j in range(len(row)):
             row[j] += separation(a, b[j], squared)
+    zero = row.dtype.type(0)
+    for q in range(numbers, len(A)):
+        a = A[q, i]
+        b = B[q]
+        step = mismatch[q - numbers]
+        for j in range(len(row)):
+            row[j] += step if b[j] != a else zero
 
 
 @jit
@@ -44,6 +52,7 @@ def decay(
     A: Array,
     B: Array,
     squared: bool,
+    mismatch: Array,
     amplitude: float,
     lower: bool,
     out: Array,
@@ -53,7 +62,7 @@ def decay(
     """Fill the rows of `out` from `start` to `stop`."""
     for i in range(start, stop):
         row = out[i, : i + 1 if lower else B.shape[1]]
-        _distances_from(A, i, B, squared, row)
+        _distances_from(A, i, B, squared, mismatch, row)
         for j in range(len(row)):
             distance = np.float64(row[j])
             row[j] = amplitude * exp_minus(distance if distance < FAR else FAR)
@@ -61,11 +70,20 @@ def decay(
 
 @jit
 def decay_sums(
-    A: Array, squared: bool, K: Array, inverse: Array, U: Array, out: Array, start: int, stop: int
+    A: Array,
+    squared: bool,
+    mismatch: Array,
+    K: Array,
+    inverse: Array,
+    U: Array,
+    out: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Add the sums over the rows from `start` to `stop` to `out`."""
     weights = np.empty(len(K), K.dtype)
     zero = K.dtype.type(0)
+    numbers = len(A) - len(mismatch)
     for i in range(start, stop):
         for j in range(i):
             weights[j] = inverse[i, j]
@@ -82,7 +100,11 @@ def decay_sums(
             a = A[q, i]
             b = A[q]
             total = zero
-            if squared:
+            if q >= numbers:
+                for j in range(i):
+                    total += weights[j] if b[j] != a else zero
+                total *= mismatch[q - numbers]
+            elif squared:
                 for j in range(i):
                     total += weights[j] * (b[j] - a) ** 2
             else:

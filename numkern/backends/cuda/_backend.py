@@ -11,7 +11,7 @@ import numpy as np
 from ..._memory import FLOAT, scratch_memory
 from ..._typing import Array
 from .._arrays import to_host
-from .._interface import BlockProblems, Cholesky, HostBackend, KernelMap, Pairs, RowTerms
+from .._interface import BlockProblems, Cholesky, Distance, HostBackend, KernelMap, Pairs, RowTerms
 from . import _decay, _lasso, _pairs, _rounds, _smo, _tiles
 from ._cholesky import DeviceCholesky
 from ._devices import Device
@@ -149,15 +149,23 @@ class CUDABackend:
         return to_host(out.sum(axis=0))
 
     def decay(
-        self, A: Array, B: Array, squared: bool, amplitude: float, out: Array, lower: bool = False
+        self,
+        A: Array,
+        B: Array,
+        distance: Distance,
+        amplitude: float,
+        out: Array,
+        lower: bool = False,
     ) -> None:
-        self._launch(_decay.decay, len(out) * out.shape[1], A, B, squared, amplitude, lower, out)
+        parts = distance.squared, self.put(distance.mismatch, out.dtype)
+        self._launch(_decay.decay, len(out) * out.shape[1], A, B, *parts, amplitude, lower, out)
 
-    def decay_sums(self, A: Array, squared: bool, K: Array, inverse: Array, U: Array) -> Array:
+    def decay_sums(self, A: Array, distance: Distance, K: Array, inverse: Array, U: Array) -> Array:
         count, coordinates, n = A.shape
         self._launch(_decay.weigh_pairs, count * n, K, inverse, U)
         out = self.xp.empty((coordinates + 1, count * n))
-        self._launch(_decay.separation_sums, _blocks(out.size), A, squared, K, out)
+        parts = distance.squared, self.put(distance.mismatch, K.dtype)
+        self._launch(_decay.separation_sums, _blocks(out.size), A, *parts, K, out)
         sums: Array = out.sum(axis=1)
         return sums
 

@@ -1,0 +1,58 @@
+"""How much a fitted blend depends on each of the user's columns."""
+
+import numpy as np
+
+from .._blocks import blocks
+from .._typing import Array
+from ._blend import Blend
+from ._members import Job
+
+# The predictions that are shared among the columns: a few for each point, up to a limit.
+_PREDICTIONS_PER_POINT = 8
+_MOST_PREDICTIONS = 2**13
+_FEWEST_PROBES = 16
+_MOST_PROBES = 512
+# On a wide table, this many columns are measured alone, and the less relevant in as many bundles.
+_MOST_ALONE = 128
+
+
+def column_effects(blend: Blend, job: Job, origins: list[tuple[int, ...]], width: int) -> Array:
+    """Return the summed squared change of a prediction when one column takes another point's value.
+
+    `origins` says from which of the user's `width` columns each column of the points comes.
+    """
+    inputs = sorted(set(origins))
+    numbers = {origin: k for k, origin in enumerate(inputs)}
+    input_of = np.array([numbers[origin] for origin in origins])
+    bundle_of = _bundles(np.bincount(input_of, blend.guide.kernel.relevance() ** 2))
+    changes = _changes(blend, job, bundle_of[input_of]) / np.bincount(bundle_of)
+    effects = np.zeros(width)
+    for columns, change in zip(inputs, changes[bundle_of], strict=True):
+        effects[list(columns)] += change / len(columns)
+    return effects
+
+
+def _bundles(relevance: Array) -> Array:
+    """Return a bundle for each input, which it shares only with inputs of like relevance."""
+    rank = np.argsort(np.argsort(-relevance, kind="stable"))
+    per_bundle = max((len(rank) - _MOST_ALONE) / _MOST_ALONE, 1)
+    return np.minimum(rank, _MOST_ALONE + (rank - _MOST_ALONE).clip(0) // per_bundle).astype(int)
+
+
+def _changes(blend: Blend, job: Job, bundle_of: Array) -> Array:
+    """Return the summed squared change for each bundle, given that of each column."""
+    bundles = bundle_of.max() + 1
+    predictions = min(_PREDICTIONS_PER_POINT * len(job.data), _MOST_PREDICTIONS)
+    count = np.clip(predictions // bundles, _FEWEST_PROBES, _MOST_PROBES)
+    probes = job.data.shuffled()[:count]
+    points = job.data.points[probes]
+    donors = np.roll(points, 1, axis=0)
+    blend = blend.for_new_groups()
+    changes = np.empty(bundles)
+    floats = len(points) * (points.shape[1] + job.data.Y.shape[1])
+    for part in blocks(bundles, job.backend.host.tile_rows(2 * floats, bundles)):
+        swapped = [np.where(bundle_of == k, donors, points) for k in range(part.start, part.stop)]
+        values = blend.values(np.concatenate([points, *swapped]), job.backend)
+        before, *after = np.split(values, 1 + len(swapped))
+        changes[part] = ((np.array(after) - before) ** 2).sum(axis=2) @ job.data.mass[probes]
+    return changes

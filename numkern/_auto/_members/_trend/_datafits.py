@@ -1,0 +1,96 @@
+"""The losses under which a trend is fitted."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from ...._typing import Array
+from ....backends import Backend, namespace
+
+_LEAST_VARIANCE = 1e-6  # of the noise, in those of y or of a class's indicator
+
+
+class Datafit(Protocol):
+    """A loss on the trend's values F, which have a row for each point."""
+
+    @property
+    def start(self) -> Array:
+        """The intercept to begin with."""
+
+    @property
+    def free_targets(self) -> int:
+        """How many of the columns of F can vary independently."""
+
+    def on(self, backend: Backend) -> Self:
+        """Return the loss for values that are on a backend's device."""
+
+    def value(self, F: Array) -> float: ...
+
+    def derivatives(self, F: Array) -> tuple[Array, Array]:
+        """Return the gradient in F, and for each point a bound on the curvature."""
+
+
+class Squares(NamedTuple):
+    """Minus the Gaussian log likelihood, at the best variance."""
+
+    Y: Array
+    mass: Array
+
+    @property
+    def start(self) -> Array:
+        return np.zeros(self.Y.shape[1])
+
+    @property
+    def free_targets(self) -> int:
+        return int(self.Y.shape[1])
+
+    def on(self, backend: Backend) -> Self:
+        return self._replace(Y=backend.put(self.Y), mass=backend.put(self.mass))
+
+    def value(self, F: Array) -> float:
+        return float(self.mass.sum() * self.free_targets * namespace(F).log(self._variance(F)) / 2)
+
+    def derivatives(self, F: Array) -> tuple[Array, Array]:
+        curvatures = self.mass / self._variance(F)
+        return curvatures[:, None] * (F - self.Y), curvatures
+
+    def _variance(self, F: Array) -> Array:
+        errors = ((F - self.Y) ** 2).mean(axis=1)
+        variance: Array = (errors * self.mass).sum() / self.mass.sum() + _LEAST_VARIANCE
+        return variance
+
+
+class Multinomial(NamedTuple):
+    """Minus the log likelihood of classes, given each one's share of each point and of all."""
+
+    shares: Array
+    mass: Array
+    overall: Array
+
+    @property
+    def start(self) -> Array:
+        logits = np.log(self.overall)
+        return np.asarray(logits - logits.mean())
+
+    @property
+    def free_targets(self) -> int:
+        return len(self.overall) - 1
+
+    def on(self, backend: Backend) -> Self:
+        return self._replace(shares=backend.put(self.shares), mass=backend.put(self.mass))
+
+    def value(self, F: Array) -> float:
+        return -float(self.mass @ (self.shares * _log_softmax(F)).sum(axis=1))
+
+    def derivatives(self, F: Array) -> tuple[Array, Array]:
+        """The bound is Gershgorin's, which is exact for two classes."""
+        P = namespace(F).exp(_log_softmax(F))
+        curvatures = 2 * (P * (1 - P)).max(axis=1) + _LEAST_VARIANCE
+        return self.mass[:, None] * (P - self.shares), self.mass * curvatures
+
+
+def _log_softmax(F: Array) -> Array:
+    xp = namespace(F)
+    shifted: Array = F - F.max(axis=1, keepdims=True)
+    shifted -= xp.log(xp.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted

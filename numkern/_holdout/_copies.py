@@ -1,0 +1,109 @@
+"""Predicting a new row that repeats a training point.
+
+A point has a mean of its own. That lies about the prediction q which the model makes without the
+point, with a variance τ², and the point's m observations lie about it with a variance σ². The best
+linear estimate is then q + w·(ȳ − q), for w = mτ² / (mτ² + σ²) (Bühlmann's credibility).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._digests import find_sorted
+from .._state import Record, check_fields, require
+from .._typing import Array
+from ._observations import Observations
+from ._quantiles import Residuals
+
+_MOST_EVIDENCE = 10  # observations of one point, so that a few heavy points do not speak for all
+_NO_VARIANCE = 1e-24
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """σ² and τ², for each target."""
+
+    within: Array
+    between: Array
+
+    @classmethod
+    def estimate(cls, rows: Observations, Y: Array, priors: Array, pooled: bool) -> Self:
+        """Match moments, given the rows' targets and each point's q.
+
+        Targets that must keep their sum, as probabilities do, are `pooled`.
+        """
+        counts = rows.totals(rows.count)
+        means = rows.means(Y)
+        scatter = rows.means((Y - means[rows.point]) ** 2)
+        errors = (means - priors) ** 2
+        if pooled:
+            scatter, errors = (part.mean(axis=1, keepdims=True) for part in (scatter, errors))
+        evidence = np.minimum(counts, _MOST_EVIDENCE)
+        overall = evidence @ (scatter + errors) / evidence.sum()
+        unbiased = scatter * (counts / np.maximum(counts - 1, 1))[:, None]
+        # As if one more copy had varied as much as a new row does, so that σ² is never zero.
+        within = ((evidence - 1) @ unbiased + overall) / ((evidence - 1).sum() + 1) + _NO_VARIANCE
+        between = evidence @ (errors - within / counts[:, None]) / evidence.sum()
+        # A smaller τ² could not be told from zero.
+        return cls(within, np.maximum(between, within / np.sqrt(counts.sum())))
+
+    def weights(self, counts: Array) -> Array:
+        """Return w, for points of so many observations."""
+        signal = counts[:, None] * self.between
+        return np.asarray(signal / (signal + self.within))
+
+    def deviations(self, counts: Array) -> Array:
+        """Return those of one more observation about the estimate."""
+        return np.sqrt(self.within + (1 - self.weights(counts)) * self.between)
+
+    def estimates(self, rows: Observations, Y: Array, priors: Array) -> Array:
+        """Return the estimate for each point."""
+        weights = self.weights(rows.totals(rows.count))
+        return np.asarray(priors + weights * (rows.means(Y) - priors))
+
+    def residuals(self, rows: Observations, Y: Array, priors: Array) -> Residuals:
+        """Return the errors, in `deviations`, on one copy when the point's others stay."""
+        others = rows.totals(rows.count)[rows.point] - 1
+        leaving = rows.shares() / rows.count
+        has_copy = (others > 0) & (leaving < 1)
+        point = rows.point[has_copy]
+        own = Y[has_copy]
+        others = others[has_copy]
+        leaving = leaving[has_copy, None]
+        rest = (rows.means(Y)[point] - leaving * own) / (1 - leaving)
+        errors = own - priors[point] - self.weights(others) * (rest - priors[point])
+        weights = rows.weight[has_copy]
+        observations = weights.sum() ** 2 / (weights**2 / rows.count[has_copy]).sum()
+        return Residuals(np.abs(errors) / self.deviations(others), weights, float(observations))
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A row of answers for each training point, in the order of their digests."""
+
+    digests: Array
+    answers: Array
+
+    @classmethod
+    def of(cls, digests: Array, answers: Array) -> Self:
+        """Sort the answers."""
+        order = np.argsort(digests)
+        return cls(digests[order], answers[order])
+
+    def look_up(self, digests: Array) -> tuple[Array, Array]:
+        """Return which rows are copies, and the answers for those."""
+        is_copy, places = find_sorted(self.digests, digests)
+        return is_copy, self.answers[places[is_copy]]
+
+    def state(self) -> Record:
+        """Return the fields to save."""
+        return {"digests": self.digests, "answers": self.answers}
+
+    @classmethod
+    def restore(cls, saved: Record, width: int) -> Self:
+        """Undo `state`, for that many answers a point."""
+        declared = {"digests": "digest points", "answers": "real points width"}
+        check_fields(saved, declared, {"width": width})
+        require((saved["digests"][:-1] < saved["digests"][1:]).all(), "digests")
+        return cls(saved["digests"], saved["answers"])

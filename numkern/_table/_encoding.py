@@ -1,0 +1,138 @@
+"""A whole table as numbers, by what was settled on the training rows."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from .._digests import row_digests
+from .._state import Record, check_fields, require
+from .._typing import Array
+from ._column import RawColumn
+from ._encoder import ENCODERS, Encoder
+from ._kinds import choose_encoder, counts_rows, names_an_index
+from ._numbers import Numbers
+from ._quantities import LARGEST, Quantities
+from ._raw import RawTable
+
+_MOST = 0.75  # of some rows
+
+#: Takes the arguments of `choose_encoder`, and always finds one.
+Chooser = Callable[[RawColumn, Array, bool], Encoder]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """An encoder for each column that is of use, by its position.
+
+    A table is parsed into one number for each of those, which the encoders then expand.
+    """
+
+    encoders: dict[int, Encoder]
+    # Whether the encoders take numbers as they are, so that all columns can be read at once.
+    _is_plain: bool = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        is_plain = all(type(each) is Numbers and not each.unit for each in self.encoders.values())
+        object.__setattr__(self, "_is_plain", is_plain)
+
+    @classmethod
+    def learn(
+        cls,
+        table: RawTable,
+        weights: Array,
+        counts: Array,
+        categorical: Collection[int] = (),
+        required: Mapping[int, Chooser] | None = None,
+        is_sample: bool = False,
+    ) -> Self:
+        """Learn from weighted rows, each of which stands for `counts` observations.
+
+        The `required` columns have their own ways to an encoder, and are never ignored. In a
+        sample, a constant column may yet vary.
+        """
+        required = required or {}
+        encoders: dict[int, Encoder] = {}
+        for j in range(table.shape[1]):
+            column = table.column(j)
+            encoder = required.get(j, choose_encoder)(column, counts, j in categorical)
+            if encoder is None:
+                continue
+            values = encoder.parse(column)
+            if isinstance(encoder, Quantities):
+                encoder = encoder.fitted(values, weights)
+            varies = not np.isnan(values).all() and (is_sample or (values != values[0]).any())
+            if varies or j in required:
+                encoders[j] = encoder
+        ignored = cls(encoders)._row_numbers(table, counts) - required.keys()
+        return cls({j: encoder for j, encoder in encoders.items() if j not in ignored})
+
+    def unknown(self, table: RawTable) -> dict[int, list[str]]:
+        """Return the texts that each encoder reads as no value."""
+        return {j: encoder.unknown(table.column(j)) for j, encoder in self.encoders.items()}
+
+    def including(self, unknown: Mapping[int, Collection[str]], names: list[object]) -> Self:
+        """Return the encoding with a place for the `unknown` texts of more training rows."""
+        wider = {j: self.encoders[j].including(unknown[j], names[j]) for j in unknown if unknown[j]}
+        return replace(self, encoders=self.encoders | wider)
+
+    def parse(self, table: RawTable) -> Array:
+        """Return a column for each encoder. Equal rows, and only those, give equal numbers."""
+        numbers = table.numbers() if self._is_plain else None
+        if numbers is not None:
+            parsed = numbers[:, list(self.encoders)].astype(float)
+            if not (np.abs(parsed) > LARGEST).any():  # or else an encoder will name the column
+                return parsed
+        parsed = np.empty((len(table), len(self.encoders)), order="F")
+        for k, (j, encoder) in enumerate(self.encoders.items()):
+            parsed[:, k] = encoder.parse(table.column(j))
+        return parsed
+
+    def expand(self, parsed: Array, columns: Collection[int]) -> Array:
+        """Return the finite columns of the encoders at some positions, in the table's order."""
+        chosen = set(columns)
+        encoders = [(k, each) for k, (j, each) in enumerate(self.encoders.items()) if j in chosen]
+        if self._is_plain and not any(each.width > 1 for _, each in encoders):
+            values = parsed[:, [k for k, _ in encoders]]
+            if not np.isnan(values).any():
+                return values
+        parts = [encoder.expand(parsed[:, k]) for k, encoder in encoders]
+        return np.hstack([np.empty((len(parsed), 0)), *parts])
+
+    def sources(self, columns: Collection[int]) -> Array:
+        """Return, for each column that `expand` gives, the position that it comes from."""
+        ordered = np.array(sorted(columns), int)
+        return ordered.repeat(np.array([self.encoders[j].width for j in ordered], int))
+
+    def _row_numbers(self, table: RawTable, counts: Array) -> set[int]:
+        """Return the positions of the columns that only number the rows."""
+        names = table.names or [None] * table.shape[1]
+        numeric = (j for j, encoder in self.encoders.items() if isinstance(encoder, Numbers))
+        suspects = [j for j in numeric if names_an_index(names[j])]
+        if not suspects:
+            return set()
+        parsed = self.parse(table)
+        distinct = len(np.unique(row_digests(parsed)))
+        values = dict(zip(self.encoders, parsed.T, strict=True))
+        found = {j for j in suspects if counts_rows(str(names[j]), values[j], distinct)}
+        # Where rows repeat, a number that alone tells them apart names a thing, such as a shop.
+        others = parsed[:, [j not in found for j in self.encoders]]
+        repeat = distinct < _MOST * counts.sum()
+        return set() if repeat and len(np.unique(row_digests(others))) < _MOST * distinct else found
+
+    def state(self) -> list[Record]:
+        """Return a record for each encoder."""
+        return [
+            {"column": j, "kind": ENCODERS.tag_of(encoder, "this column"), **encoder.state()}
+            for j, encoder in self.encoders.items()
+        ]
+
+    @classmethod
+    def restore(cls, saved: list[Record], width: int) -> Self:
+        """Undo `state`, for a table of `width` columns."""
+        for record in saved:
+            check_fields(record, {"column": "index"}, {})
+        columns = [record["column"] for record in saved]
+        require((np.diff([*columns, width]) > 0).all(), "column")
+        return cls({record["column"]: ENCODERS[record["kind"]].restore(record) for record in saved})
