@@ -9,7 +9,7 @@ import numpy as np
 
 from numkern._dictionary._atoms import CodeLoss, improve_atoms
 from numkern._dictionary._sparse_coding import SparseCoding
-from numkern._estimator._plan import LocalPlan
+from numkern._estimator._placement import LocalPlacement
 from numkern._history import History
 from numkern._metric._pair_loss import LogisticPairLoss, PairShard
 from numkern._operators import Functions, Layout
@@ -94,5 +94,7 @@ def _features(rows, centered):
     with get_backend(n_jobs=1) as backend:
         basis = Functions(_Columns(), rows.coefficients)
         layout = Layout.choose(basis, backend.put(rows.X), len(rows.X), True, centered)
-        shards = LocalPlan(rows.X, _BUDGET, rows.groups_per_shard).deal(rows.groups, backend, None)
+        shards = LocalPlacement(rows.X, _BUDGET, rows.groups_per_shard).deal(
+            rows.groups, backend, None
+        )
         yield layout.features(shards, _BUDGET if rows.stored else 0), backend

@@ -168,13 +168,13 @@ class KernelDictionaryLearner(FunctionLearner):
             data = self._read_training(X)
             random = check_random_state(self.random_state)
             usual = min(max(len(data) // _ROWS_PER_ATOM, _FEWEST_ATOMS), _MOST_ATOMS)
-            plan = self._plan(data, usual, backend)
+            placement = self._place_training(data, usual, backend)
             order = random.permutation(len(data))
-            basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
+            basis, values, count = self._make_basis(data, placement, order, usual, random, backend)
             rank = values.shape[1]
             if count > rank and not is_linear(self.kernel_):
                 self._warn_of_rank(rank)
-            features = self._features(plan, cut_groups(order), basis, backend)
+            features = self._features(placement, cut_groups(order), basis, backend)
             diagonal = data.known_diagonal(slice(None))
             problem = self._problem(features, diagonal, (rank, count), history, backend)
             start = initial_atoms(values, count, problem.penalty.regularizer is not None, random)
@@ -196,7 +196,7 @@ class KernelDictionaryLearner(FunctionLearner):
             X = self._check_new(X)
             self._warn_of_new_size()
             work = self._stream_workload(X, X.shape[0])
-            plan = self._place(X, self.kernel_._domain, work, backend)
+            placement = self._place(X, self.kernel_._domain, work, backend)
             order = self._stream_random().permutation(X.shape[0])
             self._warn_of_far_row(X, order, None, backend)
             if self._stream is None:
@@ -205,7 +205,7 @@ class KernelDictionaryLearner(FunctionLearner):
                 )
                 self._stream = _Stream(basis, W, PastRows(self.n_samples_seen_))
             basis, W, past = self._stream
-            features = self._features(plan, cut_groups(order), basis, backend)
+            features = self._features(placement, cut_groups(order), basis, backend)
             W, past = self._problem(features, None, W.shape, history, backend).update(W, past)
             self._store(basis, W, history.last("objective"), len(order))
             self._stream = _Stream(basis, W, past)

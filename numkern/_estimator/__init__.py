@@ -1,4 +1,4 @@
-"""What estimators share: input, an all-or-nothing fit, the memory plan, lazy output and saving."""
+"""What estimators share: input, an all-or-nothing fit, the memory limit, lazy output and saving."""
 
 from ._base import Estimator
 from ._budget import reserve_with_threads
@@ -8,7 +8,7 @@ from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._outlying import FarRow, far_rows_of_stack
-from ._plan import NO_PAIRS, PairBytes, Plan, Workload
+from ._placement import NO_PAIRS, PairBytes, Placement, Workload
 from ._training import TrainingRows
 
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
     "FunctionLearner",
     "KernelEstimator",
     "PairBytes",
-    "Plan",
+    "Placement",
     "RealData",
     "SupportEstimator",
     "TrainingRows",

@@ -39,7 +39,7 @@ from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
 from ._kernel_estimator import KernelEstimator, check_finite
 from ._outlying import far_row_of_kernel
-from ._plan import NO_PAIRS, ExpansionBytes, PairBytes, Plan, Workload, make_plan
+from ._placement import NO_PAIRS, ExpansionBytes, PairBytes, Placement, Workload, place_rows
 from ._training import TrainingRows
 
 #: The saved fields that every learner's stream has.
@@ -148,14 +148,14 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         stand_in = np.zeros((min(X.shape[0], 1), X.shape[1]), X.dtype)
         return replace(super()._read_training(stand_in), X=X)
 
-    def _plan(
+    def _place_training(
         self,
         data: TrainingRows,
         usual: int,
         backend: Backend,
         pair_bytes: Callable[[int], PairBytes] = lambda count: NO_PAIRS,
         group: int | None = None,
-    ) -> Plan:
+    ) -> Placement:
         """Check the size of the job.
 
         `usual` is the default number of functions, and `pair_bytes` takes their actual number.
@@ -201,13 +201,13 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         needs = ExpansionBytes(0, 0, per_shard, per_task)
         return Workload(n, max(size, count), needs, count, pairs, largest_group(n))
 
-    def _place(self, X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Plan:
-        return make_plan(X, domain, work, backend, self.memory_limit is not None)
+    def _place(self, X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Placement:
+        return place_rows(X, domain, work, backend, self.memory_limit is not None)
 
     def _make_basis(
         self,
         data: TrainingRows,
-        plan: Plan,
+        placement: Placement,
         order: Array,
         usual: int,
         random: np.random.RandomState,
@@ -218,7 +218,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         `usual` is the number of functions to learn by default, if the basis has room for them.
         """
         positions = order
-        rows, order = plan.sample(order, max(self.n_basis, _PARAMETER_ROWS))
+        rows, order = placement.sample(order, max(self.n_basis, _PARAMETER_ROWS))
         data = replace(data, X=rows)
         kernels = data.fix_kernels(backend)
         self.kernel_ = data.fitted_kernel(kernels, np.ones(1))
@@ -231,7 +231,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         else:
             basis, values = self._landmark_basis(data, kernels, chosen, backend)
 
-        self._warn_of_far_row(plan.X, positions, data.known_diagonal(slice(None)), backend)
+        self._warn_of_far_row(placement.X, positions, data.known_diagonal(slice(None)), backend)
         rank = values.shape[1]
         return basis, values, self._function_count(min(usual, rank), data.domain)
 
@@ -264,16 +264,16 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         return orthonormal_basis(self.kernel_, landmarks, K)
 
     def _features(
-        self, plan: Plan, groups: list[Array], basis: Functions, backend: Backend
+        self, placement: Placement, groups: list[Array], basis: Functions, backend: Backend
     ) -> Shards:
         """Return the basis's `Features` on each group of rows."""
-        rows, index = plan.sample(groups[0], _LAYOUT_ROWS)
+        rows, index = placement.sample(groups[0], _LAYOUT_ROWS)
         sample = values_at(basis.expansion.on(backend), rows, index[:_LAYOUT_ROWS], backend)
         precise = self.tol < _FINEST_SINGLE
-        layout = Layout.choose(basis, sample, plan.X.shape[0], precise, self._centered)
+        layout = Layout.choose(basis, sample, placement.X.shape[0], precise, self._centered)
         # Dask runs a task on each core already.
         remote = partial(get_backend, self.device, self.n_jobs or 1, self.memory_limit)
-        return layout.features(plan.deal(groups, backend, remote), plan.budget)
+        return layout.features(placement.deal(groups, backend, remote), placement.budget)
 
     def _kept_rows(self) -> Matrix | None:
         expansion = self._functions.expansion

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_number_or
-from .._estimator import FunctionLearner, PairBytes, Plan, TrainingRows, Workload, blockwise
+from .._estimator import FunctionLearner, PairBytes, Placement, TrainingRows, Workload, blockwise
 from .._history import History
 from .._inputs import Domain, check_targets
 from .._parallel import is_dask, largest_group
@@ -189,19 +189,19 @@ class KernelMetricLearner(FunctionLearner):
             usual = int(np.clip(power_of_two, _FEWEST_FUNCTIONS, _MOST_FUNCTIONS))
             kept = reservoir_bytes(None, data.X, self.unlabeled is None) if begins_stream else 0
             memory = partial(self._label_bytes, n, data.domain, backend, kept)
-            plan = self._plan(data, usual, backend, memory)
+            placement = self._place_training(data, usual, backend, memory)
             order = random.permutation(n)
             # An unlabelled landmark would add a direction that no pair holds in place.
             order = order[labels[order] != UNKNOWN]
-            stream, _, _ = self._start(data, plan, order, usual, _SCALE, random, backend)
+            stream, _, _ = self._start(data, placement, order, usual, _SCALE, random, backend)
             groups = group_rows(order, labels, random)
             problem = self._problem(self._pair_loss(), stream, history)
-            features = self._features(plan, groups, stream.basis, backend)
+            features = self._features(placement, groups, stream.basis, backend)
             W = problem.fit_labels(features, stream.W, [labels[group] for group in groups], random)
             objective, self.threshold_ = problem.assess(W)
             self._store(stream.basis, W, objective, len(order))
             if self.open_set:
-                self._open_up(plan.fetch(groups[0]), labels[groups[0]], random, backend)
+                self._open_up(placement.fetch(groups[0]), labels[groups[0]], random, backend)
         return self
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
@@ -340,7 +340,7 @@ class KernelMetricLearner(FunctionLearner):
     def _start(
         self,
         data: TrainingRows,
-        plan: Plan,
+        placement: Placement,
         order: Array,
         usual: int,
         scale: float,
@@ -351,7 +351,7 @@ class KernelMetricLearner(FunctionLearner):
 
         `scale` is the automatic one, for rows of unit variance in feature space.
         """
-        basis, values, count = self._make_basis(data, plan, order, usual, random, backend)
+        basis, values, count = self._make_basis(data, placement, order, usual, random, backend)
         rank = values.shape[1]
         if count > rank:  # functions that are zero on every row let the rest be orthonormal
             self._warn_of_rank(rank)
@@ -379,14 +379,14 @@ class KernelMetricLearner(FunctionLearner):
             # Beside the rows that are named, a sample shows how the outputs spread.
             rows = np.union1d(given.named_rows(), order[:PRIOR_ROWS])
             memory = partial(self._given_bytes, data, len(rows), given.alike.size, backend)
-            plan = self._plan(data, _FEWEST_FUNCTIONS, backend, memory, len(rows))
+            placement = self._place_training(data, _FEWEST_FUNCTIONS, backend, memory, len(rows))
             given = given.among(rows)
             scale = min(_SCALE, _SCALE_OF_EVIDENCE * given.evidence**0.5)
-            started = self._start(data, plan, order, _FEWEST_FUNCTIONS, scale, random, backend)
+            started = self._start(data, placement, order, _FEWEST_FUNCTIONS, scale, random, backend)
             stream, sample, axes = started
             loss = LogisticTripletLoss(self.scale_) if given.are_triplets else self._pair_loss()
             problem = self._problem(loss, stream, history)
-            features = self._features(plan, [rows], stream.basis, backend)
+            features = self._features(placement, [rows], stream.basis, backend)
             W = problem.fit_given(features, stream.start, given)
             objective, _ = problem.assess(W)
             fit = GivenFit(given, problem, features, stream.start, W, random)
@@ -420,7 +420,7 @@ class KernelMetricLearner(FunctionLearner):
             labels = encode_labels(rows.y)
             n = len(labels)
             work = self._update_workload(rows.X, n, held, backend)
-            plan = self._place(rows.X, self.kernel_._domain, work, backend)
+            placement = self._place(rows.X, self.kernel_._domain, work, backend)
             order = random.permutation(n)
             stream = self._stream
             if stream is None:
@@ -428,7 +428,7 @@ class KernelMetricLearner(FunctionLearner):
                 stream = Stream.resume(*fitted, rows.X, order[: self.n_basis], random, backend)
             groups = group_rows(order, labels, random)
             problem = self._problem(self._pair_loss(), stream, history)
-            features = self._features(plan, groups, stream.basis, backend)
+            features = self._features(placement, groups, stream.basis, backend)
             forgotten = (self.n_samples_seen_ + new) / n - 1
             by_group = [labels[group] for group in groups]
             W = problem.update(features, stream.W, by_group, random, stream.start, forgotten)

@@ -80,7 +80,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class LocalPlan:
+class LocalPlacement:
     """Holds rows that are in this process."""
 
     X: Matrix
@@ -107,8 +107,8 @@ class LocalPlan:
 
 
 @dataclass(frozen=True)
-class DaskPlan:
-    """Like `LocalPlan`, for a Dask array, whose rows are checked only when they are computed."""
+class DaskPlacement:
+    """Like `LocalPlacement`, for a Dask array, whose rows are checked only when they are computed."""
 
     X: Matrix
     budget: int
@@ -125,14 +125,20 @@ class DaskPlan:
         return DaskShards.split(self.X, groups, self.domain.check, remote)
 
 
-Plan = LocalPlan | DaskPlan
+Placement = LocalPlacement | DaskPlacement
 
 
-def make_plan(X: Matrix, domain: Domain, work: Workload, backend: Backend, limited: bool) -> Plan:
-    """Return the plan, or refuse a job that does not fit. `limited` is a user's own limit."""
+def place_rows(
+    X: Matrix, domain: Domain, work: Workload, backend: Backend, limited: bool
+) -> Placement:
+    """Place the rows, or refuse a job that does not fit. `limited` is a user's own limit."""
     is_cuda = backend.host is not backend
     if not is_dask(X):
-        return _on_gpu(X, domain, work, backend) if is_cuda else LocalPlan(X, work.reserve(backend))
+        return (
+            _on_gpu(X, domain, work, backend)
+            if is_cuda
+            else LocalPlacement(X, work.reserve(backend))
+        )
     if is_cuda:
         raise ValueError(
             "device='cuda' fits rows in memory, not a Dask array. Pass X.compute() or a "
@@ -142,10 +148,10 @@ def make_plan(X: Matrix, domain: Domain, work: Workload, backend: Backend, limit
     machines = len(limits) or 1
     smallest = min(limits, default=0)
     budget = smallest // 2 if smallest and not limited else backend.budget
-    return DaskPlan(X, machines * work.reserve(backend, budget, machines), domain)
+    return DaskPlacement(X, machines * work.reserve(backend, budget, machines), domain)
 
 
-def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> LocalPlan:
+def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> LocalPlacement:
     n = X.shape[0]
     left = work.reserve(backend)
     # A shard's features are stored whole or not at all, so it takes at most a quarter.
@@ -153,6 +159,6 @@ def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Loca
     more_groups = min(left // 4 // group_bytes, backend.groups_per_shard - 1)
     left -= min(more_groups * work.group, n) * work.pairs.per_row
     if on_gpu(X):
-        return LocalPlan(X, left, 1 + more_groups, resident=True)
+        return LocalPlacement(X, left, 1 + more_groups, resident=True)
     resident = domain.suits_gpu(X) and X.nbytes <= left // 2
-    return LocalPlan(X, left - (X.nbytes if resident else 0), 1 + more_groups, resident)
+    return LocalPlacement(X, left - (X.nbytes if resident else 0), 1 + more_groups, resident)
