@@ -15,8 +15,8 @@ from .._operators import FixedKernel, Mixture, RowCache, UserFunction
 from .._optim import BallDual
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
+from ._problem import SVMProblem
 from ._search import WeightSearch
-from ._training_set import TrainingSet
 
 if TYPE_CHECKING:
     from ._machine import KernelMachine
@@ -27,7 +27,7 @@ _LATE_BALL_TOL = 1e-8
 _SAME_DATA = "Pass the X, y and sample_weight of the fit, in the same order."
 
 
-def witness_of(search: WeightSearch, training: TrainingSet) -> Witness:
+def witness_of(search: WeightSearch, training: SVMProblem) -> Witness:
     """Return the dual variables that prove a finished search's two bounds."""
     found = search.cuts.witness
     duals = training.targets.coefficients(search.objective.losses, found.u)
@@ -38,7 +38,7 @@ def witness_of(search: WeightSearch, training: TrainingSet) -> Witness:
 def claim_of(model: "KernelMachine", X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
     """Return the problem that a model's parameters pose on this data, with its solution."""
     blank = copy(model)  # reading data records its columns and classes
-    training = blank._training_set(to_host(X), y, sample_weight, backend)
+    training = blank._read_problem(to_host(X), y, sample_weight, backend)
     for name in ("classes_", "n_features_in_", "feature_names_in_"):
         if not np.array_equal(getattr(model, name, []), getattr(blank, name, [])):
             raise _refuse(f"its {name} would be different")
@@ -73,7 +73,7 @@ def claim_of(model: "KernelMachine", X: Any, y: Any, sample_weight: Any, backend
 
 
 def _late_witness(
-    model: "KernelMachine", training: TrainingSet, weights: Array, coefficients: Array
+    model: "KernelMachine", training: SVMProblem, weights: Array, coefficients: Array
 ) -> Witness:
     """Return a witness for a classifier that was saved without: its own α, and a new ball."""
     if model._weight_norm is not None:
@@ -86,7 +86,7 @@ def _late_witness(
 
 
 def _witness(
-    training: TrainingSet, duals: Array, beta: Array | None, center: Array | None
+    training: SVMProblem, duals: Array, beta: Array | None, center: Array | None
 ) -> Witness:
     """Keep the rows on which some variable is not zero. Without a ball, β may be empty or None."""
     if beta is None or center is None:
@@ -103,7 +103,7 @@ def _refuse(difference: str) -> ValueError:
     )
 
 
-def _places_of(positions: Array, training: TrainingSet) -> Array:
+def _places_of(positions: Array, training: SVMProblem) -> Array:
     """Return where some positions in X are among the distinct training rows."""
     order = np.argsort(training.rows)
     places = order[np.searchsorted(training.rows[order], positions).clip(max=len(order) - 1)]
@@ -125,7 +125,7 @@ def _check_support(kept: Matrix, given: Matrix) -> None:
 
 
 def _claimed_kernels(
-    fitted: Any, weights: Array, training: TrainingSet
+    fitted: Any, weights: Array, training: SVMProblem
 ) -> tuple[list[FixedKernel] | None, Array]:
     """Return the problem's kernels and the model's weights, given its `kernel_` and `weights_`.
 
@@ -149,7 +149,7 @@ def _claimed_kernels(
     return kernels, own
 
 
-def _agree(a: Any, b: Any, training: TrainingSet) -> bool:
+def _agree(a: Any, b: Any, training: SVMProblem) -> bool:
     if isinstance(a, UserFunction) and isinstance(b, UserFunction):
         return _agree(_some_values(a, training), _some_values(b, training), training)
     if is_dataclass(a) and type(a) is type(b):
@@ -166,7 +166,7 @@ def _agree(a: Any, b: Any, training: TrainingSet) -> bool:
     )
 
 
-def _some_values(function: UserFunction, training: TrainingSet) -> Array:
+def _some_values(function: UserFunction, training: SVMProblem) -> Array:
     X = training.data.X[training.rows[spaced_rows(len(training.rows), _COMPARED_ROWS)]]
     evaluator = function.evaluator(X, training.backend.host)
     rows = evaluator.prepare(X)

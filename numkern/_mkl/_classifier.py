@@ -21,10 +21,10 @@ from ._machine import KernelMachine
 from ._objective import ROUNDING
 from ._one_vs_one import decide, pair_margins
 from ._path import FoldModel, Trial
+from ._problem import SVMProblem
 from ._search import WeightSearch
 from ._targets import ClassTargets, Targets
 from ._temperature import calibrate
-from ._training_set import TrainingSet
 
 _UNFOLDED_FACTOR = 1.0  # of the softmax, where there are too few rows to hold any out
 # A cost matters only to a row whose coefficient reaches it. If a smaller share of the support rows
@@ -115,7 +115,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self._softmax_factor = calibrate(scores - own[:, None], best.targets.weights).factor
 
     def _store(
-        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+        self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
     ) -> None:
         super()._store(training, kernels, search)
         if not self.dual_coef_.any():

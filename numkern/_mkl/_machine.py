@@ -21,11 +21,11 @@ from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
 from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
+from ._problem import SVMProblem
 from ._program_sizes import program_bytes
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
 from ._targets import Targets
-from ._training_set import TrainingSet
 from ._views import has_views, view_importances, views_of
 from ._weights import learn_weights
 
@@ -56,7 +56,7 @@ class KernelMachine(KernelListEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the kernel and the model. `sample_weight` multiplies C for each row."""
         with self._fitting() as (backend, history):
-            training = self._training_set(X, y, sample_weight, backend)
+            training = self._read_problem(X, y, sample_weight, backend)
             C = self._choose_C(training) if self._automatic else float(self.C)
             kernels, search = self._minimize(training, C, history)
             self._store(training, kernels, search)
@@ -83,12 +83,12 @@ class KernelMachine(KernelListEstimator):
         raise NotImplementedError
 
     def _minimize(
-        self, training: TrainingSet, C: float, history: History
+        self, training: SVMProblem, C: float, history: History
     ) -> tuple[list[FixedKernel], WeightSearch]:
         """Return the kernels to keep, and the finished search for their weights."""
         raise NotImplementedError
 
-    def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
+    def _fold_stacks(self, training: SVMProblem, trains: list[Array]) -> list[GramStack]:
         """Return the kernels on all rows, for each of the folds that train on those."""
         return [training.gram_stack(training.kernels)] * len(trains)
 
@@ -120,7 +120,7 @@ class KernelMachine(KernelListEstimator):
             check_number("C", self.C, most=LARGEST_COST)
         super()._check_parameters()
 
-    def _training_set(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> TrainingSet:
+    def _read_problem(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> SVMProblem:
         """Check the input and the memory."""
         data = self._read_training(X, y)
         n = len(data)
@@ -143,7 +143,7 @@ class KernelMachine(KernelListEstimator):
         budget = reserve_with_threads(backend, needed, f"Learning {count} kernel(s) on {n} rows")
         rows, weights, targets = self._distinct_targets(data, y, labels, weights)
         kernels = data.fix_kernels(backend, rows, weights)
-        return TrainingSet(data, rows, targets, kernels, budget, backend)
+        return SVMProblem(data, rows, targets, kernels, budget, backend)
 
     def _solving_bytes(self, n: int, kernels: int, terms_per_row: int) -> int:
         searching = MarginObjective.least_bytes(n, kernels, terms_per_row)
@@ -153,7 +153,7 @@ class KernelMachine(KernelListEstimator):
         starts = HELD_ITERATES * Iterate.bytes((FOLDS - 1) * n, kernels, terms_per_row)
         return searching + starts + FLOAT * _ERROR_COPIES * n * terms_per_row
 
-    def _choose_C(self, training: TrainingSet) -> float:
+    def _choose_C(self, training: SVMProblem) -> float:
         """Return the best C on held-out folds, and keep what they show."""
         folds = self._folds(training)
         best = None
@@ -170,7 +170,7 @@ class KernelMachine(KernelListEstimator):
         self._keep_held_out(best)
         return self.C_
 
-    def _folds(self, training: TrainingSet) -> list[Fold]:
+    def _folds(self, training: SVMProblem) -> list[Fold]:
         """Return the folds whose other rows can be learned from."""
         targets = training.targets
         assigned = assign_folds(training.data.ranks(training.rows), targets.strata, FOLDS)
@@ -192,7 +192,7 @@ class KernelMachine(KernelListEstimator):
         return learn_weights(objective, "newton", None, PATH_TOL, self.max_iter, History(), start)
 
     def _store(
-        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+        self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
     ) -> None:
         """Keep the best model of a search."""
         best = search.best

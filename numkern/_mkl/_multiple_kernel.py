@@ -11,9 +11,9 @@ from .._state import ESTIMATORS
 from ._classifier import KernelClassifier
 from ._machine import KernelMachine
 from ._norm_objective import NormObjective
+from ._problem import SVMProblem
 from ._regressor import KernelRegressor
 from ._search import WeightSearch
-from ._training_set import TrainingSet
 from ._weights import learn_weights
 
 
@@ -31,7 +31,7 @@ class MultipleKernelMachine(KernelMachine):
         return NormObjective(stack, losses, float(self.p))
 
     def _minimize(
-        self, training: TrainingSet, C: float, history: History
+        self, training: SVMProblem, C: float, history: History
     ) -> tuple[list[FixedKernel], WeightSearch]:
         stack = training.gram_stack(training.kernels)
         objective = self._objective(stack, training.targets.losses(C))

@@ -5,7 +5,7 @@ import numpy as np
 from .._estimator import FarRow, far_rows_of_stack
 from .._operators import FixedKernel, Power
 from ._objective import MarginObjective
-from ._training_set import TrainingSet
+from ._problem import SVMProblem
 
 # A kernel can move the margins of usual rows by about the sum of the costs, times its weight, times
 # their squared distance. Below this, that is too little to fit them.
@@ -18,7 +18,7 @@ _FAULTY = 100.0
 
 
 def warn_of_far_row(
-    training: TrainingSet, objective: MarginObjective, by_radius: bool, automatic: bool
+    training: SVMProblem, objective: MarginObjective, by_radius: bool, automatic: bool
 ) -> None:
     """Warn if a row has set the radius, or the first C of an `automatic` path, for all others."""
     costs = float(np.mean([loss.costs.sum() for loss in objective.losses]))

@@ -20,10 +20,10 @@ from ._feature_scales import SLOPE_COPIES, feature_shares, learn_scales, scale_l
 from ._machine import KernelMachine
 from ._objective import Iterate
 from ._path import FOLDS
+from ._problem import SVMProblem
 from ._radius_objective import RadiusObjective
 from ._regressor import KernelRegressor
 from ._search import WeightSearch, length
-from ._training_set import TrainingSet
 from ._weights import learn_weights
 
 # Of each search for the weights, while `max_iter` counts the scales' steps.
@@ -51,7 +51,7 @@ class RadiusMarginMachine(KernelMachine):
         return RadiusObjective(stack, losses)
 
     def _minimize(
-        self, training: TrainingSet, C: float, history: History
+        self, training: SVMProblem, C: float, history: History
     ) -> tuple[list[FixedKernel], WeightSearch]:
         if training.learnable:
             kernels = self._learn_scales(training, C, history)
@@ -61,7 +61,7 @@ class RadiusMarginMachine(KernelMachine):
         search = learn_weights(objective, self.solver, self.norm, self.tol, self.max_iter, history)
         return training.kernels, search
 
-    def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
+    def _fold_stacks(self, training: SVMProblem, trains: list[Array]) -> list[GramStack]:
         """Each fold learns its own scales, once: doing so at every C would cost as many fits."""
         if not training.learnable:
             return super()._fold_stacks(training, trains)
@@ -76,7 +76,7 @@ class RadiusMarginMachine(KernelMachine):
         size = scale_learning_bytes(kernels, threads)
         return (SLOPE_COPIES + FOLDS * self._automatic, size) if size else (0, 0)
 
-    def _learn_scales(self, training: TrainingSet, C: float, history: History) -> list[FixedKernel]:
+    def _learn_scales(self, training: SVMProblem, C: float, history: History) -> list[FixedKernel]:
         X = training.data.X[training.rows]
         solve = partial(self._solve, training)
         return learn_scales(
@@ -85,7 +85,7 @@ class RadiusMarginMachine(KernelMachine):
 
     def _solve(
         self,
-        training: TrainingSet,
+        training: SVMProblem,
         kernels: Sequence[FixedKernel],
         C: float,
         start: Iterate | None,
@@ -97,7 +97,7 @@ class RadiusMarginMachine(KernelMachine):
         )
 
     def _store(
-        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+        self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
     ) -> None:
         super()._store(training, kernels, search)
         size = length(search.weights, self.norm)
@@ -115,7 +115,7 @@ class RadiusMarginMachine(KernelMachine):
             )
         return super()._claim(X, y, sample_weight, backend)
 
-    def _feature_shares(self, training: TrainingSet, learned: Sequence[FixedKernel]) -> Array:
+    def _feature_shares(self, training: SVMProblem, learned: Sequence[FixedKernel]) -> Array:
         shares = np.zeros(training.data.X.shape[1])
         for j, kernel in enumerate(learned):
             if kernel.learnable:

@@ -15,9 +15,9 @@ from .._typing import Array
 from ..backends import to_host
 from ..kernels import Kernel, Laplacian, kernel_bank
 from ._machine import KernelMachine
+from ._problem import SVMProblem
 from ._search import WeightSearch
 from ._targets import RealTargets, Targets
-from ._training_set import TrainingSet
 
 _TERMS_PER_ROW = 2  # one for each side of the tube
 
@@ -70,7 +70,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         return rows, weights, targets
 
     def _store(
-        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+        self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
     ) -> None:
         super()._store(training, kernels, search)
         targets = training.targets

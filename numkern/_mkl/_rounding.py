@@ -12,7 +12,7 @@ from .._operators import GramStack
 from .._optim import MarginLoss
 from .._typing import Array
 from .._warnings import warn
-from ._training_set import TrainingSet
+from ._problem import SVMProblem
 
 _UNIT = 4 * np.finfo(np.float64).eps  # the few roundings that make and add up one entry
 
@@ -38,7 +38,7 @@ class Rounding:
         return float(_UNIT * (sizes @ sizes + (u * self._errors) @ u))
 
 
-def warn_of_hidden_kernels(training: TrainingSet, stack: GramStack, varying: Array) -> None:
+def warn_of_hidden_kernels(training: SVMProblem, stack: GramStack, varying: Array) -> None:
     """Warn of kernels that were left out as constant, and say if only rounding makes them so."""
     constant = []
     for j in np.setdiff1d(np.arange(len(stack.diag)), varying):

@@ -11,8 +11,8 @@ from ._targets import Targets
 
 
 @dataclass(frozen=True)
-class TrainingSet:
-    """Some `rows` of the data, and their targets."""
+class SVMProblem:
+    """Some `rows` of the data, and their targets. As in LIBSVM, C is no part of it."""
 
     data: TrainingRows
     rows: Array
@@ -26,7 +26,7 @@ class TrainingSet:
         """Whether some kernel has scales that a fit may change."""
         return any(kernel.learnable for kernel in self.kernels)
 
-    def subset(self, index: Array) -> "TrainingSet":
+    def subset(self, index: Array) -> "SVMProblem":
         return replace(self, rows=self.rows[index], targets=self.targets.subset(index))
 
     def gram_stack(self, kernels: Sequence[FixedKernel]) -> GramStack:
