@@ -1,9 +1,8 @@
 """What a fitted model gives a verifier: its witness, and the problem that it should solve."""
 
-from copy import copy
 from dataclasses import fields, is_dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,20 +10,32 @@ from scipy import sparse
 from .._blocks import spaced_rows
 from .._estimator import Claim, Witness
 from .._inputs import check_targets
-from .._operators import FixedKernel, Mixture, RowCache, UserFunction
+from .._operators import FittedKernel, FixedKernel, Mixture, RowCache, UserFunction
 from .._optim import BallDual
 from .._typing import Array, Matrix
-from ..backends import Backend, to_host
 from ._problem import SVMProblem
 from ._search import WeightSearch
-
-if TYPE_CHECKING:
-    from ._machine import KernelMachine
 
 _AGREEMENT = 1e-6  # of parameters that another machine has taken from the same rows
 _COMPARED_ROWS = 16  # on which two functions must agree
 _LATE_BALL_TOL = 1e-8
 _SAME_DATA = "Pass the X, y and sample_weight of the fit, in the same order."
+
+
+class FittedSVM(NamedTuple):
+    """The attributes of a fitted model that a claim is made from."""
+
+    C: float
+    norm: float | None  # p, if the weights' p-norm takes the place of the squared radius
+    kernel: FittedKernel
+    weights: Array
+    jitter: Array
+    support: Array
+    support_vectors: Matrix
+    n_support: Array
+    dual_coef: Array
+    intercept: Array
+    witness: Witness | None
 
 
 def witness_of(search: WeightSearch, training: SVMProblem) -> Witness:
@@ -35,48 +46,50 @@ def witness_of(search: WeightSearch, training: SVMProblem) -> Witness:
     return _witness(training, duals, found.beta, None if ball is None else ball.beta)
 
 
-def claim_of(model: "KernelMachine", X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
-    """Return the problem that a model's parameters pose on this data, with its solution."""
-    blank = copy(model)  # reading data records its columns and classes
-    training = blank._read_problem(to_host(X), y, sample_weight, backend)
+def check_same_input(model: object, other: object) -> None:
+    """Require two models to have read the same columns and classes."""
     for name in ("classes_", "n_features_in_", "feature_names_in_"):
-        if not np.array_equal(getattr(model, name, []), getattr(blank, name, [])):
+        if not np.array_equal(getattr(model, name, []), getattr(other, name, [])):
             raise _refuse(f"its {name} would be different")
+
+
+def claim_of(model: FittedSVM, training: SVMProblem, y: Any) -> Claim:
+    """Return the problem that a model's parameters pose on this data, with its solution."""
     data = training.data
     targets = training.targets
-    kernels, weights = _claimed_kernels(model.kernel_, model.weights_, training)
-    support = _places_of(model.support_, training)
-    _check_support(model.support_vectors_, data.domain.rows_at(data.X, model.support_))
-    strata = np.arange(len(model.n_support_)).repeat(model.n_support_)
+    kernels, weights = _claimed_kernels(model.kernel, model.weights, training)
+    support = _places_of(model.support, training)
+    _check_support(model.support_vectors, data.domain.rows_at(data.X, model.support))
+    strata = np.arange(len(model.n_support)).repeat(model.n_support)
     if not np.array_equal(strata, targets.strata[support]):
         raise _refuse("its support vectors have other classes")
-    coefficients = np.zeros((len(model.dual_coef_), len(training.rows)))
-    coefficients[:, support] = model.dual_coef_
+    coefficients = np.zeros((len(model.dual_coef), len(training.rows)))
+    coefficients[:, support] = model.dual_coef
 
-    witness = model._witness or _late_witness(model, training, weights, coefficients)
+    witness = model.witness or _late_witness(model.norm, training, weights, coefficients)
     _places_of(witness.rows, training)
     return Claim(
         X=data.X,
         rows=training.rows,
         data=targets.claimed(check_targets(y, len(data))[training.rows]),
-        costs=(model.C_ if model._automatic else float(model.C)) * targets.weights,
+        costs=model.C * targets.weights,
         kernels=kernels,
         names=data.names,
-        jitter=model.jitter_,
-        norm=model._weight_norm,
+        jitter=model.jitter,
+        norm=model.norm,
         weights=weights,
         coefficients=coefficients,
-        intercepts=model.intercept_,
+        intercepts=model.intercept,
         witness=witness,
         spare_bytes=training.budget,
     )
 
 
 def _late_witness(
-    model: "KernelMachine", training: SVMProblem, weights: Array, coefficients: Array
+    norm: float | None, training: SVMProblem, weights: Array, coefficients: Array
 ) -> Witness:
     """Return a witness for a classifier that was saved without: its own α, and a new ball."""
-    if model._weight_norm is not None:
+    if norm is not None:
         return _witness(training, coefficients, None, None)
     stack = training.gram_stack(training.kernels)
     gram = RowCache(stack, weights, stack.spare_bytes)

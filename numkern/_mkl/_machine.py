@@ -1,6 +1,7 @@
 """The fit that classifiers and regressors share, whichever objective they minimise."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._optim import MarginLoss
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend, to_host
-from ._claims import claim_of, witness_of
+from ._claims import FittedSVM, check_same_input, claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
@@ -221,7 +222,23 @@ class KernelMachine(KernelListEstimator):
 
     def _claim(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
         """Return what `numkern.verify` checks."""
-        return claim_of(self, X, y, sample_weight, backend)
+        blank = copy(self)  # reading data records its columns and classes
+        training = blank._read_problem(to_host(X), y, sample_weight, backend)
+        check_same_input(self, blank)
+        fitted = FittedSVM(
+            C=self.C_ if self._automatic else float(self.C),
+            norm=self._weight_norm,
+            kernel=self.kernel_,
+            weights=self.weights_,
+            jitter=self.jitter_,
+            support=self.support_,
+            support_vectors=self.support_vectors_,
+            n_support=self.n_support_,
+            dual_coef=self.dual_coef_,
+            intercept=self.intercept_,
+            witness=self._witness,
+        )
+        return claim_of(fitted, training, y)
 
     # Saving
 
