@@ -168,7 +168,8 @@ class KernelDictionaryLearner(FunctionLearner):
             data = self._read_training(X)
             random = check_random_state(self.random_state)
             usual = min(max(len(data) // _ROWS_PER_ATOM, _FEWEST_ATOMS), _MOST_ATOMS)
-            placement = self._place_training(data, usual, backend)
+            work = self._workload(data, usual, backend)
+            placement = self._place(data.X, data.domain, work, backend)
             order = random.permutation(len(data))
             basis, values, count = self._make_basis(data, placement, order, usual, random, backend)
             rank = values.shape[1]

@@ -8,12 +8,12 @@ from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, lazy_output
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._outlying import FarRow, far_rows_of_stack
-from ._placement import NO_PAIRS, PairBytes, Placement, Workload
+from ._placement import Placement
 from ._training import TrainingRows
+from ._workload import Workload
 
 __all__ = [
     "NO_FOLD",
-    "NO_PAIRS",
     "STREAM_FIELDS",
     "Claim",
     "ClassData",
@@ -21,7 +21,6 @@ __all__ = [
     "FarRow",
     "FunctionLearner",
     "KernelEstimator",
-    "PairBytes",
     "Placement",
     "RealData",
     "SupportEstimator",

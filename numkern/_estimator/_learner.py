@@ -22,7 +22,6 @@ from .._operators import (
     Functions,
     Landmarks,
     Layout,
-    basis_bytes,
     check_overflow,
     evaluating_bytes,
     orthonormal_basis,
@@ -39,8 +38,9 @@ from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
 from ._kernel_estimator import KernelEstimator, check_finite
 from ._outlying import far_row_of_kernel
-from ._placement import NO_PAIRS, ExpansionBytes, PairBytes, Placement, Workload, place_rows
+from ._placement import Placement, place_rows
 from ._training import TrainingRows
+from ._workload import Workload
 
 #: The saved fields that every learner's stream has.
 STREAM_FIELDS = {"basis": "real expansion rank", "functions": "real rank outputs"}
@@ -48,7 +48,6 @@ STREAM_FIELDS = {"basis": "real expansion rank", "functions": "real rank outputs
 _FINEST_SINGLE = 1e-5  # a finer tolerance needs float64 features
 _PARAMETER_ROWS = 512  # of a Dask array, at the least, that fix a kernel's automatic parameters
 _LAYOUT_ROWS = 32  # whose features decide their precision and offset
-_LANDMARK_COPIES = 2  # as they are drawn, and in the order of the basis's pivots
 _OUTPUT_CHOICES = ("default", "pandas", "polars")
 
 
@@ -148,58 +147,33 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         stand_in = np.zeros((min(X.shape[0], 1), X.shape[1]), X.dtype)
         return replace(super()._read_training(stand_in), X=X)
 
-    def _place_training(
-        self,
-        data: TrainingRows,
-        usual: int,
-        backend: Backend,
-        pair_bytes: Callable[[int], PairBytes] = lambda count: NO_PAIRS,
-        group: int | None = None,
-    ) -> Placement:
-        """Check the size of the job.
-
-        `usual` is the default number of functions, and `pair_bytes` takes their actual number.
-        Pairs may join any of `group` rows.
-        """
-        n = len(data)
-        size = self._basis_size(n)
-        count = self._function_count(min(size, usual), data.domain)
-        expansion = self._expansion_bytes(data, size, backend)
-        group = group or largest_group(n)
-        work = Workload(n, max(size, count), expansion, count, pair_bytes(count), group)
-        return self._place(data.X, data.domain, work, backend)
-
     def _basis_size(self, n: int) -> int:
         n_basis = int(self.n_basis)
         return {"exact": n, "fourier": n_basis}.get(self.basis, min(n_basis, n))
 
-    def _expansion_bytes(self, data: TrainingRows, size: int, backend: Backend) -> ExpansionBytes:
-        """Return the memory of an expansion of `size` functions that is still to be made."""
-        X = data.X
-        kernels, held, fixing = data.outline(backend)
+    def _workload(self, data: TrainingRows, usual: int, backend: Backend) -> Workload:
+        """Return the sizes of a new fit. `usual` is the default number of functions."""
+        X, n = data.X, len(data)
+        size = self._basis_size(n)
+        count = self._function_count(min(size, usual), data.domain)
+        kernels, held = data.outline(backend)
+        row = FLOAT * row_floats(X)
         if is_dask(X):  # the rows that stand for it
-            held += FLOAT * row_floats(X) * min(len(data), max(self.n_basis, _PARAMETER_ROWS))
-        per_shard = 0
+            held += row * min(n, max(self.n_basis, _PARAMETER_ROWS))
+        shard = 0
         if self.basis == "fourier":
-            held += FourierFeatures.bytes(X.shape[-1], size)
-        elif kernels:
-            per_shard = reference_bytes(kernels, X) * size // len(data)
-            landmarks = _LANDMARK_COPIES * FLOAT * row_floats(X) * size
-            fixing = max(fixing, basis_bytes(size) + landmarks)
-        return ExpansionBytes(held, fixing, per_shard, evaluating_bytes(kernels, X))
+            held += FLOAT * X.shape[-1] * (size + 1)
+        elif kernels:  # the landmarks are held as they are drawn, and in the order of the pivots
+            shard = max(reference_bytes(kernels, X) // n, 2 * row) * size
+        return Workload(n, size, count, largest_group(n), shard, evaluating_bytes(kernels, X), held)
 
-    def _stream_workload(self, X: Matrix, n: int, pairs: PairBytes = NO_PAIRS) -> Workload:
+    def _stream_workload(self, X: Matrix, n: int) -> Workload:
         """Return the sizes of an update of the fitted basis, on n rows like those of X."""
-        expansion = self._functions.expansion
-        kernels = self.kernel_._kernels
-        per_task = evaluating_bytes(kernels, X)
-        per_shard = 0
-        if isinstance(expansion, Landmarks):
-            per_shard = reference_bytes(kernels, expansion.rows)
-            per_task = max(per_task, evaluating_bytes(kernels, expansion.rows))
+        kernels, kept = self.kernel_._kernels, self._kept_rows()
+        shard = 0 if kept is None else reference_bytes(kernels, kept)
+        task = max(evaluating_bytes(kernels, rows) for rows in (X, kept) if rows is not None)
         size, count = self._functions.coefficients.shape
-        needs = ExpansionBytes(0, 0, per_shard, per_task)
-        return Workload(n, max(size, count), needs, count, pairs, largest_group(n))
+        return Workload(n, size, count, largest_group(n), shard, task)
 
     def _place(self, X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Placement:
         return place_rows(X, domain, work, backend, self.memory_limit is not None)

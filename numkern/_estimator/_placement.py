@@ -2,15 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .._inputs import Domain
-from .._memory import FLOAT, with_tasks
-from .._operators import Features, basis_bytes
-from .._optim import Penalty
 from .._parallel import (
     DaskShards,
     LocalShards,
@@ -22,61 +17,7 @@ from .._parallel import (
 )
 from .._typing import Array, Matrix
 from ..backends import Backend, on_gpu
-from ._budget import reserve_with_threads
-
-_INDEX_VECTORS = 8  # with an entry for each row: their order, groups and labels, and copies
-
-
-class PairBytes(NamedTuple):
-    """The memory of a loss that joins rows."""
-
-    held: int  # in all, for the whole fit
-    per_row: int  # for each row that is being worked on
-
-
-NO_PAIRS = PairBytes(0, 0)
-
-
-class ExpansionBytes(NamedTuple):
-    """The memory of the functions that a basis combines, which grows with the rows' width."""
-
-    kernel: int  # for the whole fit
-    fixing: int  # before the basis is ready
-    per_shard: int  # for each one that is being worked on
-    per_task: int
-
-
-@dataclass(frozen=True)
-class Workload:
-    """The sizes on which a learner's memory depends."""
-
-    rows: int
-    basis: int  # functions in the basis
-    expansion: ExpansionBytes
-    functions: int  # to learn
-    pairs: PairBytes
-    group: int  # the most rows that are worked on together
-
-    def reserve(self, backend: Backend, budget: int | None = None, machines: int = 1) -> int:
-        """Return what is left of a machine's budget, or refuse the job."""
-        purpose = f"Learning on {self.rows} rows with a basis of {self.basis} functions"
-        return reserve_with_threads(backend, partial(self._needed_bytes, machines), purpose, budget)
-
-    def _needed_bytes(self, machines: int, workers: int) -> int:
-        """Return the memory to build the basis, or later to hold it and solve, if that is more."""
-        n = self.rows
-        expansion = self.expansion
-        building = basis_bytes(self.basis) + expansion.per_shard
-        solving = (
-            basis_bytes(self.basis) // 2
-            + min(workers, -(-n // self.group)) * expansion.per_shard
-            + Penalty.solver_bytes(self.basis, self.functions)
-            + workers * Features.task_bytes(n, self.basis, self.functions)
-            + (FLOAT * _INDEX_VECTORS * n + self.pairs.held) // machines
-            + min(workers * self.group, n) * self.pairs.per_row
-        )
-        most = max(expansion.fixing, building, solving)
-        return with_tasks(expansion.kernel + most, workers * expansion.per_task)
+from ._workload import Workload
 
 
 @dataclass(frozen=True)
@@ -108,7 +49,7 @@ class LocalPlacement:
 
 @dataclass(frozen=True)
 class DaskPlacement:
-    """Like `LocalPlacement`, for a Dask array, whose rows are checked only when they are computed."""
+    """Like `LocalPlacement`, for a Dask array, whose rows are checked as they are computed."""
 
     X: Matrix
     budget: int
@@ -155,9 +96,9 @@ def _on_gpu(X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Loca
     n = X.shape[0]
     left = work.reserve(backend)
     # A shard's features are stored whole or not at all, so it takes at most a quarter.
-    group_bytes = work.group * (work.pairs.per_row + np.float32().itemsize * work.basis)
+    group_bytes = work.group * (work.row_bytes + np.float32().itemsize * work.basis)
     more_groups = min(left // 4 // group_bytes, backend.groups_per_shard - 1)
-    left -= min(more_groups * work.group, n) * work.pairs.per_row
+    left -= min(more_groups * work.group, n) * work.row_bytes
     if on_gpu(X):
         return LocalPlacement(X, left, 1 + more_groups, resident=True)
     resident = domain.suits_gpu(X) and X.nbytes <= left // 2

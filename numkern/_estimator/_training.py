@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,7 +15,6 @@ from .._inputs import (
     as_stack,
     distinct_rows,
     row_ranks,
-    sorting_bytes,
 )
 from .._operators import (
     BlankSample,
@@ -27,19 +26,17 @@ from .._operators import (
     Sample,
     check_consistent,
     evaluating_bytes,
+    float64_bytes,
     prepared_bytes,
 )
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ..kernels import Kernel
 
+#: Kernels in the form that they will have once they are fixed, and the bytes for fixing them.
+Outline = tuple[list[FixedKernel], int]
 
-class Outline(NamedTuple):
-    """Kernels in the form that they will have once they are fixed, and the memory for that."""
-
-    kernels: Sequence[FixedKernel]
-    held_bytes: int = 0
-    fixing_bytes: int = 0  # beside those, for a moment
+_SORTING_COPIES = 5  # of the rows, while the distinct ones are found
 
 
 @dataclass(frozen=True)
@@ -53,10 +50,6 @@ class TrainingRows(ABC):
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
-    def sorting_bytes(self) -> int:
-        """Return the memory that `distinct` takes."""
-        return sorting_bytes(self._identities)
-
     def distinct(self, labels: Array, weights: Array) -> tuple[Array, Array]:
         """Return the distinct labelled rows in a fixed order, and their weights."""
         return distinct_rows(self._identities, labels, weights)
@@ -67,15 +60,14 @@ class TrainingRows(ABC):
 
     def kernel_bytes(self, outline: Outline, copies: int, threads: int) -> int:
         """Return the memory to sort the rows, fix the kernels, and then hold prepared `copies`."""
-        rows = self._identities
-        fixing = prepared_bytes([], rows) + outline.fixing_bytes
-        prepared = copies * prepared_bytes(outline.kernels, rows)
-        evaluating = threads * evaluating_bytes(outline.kernels, rows)
-        return outline.held_bytes + evaluating + max(self.sorting_bytes(), fixing, prepared)
+        kernels, fixing = outline
+        X = self._identities
+        rows = max(_SORTING_COPIES * float64_bytes(X), copies * prepared_bytes(kernels, X))
+        return fixing + rows + threads * evaluating_bytes(kernels, X)
 
     def outline(self, backend: Backend) -> Outline:
         """Return what is known of the kernels that must be evaluated, without reading a row."""
-        return Outline([])
+        return [], 0
 
     @property
     @abstractmethod
@@ -123,7 +115,7 @@ class EvaluatedRows(TrainingRows):
     def outline(self, backend: Backend) -> Outline:
         sample = BlankSample(self.X, self.domain, self.columns, backend)
         kernels = [kernel._fix(sample) for kernel in self.kernels]
-        return Outline(kernels, sample.held_bytes, sample.working_bytes)
+        return kernels, sample.answer_bytes()
 
     def fix_kernels(
         self, backend: Backend, rows: Array | None = None, weights: Array | None = None

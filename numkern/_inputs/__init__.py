@@ -1,7 +1,7 @@
 """What users pass as X and y: checking it, and naming the place at fault."""
 
 from ._columns import ColumnIndex, Columns
-from ._distinct import distinct_rows, row_ranks, sorting_bytes
+from ._distinct import distinct_rows, row_ranks
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
 from ._labels import (
     check_real_targets,
@@ -45,7 +45,6 @@ __all__ = [
     "row_floats",
     "row_ranks",
     "shape_fault",
-    "sorting_bytes",
     "squared_lengths",
     "take_columns",
     "warn_of_lost_classes",

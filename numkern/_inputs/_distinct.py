@@ -10,15 +10,7 @@ from scipy import sparse
 from .._memory import FLOAT
 from .._typing import Array, Matrix
 from ..backends import on_gpu
-from ._matrices import row_floats
 from ._on_gpu import ranks_on_gpu
-
-_SORTING_COPIES = 5
-
-
-def sorting_bytes(X: Matrix) -> int:
-    """Return the memory that `distinct_rows` takes."""
-    return int(_SORTING_COPIES * FLOAT * X.shape[0] * row_floats(X))
 
 
 def distinct_rows(X: Matrix, labels: Array, weights: Array) -> tuple[Array, Array]:

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._memory import FLOAT
 from .._typing import TINY, Array
 
 # Whitening stops at this share of a typical within-class variance. Directions that are quieter
@@ -16,14 +15,6 @@ _RIDGE = 0.2
 _SAMPLING_RIDGE = 3
 
 _EQUAL_ROWS = 1e-14  # a smaller squared difference, beside the largest coordinate, is rounding
-# While a blend is fitted: copies of the rows' coordinates, and matrices of their products.
-_ROW_COPIES = 6
-_SQUARE_COPIES = 8
-
-
-def blend_bytes(rows: int, width: int) -> int:
-    """Return the memory for blending `width` functions and coordinates on that many rows."""
-    return FLOAT * width * (_ROW_COPIES * rows + _SQUARE_COPIES * width)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The kernel metric learner."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +10,26 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_number_or
-from .._estimator import FunctionLearner, PairBytes, Placement, TrainingRows, Workload, blockwise
+from .._estimator import FunctionLearner, Placement, TrainingRows, Workload, blockwise
 from .._history import History
-from .._inputs import Domain, check_targets
-from .._parallel import is_dask, largest_group
+from .._inputs import Domain, check_targets, row_floats
+from .._memory import FLOAT
+from .._parallel import is_dask
 from .._state import ESTIMATORS, Record
 from .._typing import Array, Matrix
 from ..backends import Backend, get_backend, to_host
-from ._blend import Geometry, blend_bytes
+from ._blend import Geometry
 from ._comparisons import Comparisons
 from ._given import GivenFit
 from ._held_out import best_cut, pair_distances
 from ._labels import UNKNOWN, can_pair, check_unlabeled, encode_labels, labelled_rows
 from ._open_set import OPEN_SHARE, OpenSet, centred_columns, input_width
-from ._pair_loss import LogisticPairLoss, PairLoss, pair_bytes
+from ._pair_loss import LogisticPairLoss, PairLoss
 from ._pairs import group_rows, random_pairs
-from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_bytes, prior_functions
+from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_functions
 from ._problem import PAIRS_PER_ROW, MetricProblem
 from ._reservoir import Reservoir, reservoir_bytes
+from ._sizes import with_pairs
 from ._stream import Stream
 from ._triplet_loss import LogisticTripletLoss
 
@@ -41,6 +43,7 @@ _FEWEST_FUNCTIONS = 16
 _MOST_FUNCTIONS = 128
 _OPEN_SET_PAIRS = 8  # of each kind for each row, from which labels give the input's geometry
 _SCORED_NEIGHBOURS = 10
+_PRIOR_COPIES = 5  # of its landmarks, and of the basis's values on them
 
 
 @ESTIMATORS.tagged("kernel_metric_learner")
@@ -188,8 +191,10 @@ class KernelMetricLearner(FunctionLearner):
             power_of_two = 2 ** np.ceil(np.log2(labels.max() + 1))
             usual = int(np.clip(power_of_two, _FEWEST_FUNCTIONS, _MOST_FUNCTIONS))
             kept = reservoir_bytes(None, data.X, self.unlabeled is None) if begins_stream else 0
-            memory = partial(self._label_bytes, n, data.domain, backend, kept)
-            placement = self._place_training(data, usual, backend, memory)
+            work = self._workload(data, usual, backend)
+            blended = self._open_columns(data.domain)
+            work = with_pairs(work, PAIRS_PER_ROW * n, n, blended, kept, backend)
+            placement = self._place(data.X, data.domain, work, backend)
             order = random.permutation(n)
             # An unlabelled landmark would add a direction that no pair holds in place.
             order = order[labels[order] != UNKNOWN]
@@ -252,8 +257,12 @@ class KernelMetricLearner(FunctionLearner):
         self._check_parameters()
         self._warn_of_new_size()
         X = self._check_new(X)
-        held = reservoir_bytes(self._reservoir, X, self.unlabeled is None)
-        self._check_room(X, held)
+        n = X.shape[0] + (0 if self._reservoir is None else len(self._reservoir.y))
+        kept = reservoir_bytes(self._reservoir, X, self.unlabeled is None)
+        blended = self._open_columns(self.kernel_._domain)
+        backend = get_backend(self.device, self.n_jobs, self.memory_limit)
+        work = with_pairs(self._stream_workload(X, n), PAIRS_PER_ROW * n, n, blended, kept, backend)
+        work.reserve(backend)  # refuses a batch before it is copied
         random = self._stream_random()
         batch, positions = self._batch(X, y, random)
         if not len(batch.y):
@@ -262,7 +271,7 @@ class KernelMetricLearner(FunctionLearner):
             self._warn_of_far_row(X, positions, None, backend)
         rows = batch if self._reservoir is None else self._reservoir.joined(batch)
         if can_pair(rows.y):
-            self._update(rows, len(batch.y), held, random)
+            self._update(rows, len(batch.y), work, random)
         else:
             self.n_samples_seen_ += len(batch.y)
         self._reservoir = rows.cut()
@@ -316,26 +325,9 @@ class KernelMetricLearner(FunctionLearner):
             return functions
         return int(self.n_components or functions + input_width(self.kernel_._domain))
 
-    def _label_bytes(
-        self, n: int, domain: Domain, backend: Backend, other: int, functions: int
-    ) -> PairBytes:
-        """Return the memory of the pairs among n labelled rows, of a blend, and `other` bytes."""
-        held, per_row = pair_bytes(PAIRS_PER_ROW * n, n, backend, functions)
-        if self.open_set:
-            held += blend_bytes(largest_group(n), functions + input_width(domain))
-        return PairBytes(held + other, per_row)
-
-    def _given_bytes(
-        self, data: TrainingRows, n: int, pairs: int, backend: Backend, functions: int
-    ) -> PairBytes:
-        """Return the memory of that many pairs among n of the rows, and of a blend."""
-        held, per_row = pair_bytes(pairs, n, backend, functions)
-        if self.open_set:
-            held += blend_bytes(n, functions + input_width(data.domain))
-        elif self._blends:
-            held += blend_bytes(n, (1 + PRIOR_AXES) * functions)
-            held += prior_bytes(data.X, self._basis_size(len(data)))
-        return PairBytes(held, per_row)
+    def _open_columns(self, domain: Domain) -> int:
+        """Return how many of the input's columns join the functions."""
+        return input_width(domain) if self.open_set else 0
 
     def _start(
         self,
@@ -378,8 +370,8 @@ class KernelMetricLearner(FunctionLearner):
             order = random.permutation(n)
             # Beside the rows that are named, a sample shows how the outputs spread.
             rows = np.union1d(given.named_rows(), order[:PRIOR_ROWS])
-            memory = partial(self._given_bytes, data, len(rows), given.alike.size, backend)
-            placement = self._place_training(data, _FEWEST_FUNCTIONS, backend, memory, len(rows))
+            work = self._given_workload(data, len(rows), given.alike.size, backend)
+            placement = self._place(data.X, data.domain, work, backend)
             given = given.among(rows)
             scale = min(_SCALE, _SCALE_OF_EVIDENCE * given.evidence**0.5)
             started = self._start(data, placement, order, _FEWEST_FUNCTIONS, scale, random, backend)
@@ -405,21 +397,28 @@ class KernelMetricLearner(FunctionLearner):
             self._store(stream.basis, W, objective, n)
         return self
 
+    def _given_workload(self, data: TrainingRows, n: int, pairs: int, backend: Backend) -> Workload:
+        """Return the sizes of a fit to that many pairs among n of the rows."""
+        work = replace(self._workload(data, _FEWEST_FUNCTIONS, backend), group=n)
+        if self.open_set or not self._blends:
+            return with_pairs(work, pairs, n, self._open_columns(data.domain), 0, backend)
+        floats = min(len(data), work.basis, PRIOR_ROWS) * (work.basis + row_floats(data.X))
+        prior = FLOAT * _PRIOR_COPIES * floats
+        return with_pairs(work, pairs, n, PRIOR_AXES * work.functions, prior, backend)
+
     @property
     def _blends(self) -> bool:
         """Whether given pairs leave it to us how far to trust them."""
         defaults = (self.strength, self.scale, self.threshold) == ("auto", "auto", "learn")
         return defaults and self.regularizer is not None
 
-    def _update(self, rows: Reservoir, new: int, held: int, random: np.random.RandomState) -> None:
-        """Take some steps on a stream's rows at hand, of which `new` have just arrived.
-
-        `held` is the memory that those rows take.
-        """
+    def _update(
+        self, rows: Reservoir, new: int, work: Workload, random: np.random.RandomState
+    ) -> None:
+        """Take some steps on a stream's rows at hand, of which `new` have just arrived."""
         with self._fitting(afresh=False) as (backend, history):
             labels = encode_labels(rows.y)
             n = len(labels)
-            work = self._update_workload(rows.X, n, held, backend)
             placement = self._place(rows.X, self.kernel_._domain, work, backend)
             order = random.permutation(n)
             stream = self._stream
@@ -454,16 +453,6 @@ class KernelMetricLearner(FunctionLearner):
         self._open = OpenSet(columns, from_functions, from_input)
         embedding = values @ from_functions + coordinates @ from_input
         self._set_threshold(best_cut(pair_distances(embedding, pairs), similar))
-
-    def _check_room(self, X: Matrix, held: int) -> None:
-        """Refuse a batch that cannot be learned from, before it is copied."""
-        n = X.shape[0] + (0 if self._reservoir is None else len(self._reservoir.y))
-        backend = get_backend(self.device, self.n_jobs, self.memory_limit)
-        self._update_workload(X, n, held, backend).reserve(backend)
-
-    def _update_workload(self, X: Matrix, n: int, held: int, backend: Backend) -> Workload:
-        pairs = self._label_bytes(n, self.kernel_._domain, backend, held, len(self.gram_))
-        return self._stream_workload(X, n, pairs)
 
     def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> tuple[Reservoir, Array]:
         """Return the labelled rows, and their positions in X."""

@@ -7,28 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from .._estimator import PairBytes
-from .._memory import FLOAT
 from .._operators import Features
 from .._parallel import Shards
 from .._typing import Array
 from ..backends import Backend, Pairs, to_host
-
-_WORKING_BYTES = 44  # of a pair being worked on: its distance and slope, and positions being sorted
-_EMBEDDING_COPIES = 16  # of a row's embedding or gradient, counting the threads' own sums
 
 # The search for a threshold.
 _NEWTON_STEPS = 200
 _FIRST_REACH = 4.0  # the longest first step; each later one may be twice as long
 _FLAT = 1e-100  # stands in for a curvature that underflowed
 _SETTLED = 1e-13  # the share of the loss that a further step could still remove
-
-
-def pair_bytes(pairs: int, n: int, backend: Backend, functions: int) -> PairBytes:
-    """Return the memory of a loss on that many pairs among n rows."""
-    held = 2 * backend.pair_bytes * pairs  # mining holds them twice
-    per_row = (_WORKING_BYTES * pairs + 2 * held) // n + FLOAT * _EMBEDDING_COPIES * functions
-    return PairBytes(held, per_row)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.linalg import eigh, solve
 
-from .._inputs import row_floats
-from .._memory import FLOAT
 from .._operators import FittedKernel, OnColumns
 from .._typing import Array, Matrix
 from ..backends import Backend
@@ -14,15 +12,6 @@ PRIOR_ROWS = 1000
 #: The geometry's axes, for each output.
 PRIOR_AXES = 4
 _RIDGE = 1e-3  # of the mean variance of a landmark in feature space
-# While it is fitted: matrices among the landmarks, and those rows as given and as prepared.
-_MATRICES = 5
-_ROW_COPIES = 4
-
-
-def prior_bytes(X: Matrix, basis: int) -> int:
-    """Return the memory of `prior_functions`, on rows of X and a basis of that size."""
-    rows = min(X.shape[0], basis, PRIOR_ROWS)
-    return FLOAT * rows * (_MATRICES * max(rows, basis) + _ROW_COPIES * row_floats(X))
 
 
 def prior_functions(

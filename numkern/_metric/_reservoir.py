@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._inputs import Domain, row_floats
-from .._memory import FLOAT
+from .._inputs import Domain
+from .._operators import float64_bytes
 from .._state import Record, check_fields
 from .._typing import Array, Matrix
 
@@ -17,13 +17,10 @@ _CONVERSION_COPIES = 5  # of dense rows, while they become sparse
 def reservoir_bytes(kept: "Reservoir | None", X: Matrix, all_labelled: bool) -> int:
     """Return the memory for taking the labelled rows of X, joining them and cutting the result."""
     parts = [X] if kept is None else [kept.X, X]
-    sizes = [FLOAT * part.shape[0] * row_floats(part) for part in parts]
-    rows = sum(part.shape[0] for part in parts)
-    joined = sum(sizes)
-    if len({sparse.issparse(part) for part in parts}) > 1:
-        joined *= _CONVERSION_COPIES
-    cut = joined * min(rows, _SIZE) // rows
-    return int(sizes[-1] * (not all_labelled) + joined * (kept is not None) + cut)
+    copies = (not all_labelled) + len(parts) - 1 + min(_SIZE / X.shape[0], 1)
+    if sparse.issparse(parts[0]) != sparse.issparse(X):
+        copies *= _CONVERSION_COPIES
+    return int(copies * sum(map(float64_bytes, parts)))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ import numpy as np
 from .._blocks import blocks, total
 from .._history import History, warn_unconverged
 from .._inputs import dense
-from .._memory import FLOAT
 from .._operators import ColumnValues, FixedKernel, InnerProduct, KernelSet
 from .._optim import lbfgs
 from .._typing import Array, Matrix
@@ -29,21 +28,15 @@ _INNER_DIVISOR = 10  # of `tol`, for the searches that give each value and gradi
 _EXTRA_ROWS = 10  # in log n, which keeps the ceiling above the start on tiny data
 # The floor keeps a kernel from becoming constant to rounding on a long trial step.
 _LOG_RANGE = (-20, 300)
-# Vectors with an entry for each scale: L-BFGS's history and its steps, and a thread's partial sums.
-_SCALE_VECTORS = 48
-_VECTORS_PER_THREAD = 8
 
-#: Of the prepared rows, which the slopes take beside the stack's own.
-SLOPE_COPIES = 2
 
 #: Learns the weights of some kernels at a C, from an earlier point, to a gap.
 Solve = Callable[[Sequence[FixedKernel], float, Iterate | None, float], WeightSearch]
 
 
-def scale_learning_bytes(kernels: Sequence[FixedKernel], threads: int) -> int:
-    """Return the memory that grows with the number of scales to learn."""
-    scales = sum(len(_scales_of(kernel)) for kernel in kernels if kernel.learnable)
-    return FLOAT * scales * (_SCALE_VECTORS + _VECTORS_PER_THREAD * threads)
+def count_scales(kernels: Sequence[FixedKernel]) -> int:
+    """Return how many scales there are to learn."""
+    return sum(len(_scales_of(kernel)) for kernel in kernels if kernel.learnable)
 
 
 def learn_scales(

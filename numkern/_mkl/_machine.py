@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds, reserve_with_threads
+from .._estimator import NO_FOLD, Claim, TrainingRows, Witness, assign_folds
 from .._history import History
 from .._inputs import check_targets
-from .._memory import FLOAT
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
 from .._state import Record, check_fields, require
@@ -21,17 +20,16 @@ from ._claims import FittedSVM, check_same_input, claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
-from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
+from ._path import FOLDS, PATH_TOL, Fold, Trial, follow_path
 from ._problem import SVMProblem
-from ._program_sizes import program_bytes
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
+from ._sizes import reserve_search
 from ._targets import Targets
 from ._views import has_views, view_importances, views_of
 from ._weights import learn_weights
 
 _UNFOLDED_C = 1.0  # what "auto" stands for, where there are too few rows to hold any out
-_ERROR_COPIES = 8  # of the held-out errors: two trials, their models, and a shuffle or a softmax
 
 
 class KernelMachine(KernelListEstimator):
@@ -43,6 +41,8 @@ class KernelMachine(KernelListEstimator):
     C: float | str
     _witness: Witness | None
 
+    #: Whether a fit changes the scales of the kernels that allow it.
+    _learns_scales: ClassVar[bool] = False
     _fields = KernelListEstimator._fields | {
         "weights_": "figure kernels",
         "importances_": "figure kernels",
@@ -93,12 +93,6 @@ class KernelMachine(KernelListEstimator):
         """Return the kernels on all rows, for each of the folds that train on those."""
         return [training.gram_stack(training.kernels)] * len(trains)
 
-    def _scale_learning_needs(
-        self, kernels: Sequence[FixedKernel], threads: int
-    ) -> tuple[int, int]:
-        """Return the prepared copies of the rows, and the other bytes, that learned scales take."""
-        return 0, 0
-
     @property
     def _weight_norm(self) -> float | None:
         """p, if the weights' p-norm takes the place of the squared radius."""
@@ -129,30 +123,10 @@ class KernelMachine(KernelListEstimator):
         labels, terms_per_row = self._encode(y)
         weights = check_weights(to_host(sample_weight), n)
 
-        count = len(data.names)
-        outline = data.outline(backend)
-
-        def needed(threads: int) -> int:
-            # The stack, a product, and each running SVM of several, copy the rows that they use.
-            # So do a fold and its support.
-            running = min(threads, terms_per_row - 2)
-            copies = 2 + running + 2 * self._automatic
-            solving = self._solving_bytes(n, count, terms_per_row) + program_bytes(count, running)
-            more_copies, scales = self._scale_learning_needs(outline.kernels, threads)
-            return solving + scales + data.kernel_bytes(outline, copies + more_copies, threads)
-
-        budget = reserve_with_threads(backend, needed, f"Learning {count} kernel(s) on {n} rows")
+        budget = reserve_search(data, terms_per_row, self._automatic, self._learns_scales, backend)
         rows, weights, targets = self._distinct_targets(data, y, labels, weights)
         kernels = data.fix_kernels(backend, rows, weights)
         return SVMProblem(data, rows, targets, kernels, budget, backend)
-
-    def _solving_bytes(self, n: int, kernels: int, terms_per_row: int) -> int:
-        searching = MarginObjective.least_bytes(n, kernels, terms_per_row)
-        if not self._automatic:
-            return searching
-        # Each row trains all folds but one.
-        starts = HELD_ITERATES * Iterate.bytes((FOLDS - 1) * n, kernels, terms_per_row)
-        return searching + starts + FLOAT * _ERROR_COPIES * n * terms_per_row
 
     def _choose_C(self, training: SVMProblem) -> float:
         """Return the best C on held-out folds, and keep what they show."""

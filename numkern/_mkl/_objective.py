@@ -13,10 +13,9 @@ from typing import Self
 import numpy as np
 
 from .._memory import FLOAT
-from .._operators import GramStack, RowCache
-from .._optim import Ball, MarginLoss, SVMSolution, smo_bytes
+from .._operators import GramStack
+from .._optim import Ball, MarginLoss, SVMSolution
 from .._typing import Array
-from ._program_sizes import affordable_cuts
 from ._rounding import Rounding
 from ._svms import Mix, make_svms
 
@@ -25,12 +24,16 @@ ROUNDING = (
     "the kernels, keep them in float64, or bring C and sample_weight nearer to 1."
 )
 
-_HELD_ITERATES = 3  # the best one, the centre of the steps, and a trial
-_KERNEL_VECTORS = 16  # for each kernel and for the sum: diagonals, products and Krylov blocks
 _KEPT_PER_KERNEL = 2  # solves; the best combination of cuts has about one for each kernel
 _EXTRA_KEPT = 16
-_WITNESS_PARTS = 8  # they get at most one part in these of the spare memory
-_SOLUTION_VECTORS = 6  # that a loss and its SVM hold, beside a slope for each kernel
+# How many cuts are wanted. An optimal combination needs at most two more than there are kernels.
+_CUTS_PER_KERNEL = 4
+_EXTRA_CUTS = 100
+#: If memory is short, this many stay. Few of hundreds of kernels get any weight.
+FEWEST_CUTS = 200
+#: Of a cut's two rows: as kept, as stacked, and in the solver.
+CUT_COPIES = 12
+_KEPT_PARTS = 8  # solves and cuts each get at most one part in these of the spare memory
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,6 @@ class Iterate:
     margin_slopes: list[Array]  # K_j u, as `SVMs.hessian` takes it
     u: Array  # of all SVMs, one after another
     doubt: float  # how far rounding may have moved the bounds
-
-    @staticmethod
-    def bytes(n: int, kernels: int, terms_per_row: int) -> int:
-        """Return the memory of a point on n rows, each in that many terms of the losses."""
-        return FLOAT * n * terms_per_row * (kernels + _SOLUTION_VECTORS)
 
     @property
     def r2(self) -> float:
@@ -126,20 +124,17 @@ class MarginObjective(ABC):
             )
         self.scales = np.ones(len(self.varying))
         self.settled = len(self.varying) == 1
+        share = stack.spare_bytes // _KEPT_PARTS
         solve_bytes = FLOAT * (len(stack) + sum(len(loss.rows) for loss in losses))
         wanted = _KEPT_PER_KERNEL * len(self.varying) + _EXTRA_KEPT
         #: How many past solves may be held, for the witness of the lower bound.
-        self.kept_solves = min(wanted, stack.spare_bytes // (_WITNESS_PARTS * solve_bytes))
-        spare_bytes = stack.spare_bytes - self.kept_solves * solve_bytes
-        self.kept_cuts, spare_bytes = affordable_cuts(len(self.varying), spare_bytes)
+        self.kept_solves = min(wanted, share // solve_bytes)
+        wanted = _CUTS_PER_KERNEL * len(self.varying) + _EXTRA_CUTS
+        cut_bytes = FLOAT * CUT_COPIES * len(self.varying)
+        self.kept_cuts = min(wanted, FEWEST_CUTS + share // cut_bytes)
+        more_cuts = max(self.kept_cuts - FEWEST_CUTS, 0)
+        spare_bytes = stack.spare_bytes - self.kept_solves * solve_bytes - more_cuts * cut_bytes
         self._svms, self._gram = make_svms(stack, losses, spare_bytes)
-
-    @staticmethod
-    def least_bytes(n: int, kernels: int, terms_per_row: int) -> int:
-        """Return the memory of a search on n rows, each in that many terms of the losses."""
-        per_iterate = Iterate.bytes(n, kernels, terms_per_row) + RowCache.least_bytes(n)
-        vectors = _KERNEL_VECTORS * (kernels + 1)
-        return FLOAT * n * vectors + smo_bytes(n) + _HELD_ITERATES * per_iterate
 
     @abstractmethod
     def _radius(self, theta: Array, start: Iterate | None, tol: float) -> RadiusSolution:

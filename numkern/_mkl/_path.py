@@ -20,8 +20,6 @@ from ._targets import Expansion, Targets
 FOLDS = 3
 #: The relative duality gap of the folds' fits. A tighter one chooses no better.
 PATH_TOL = 0.05
-#: The points that a fold holds at once: at either end of the path.
-HELD_ITERATES = 2
 
 _STEP = 2.0  # a power of two, so that variables at their caps move exactly to the next
 _MOST_STEPS = 10  # either way from the first C

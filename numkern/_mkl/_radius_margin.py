@@ -16,10 +16,9 @@ from .._state import ESTIMATORS
 from .._typing import Array
 from ..backends import Backend
 from ._classifier import KernelClassifier
-from ._feature_scales import SLOPE_COPIES, feature_shares, learn_scales, scale_learning_bytes
+from ._feature_scales import feature_shares, learn_scales
 from ._machine import KernelMachine
 from ._objective import Iterate
-from ._path import FOLDS
 from ._problem import SVMProblem
 from ._radius_objective import RadiusObjective
 from ._regressor import KernelRegressor
@@ -37,6 +36,7 @@ class RadiusMarginMachine(KernelMachine):
     norm: str | None
     solver: str
 
+    _learns_scales = True
     _fields = KernelMachine._fields | {
         "radius_": "figure",
         "feature_importances_": "figure? features",
@@ -69,12 +69,6 @@ class RadiusMarginMachine(KernelMachine):
         learned = [self._learn_scales(training.subset(train), C, History()) for train in trains]
         share = replace(training, budget=training.budget // len(trains))
         return [share.gram_stack(kernels) for kernels in learned]
-
-    def _scale_learning_needs(
-        self, kernels: Sequence[FixedKernel], threads: int
-    ) -> tuple[int, int]:
-        size = scale_learning_bytes(kernels, threads)
-        return (SLOPE_COPIES + FOLDS * self._automatic, size) if size else (0, 0)
 
     def _learn_scales(self, training: SVMProblem, C: float, history: History) -> list[FixedKernel]:
         X = training.data.X[training.rows]

@@ -8,7 +8,6 @@ from ._basis import (
     Functions,
     InputColumns,
     Landmarks,
-    basis_bytes,
     orthonormal_basis,
     recover_basis,
     row_blocks,
@@ -27,7 +26,7 @@ from ._gram import CHECKED_ROWS, GramStack, check_overflow
 from ._inner_products import InnerProduct
 from ._links import MAX_DEGREE, Exponential, MaternLink, Power
 from ._mixture import FittedKernel, Mixture, PrecomputedMixture, map_blocks, restore_kernel
-from ._pairwise import OnColumns
+from ._pairwise import OnColumns, float64_bytes
 from ._reference import reference_bytes
 from ._row_cache import GramOperator, RepeatedRows, RowCache
 from ._sample import Sample
@@ -71,11 +70,11 @@ __all__ = [
     "UserFunction",
     "WeightedSum",
     "WholeMatrix",
-    "basis_bytes",
     "check_consistent",
     "check_overflow",
     "diagonal_of",
     "evaluating_bytes",
+    "float64_bytes",
     "map_blocks",
     "map_runs",
     "orthonormal_basis",

@@ -9,7 +9,6 @@ from scipy.linalg import lapack
 
 from .._blocks import blocks, total
 from .._inputs import Columns, dense, row_floats
-from .._memory import FLOAT
 from .._state import Record
 from .._typing import Array, Matrix
 from ..backends import Backend, to_device_of, to_host
@@ -20,13 +19,6 @@ from ._mixture import FittedKernel, map_blocks
 _RANK_TOLERANCE = 1e-12
 _OUTSIDE = 1e-6  # a smaller share of a Gram matrix outside the basis is rounding
 _BATCH = 2**18  # floats in a task, which repay the Python around a light one such as pursuit
-# While a basis is built: K, its factor and inverse, the values, their axes, and LAPACK's copies.
-_BUILDING_MATRICES = 7
-
-
-def basis_bytes(size: int) -> int:
-    """Return the memory for building a basis of `size` functions, beside its expansion's."""
-    return FLOAT * _BUILDING_MATRICES * size**2
 
 
 def row_blocks(X: Matrix, index: Array, backend: Backend) -> Iterator[Matrix]:

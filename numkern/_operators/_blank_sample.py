@@ -18,20 +18,14 @@ class BlankSample(Sample):
     Kernels that are fixed on it have the right form, from which a fit plans its memory.
     """
 
-    @property
-    def held_bytes(self) -> int:
-        """The memory of the answers so far, much of which the kernels keep."""
-        floats = sum(2 * len(mean) for mean, _ in self._moments.values())
-        floats += sum(len(np.asarray(mean)) for _, mean in self._standardised.values())
-        positions = sum(len(each or ()) for _, each in self._positions.values())
-        return FLOAT * floats + _POSITION_BYTES * positions
-
-    @property
-    def working_bytes(self) -> int:
-        """The memory that finding one of them takes beside that."""
-        width = max((len(mean) for mean, _ in self._moments.values()), default=0)
+    def answer_bytes(self) -> int:
+        """Return the memory for finding and keeping the true answers to what was asked so far."""
+        widths = [len(mean) for mean, _ in self._moments.values()]
+        width = max(widths, default=0)
         used = min(width, self._X.nnz) if sparse.issparse(self._X) else width
-        return int(FLOAT * (_MOMENT_VECTORS * used + width))
+        floats = 2 * sum(widths) + (len(self._standardised) + 1) * width + _MOMENT_VECTORS * used
+        positions = sum(len(each or ()) for _, each in self._positions.values())
+        return int(FLOAT * floats + _POSITION_BYTES * positions)
 
     def total_variance(self, pairwise: OnColumns) -> float:
         self.moments(pairwise)

@@ -7,20 +7,22 @@ from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._blocks import blocks
+from .._inputs import row_floats
 from .._memory import FLOAT
 from .._typing import Array, Matrix
 from ..backends import Backend, KernelMap, RowTerms, on_gpu, to_device_of
 from ._far_rows import most_quantities, without_cancellation
 from ._fixed import FixedKernel
 from ._links import Link, Power
-from ._origins import origin_bytes
 from ._pairwise import TOO_LARGE, Evaluator, Pairwise, float64_bytes
 
 _MOST_STRETCH = 4  # of a tile's width; a longer row would leave the first-level cache
 # However small its tiles, a task holds this many rows: an origin, either side, and their copies.
 _FEWEST_ROWS = 6
+_SPARSE_ORIGIN_ROWS = 96  # three copies of those whose median it is, which are sorted by column
 
 
 class FusedKernels(NamedTuple):
@@ -212,4 +214,5 @@ def evaluating_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the least memory in which a task evaluates `kernels` on rows like those of X."""
     working = max((kernel.pairwise.working_floats(X) for kernel in kernels), default=0)
     row_bytes = prepared_bytes(kernels, X) // X.shape[0] + FLOAT * working
-    return int(max(_FEWEST_ROWS * row_bytes, origin_bytes(X)))
+    origin = FLOAT * _SPARSE_ORIGIN_ROWS * row_floats(X) if sparse.issparse(X) else 0
+    return int(max(_FEWEST_ROWS * row_bytes, origin))

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._blocks import blocks, total
 from .._inputs import row_floats
-from .._memory import FLOAT
 from .._parallel import Selection, Shards
 from .._typing import Array
 from ..backends import Backend, to_device_of, to_host
@@ -20,8 +19,6 @@ R = TypeVar("R")
 
 #: Rows in a block. It is fixed, as the dictionary's batches are made of blocks.
 BLOCK_ROWS = 256
-_BLOCK_COPIES = 3  # that a task holds at once
-_SUM_COPIES = 6  # matrices shaped like W for each thread, counting results that wait their turn
 # Below this many features in all, float32 saves no time worth its rounding.
 _SINGLE_PRECISION_FROM = 2**20
 # Kernel values within this factor of 1 can be squared and added up in float32.
@@ -93,11 +90,6 @@ class Features:
 
             backend.run(project, self.spans(backend))
             self._stored = stored
-
-    @staticmethod
-    def task_bytes(n: int, basis: int, functions: int) -> int:
-        """Return the memory of one running task: copies of a block's values, and its sums."""
-        return FLOAT * basis * (_BLOCK_COPIES * min(n, BLOCK_ROWS) + _SUM_COPIES * functions)
 
     def spans(self, backend: Backend, chosen: Mapping[int, range] | None = None) -> list[slice]:
         """Join consecutive blocks, `chosen` by group or all, into as much as a task takes."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._memory import FLOAT
 from .._state import Record, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend
@@ -36,11 +35,6 @@ class FourierFeatures:
         frequencies = kernel.pairwise.frequencies(kernel.link, width, -(-count // 2), random)
         assert isinstance(kernel.pairwise, OnColumns)
         return cls(kernel.pairwise, frequencies)
-
-    @staticmethod
-    def bytes(width: int, count: int) -> int:
-        """Return the memory for drawing them: half as many frequencies, and their factors."""
-        return FLOAT * width * (count + 1)
 
     def on(self, backend: Backend) -> Callable[[Matrix], Array]:
         xp = backend.xp

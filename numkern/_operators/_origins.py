@@ -10,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks import blocks, spaced_rows
-from .._inputs import on_columns, row_floats
-from .._memory import FLOAT
+from .._inputs import on_columns
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ._pairwise import OnColumns
@@ -20,7 +19,6 @@ _ORIGIN_ROWS = 31  # whose median is the origin
 # A sparse column is far from zero if its median is this many times its median deviation.
 _FAR = 16
 _MOST_COLUMNS = 2**14  # whose medians are found at a time
-_SPARSE_COPIES = 3  # of sparse rows, whose entries are sorted by column
 
 
 class Origin(Protocol):
@@ -80,13 +78,6 @@ def median_origin(pairwise: OnColumns, X: Matrix, backend: Backend) -> Origin:
     parts = blocks(len(read), backend.host.tile_rows(len(some), _MOST_COLUMNS))
     medians = [_medians(to_host(X[some[:, None], read[part]])) for part in parts]
     return DenseOrigin(np.concatenate(medians))
-
-
-def origin_bytes(X: Matrix) -> int:
-    """Return the memory that `median_origin` takes beyond a tile's."""
-    if not sparse.issparse(X):
-        return 0
-    return int(FLOAT * _SPARSE_COPIES * min(X.shape[0], _ORIGIN_ROWS) * row_floats(X))
 
 
 def _medians(sample: Array) -> Array:

@@ -67,13 +67,9 @@ class Pairwise(ABC):
     def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
         """Return an evaluator for tiles of which one side is rows of `reference`."""
 
-    @abstractmethod
     def prepared_bytes(self, X: Matrix) -> float:
         """Return about how much memory the rows of X take once they are prepared."""
-
-    def preparing_bytes(self, X: Matrix) -> float:
-        """Return the memory that `Evaluator.prepare` takes beside that, for a moment."""
-        return self.prepared_bytes(X)
+        return float64_bytes(X)
 
     @property
     def proven(self) -> bool:
@@ -124,10 +120,6 @@ class OnColumns(Pairwise):
 
     def prepared_bytes(self, X: Matrix) -> float:
         return float64_bytes(X) * self.columns_read(X.shape[1]) / int(X.shape[1])
-
-    def preparing_bytes(self, X: Matrix) -> float:
-        as_given = self.columns is None and X.dtype == np.float64 and not sparse.issparse(X)
-        return 0 if as_given else self.prepared_bytes(X)
 
     def working_floats(self, X: Matrix) -> int:
         if sparse.issparse(X):

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from scipy import sparse
+
 from .._blocks import blocks
 from .._memory import FLOAT, reserve, usable_memory
 from .._typing import Array, Matrix
@@ -17,8 +20,9 @@ _STREAMING_PARTS = 2  # a block of rows that are not kept takes one part in thes
 def reference_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the memory in which a `Reference` keeps all rows of X prepared."""
     terms = FLOAT * len(RowTerms._fields) * len(kernels) * X.shape[0]
-    preparing = max((kernel.pairwise.preparing_bytes(X) for kernel in kernels), default=0)
-    return int(prepared_bytes(kernels, X) + preparing + terms)
+    converted = X.dtype != np.float64 or sparse.issparse(X)  # for one kernel at a time
+    largest = max((kernel.pairwise.prepared_bytes(X) for kernel in kernels), default=0)
+    return int(prepared_bytes(kernels, X) + converted * largest + terms)
 
 
 class RowsOnGPU(NamedTuple):

@@ -54,14 +54,11 @@ class RowCache:
     def __init__(self, stack: GramStack, weights: Array, budget: int) -> None:
         n = len(stack)
         self.backend = stack.backend
-        self.capacity = min(n, max(budget // _row_bytes(n), _FEWEST_CACHED_ROWS))
+        # A cached row, and its line of a working set's curvatures and of a fresh block.
+        row_bytes = FLOAT * (n + min(n, MAX_WORKING_SET) + min(n // 2, _LARGEST_BLOCK))
+        self.capacity = min(n, max(budget // row_bytes, _FEWEST_CACHED_ROWS))
         self._stack = stack
         self.reweight(weights)
-
-    @staticmethod
-    def least_bytes(n: int) -> int:
-        """Return the memory that a cache of n rows takes whatever its budget."""
-        return min(n, _FEWEST_CACHED_ROWS) * _row_bytes(n)
 
     @cached_property
     def _matrix(self) -> Array:
@@ -197,8 +194,3 @@ class RepeatedRows:
         self, index: Array, scale: float, ridge: Array
     ) -> Callable[[Array], Array]:
         return self._gram.zero_sum_operator(self._rows[index], scale, ridge)
-
-
-def _row_bytes(n: int) -> int:
-    """A cached row, and its line of a working set's curvatures and of a fresh block."""
-    return FLOAT * (n + min(n, MAX_WORKING_SET) + min(n // 2, _LARGEST_BLOCK))

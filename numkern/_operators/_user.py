@@ -11,7 +11,7 @@ from .._blocks import blocks
 from .._inputs import dense
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
-from ._pairwise import Evaluator, Pairwise, float64_bytes, tile_from_host
+from ._pairwise import Evaluator, Pairwise, tile_from_host
 
 # A diagonal is read from square blocks of this side, which trades calls against wasted entries.
 _DIAGONAL_BLOCK = 64
@@ -27,9 +27,6 @@ class UserFunction(Pairwise):
 
     def evaluator(self, reference: Matrix, backend: Backend) -> Evaluator:
         return _Calls(self, backend)
-
-    def prepared_bytes(self, X: Matrix) -> float:
-        return float64_bytes(X)
 
     @property
     def proven(self) -> bool:

@@ -7,7 +7,6 @@ from ._lbfgs import Objective, inner, lbfgs
 from ._losses import Hinge, MarginLoss, SquaredHinge, margin_loss
 from ._near_orthogonal import Penalty
 from ._qp import solve_qp
-from ._smo import smo_bytes
 from ._svm import SVMDual, SVMSolution
 from ._svm_batch import SVMBatch
 
@@ -30,6 +29,5 @@ __all__ = [
     "inverse_form",
     "lbfgs",
     "margin_loss",
-    "smo_bytes",
     "solve_qp",
 ]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._history import History
-from .._memory import FLOAT
 from .._typing import TINY, Array
 from ..backends import to_device_of, to_host
 from ..regularizers import _Bregman, _Regularizer
@@ -19,7 +18,6 @@ from ._lbfgs import Objective, Preconditioner, lbfgs
 
 _WINDOW = 5  # iterations over which progress is judged
 _LOGDET_CURVATURE = 4  # in W, at orthonormal functions
-_ITERATES = 32  # matrices shaped like W: the past steps of L-BFGS, and the trials of both solvers
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ class Penalty:
     def least(self) -> float:
         """A lower bound on the penalty, from which relative changes are measured."""
         return 0.0 if self.regularizer is None else self.strength * self.regularizer._least
-
-    @staticmethod
-    def solver_bytes(dimensions: int, count: int) -> int:
-        """Return the memory that `minimize` takes for a W of that shape."""
-        return FLOAT * _ITERATES * dimensions * count
 
     def curvature(self, count: int) -> float:
         """Return its rough curvature at `count` orthonormal functions, for preconditioners."""

@@ -12,7 +12,6 @@ import numpy as np
 
 from .._blocks import spaced_rows
 from .._history import History
-from .._memory import FLOAT
 from .._operators import GramOperator
 from .._typing import Array
 from ..backends import MAX_WORKING_SET
@@ -34,8 +33,6 @@ _FEWEST_STEPS = 2_000_000
 _STEPS_PER_ROUND = 100  # charged for the round itself, so that tiny rounds end too
 _CRAWL = 10_000  # steps for each variable in one round, beyond which the SMO is zigzagging
 _CRAWL_DISCOUNT = 20  # on the steps of a crawl, if following its direction made progress
-
-_VECTORS = 32  # with an entry for each variable, that a solve holds at once
 
 
 class DualProblem(ABC):
@@ -72,11 +69,6 @@ class DualPoint(NamedTuple):
     u: Array
     gradient: Array
     converged: bool
-
-
-def smo_bytes(n: int) -> int:
-    """Return the memory of a solve in n variables, without its Gram operator."""
-    return FLOAT * _VECTORS * n
 
 
 def maximize(

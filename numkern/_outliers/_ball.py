@@ -17,8 +17,9 @@ from .._estimator import (
     reserve_with_threads,
 )
 from .._history import History, warn_unconverged
+from .._memory import FLOAT
 from .._operators import RowCache
-from .._optim import Ball, BallDual, ball_caps, smo_bytes
+from .._optim import Ball, BallDual, ball_caps
 from .._state import ESTIMATORS
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
@@ -31,7 +32,7 @@ from ._automatic import NeighbourhoodRBF, held_out_affinities, quantile
 _RADIUS_ROUNDING = 1e-11
 _CENTER_ROUNDING = 1e-14
 _SAFETY = 4
-_PREPARED_COPIES = 2  # of the rows: the stack's, and the support's as a prediction takes it
+_ROW_VECTORS = 48  # with an entry for each row: the solver's, and the fewest cached rows
 _COMPARED_ROWS = 64
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
@@ -168,12 +169,11 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             n = len(data)
             given = check_weights(to_host(sample_weight), n)
             outline = data.outline(backend)
+            # The stack and the support copy the rows. Held-out scores sort them again.
+            copies = 5 if self._automatic else 2
 
             def needed(threads: int) -> int:
-                solving = smo_bytes(n) + RowCache.least_bytes(n)
-                # Held-out scores are matched with their rows by sorting those again.
-                matching = data.sorting_bytes() * self._automatic
-                return solving + matching + data.kernel_bytes(outline, _PREPARED_COPIES, threads)
+                return FLOAT * _ROW_VECTORS * n + data.kernel_bytes(outline, copies, threads)
 
             budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
             rows, weights = data.distinct(np.zeros(n, int), given)
