@@ -12,6 +12,8 @@ from ._checks import check_number
 
 #: Bytes in a float64.
 FLOAT = 8
+#: Bytes to plan for each entry of an array whose temporary copies are not counted one by one.
+FLOAT_WITH_MARGIN = 8 * FLOAT
 
 _UNIT_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SCRATCH_PARTS = 6  # one part of a budget in this many is for the threads' tiles
@@ -58,14 +60,6 @@ def scratch_memory(budget: int) -> int:
 def usable_memory(budget: int) -> int:
     """Return the rest of a budget."""
     return budget - scratch_memory(budget)
-
-
-def with_tasks(needed: int, tasks: int) -> int:
-    """Return what to `reserve`, if the running `tasks` take that much however small their tiles.
-
-    They need nothing more where the part for tiles holds them.
-    """
-    return min(needed + tasks, max(needed, (_SCRATCH_PARTS - 1) * tasks))
 
 
 def reserve(budget: int, needed: float, purpose: str) -> int:

@@ -129,6 +129,30 @@ def test_both_copies_of_the_landmarks_are_planned_for(rng):
     held_to_limit(model, "fit", X)
 
 
+def test_the_copy_of_the_landmarks_chosen_columns_is_planned_for(rng):
+    X = rng.random((300, 10_000))
+    model = compiled(LEARNERS[1], X, kernel=RBF(columns=slice(9900)), n_basis=300, memory_limit=1e6)
+    held_to_limit(model, "fit", X)
+
+
+@pytest.mark.parametrize(("open_set", "columns", "n_basis"), [(False, 10, 1000), (True, 800, 50)])
+def test_the_blend_after_given_pairs_is_planned_for(open_set, columns, n_basis, rng):
+    X = rng.random((1200, columns))
+    pairs = rng.permutation(400).reshape(200, 2)
+    model = clone(LEARNERS[0]).set_params(open_set=open_set)
+    model.fit_pairs(X, pairs, labels(200))  # compiles, which would be traced
+    model.set_params(n_basis=n_basis, memory_limit=1e6)
+    held_to_limit(model, "fit_pairs", X, pairs, labels(200))
+
+
+def test_a_sparse_batch_after_dense_ones_is_planned_for(rng):
+    X = rng.random((1500, 800))
+    batch = sparse.csr_array(X[:50])
+    clone(LEARNERS[0]).partial_fit(X[:50], labels(50)).partial_fit(batch, labels(50))  # compiles
+    model = clone(LEARNERS[0]).partial_fit(X, labels(1500)).set_params(memory_limit=1e6)
+    held_to_limit(model, "partial_fit", batch, labels(50))
+
+
 def test_many_triplets_are_refused_before_they_are_sorted(rng):
     triplets = rng.integers(100, size=(200_000, 3)) + np.array([0, 100, 200])
     model = clone(LEARNERS[0]).set_params(memory_limit=1e6)

@@ -161,11 +161,12 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         if is_dask(X):  # the rows that stand for it
             held += row * min(n, max(self.n_basis, _PARAMETER_ROWS))
         shard = 0
-        if self.basis == "fourier":
+        if self.basis == "fourier":  # the frequencies
             held += FLOAT * X.shape[-1] * (size + 1)
         elif kernels:  # the landmarks are held as they are drawn, and in the order of the pivots
             shard = max(reference_bytes(kernels, X) // n, 2 * row) * size
-        return Workload(n, size, count, largest_group(n), shard, evaluating_bytes(kernels, X), held)
+        task = evaluating_bytes(kernels, X)
+        return Workload(n, max(size, count), count, largest_group(n), shard, task, held)
 
     def _stream_workload(self, X: Matrix, n: int) -> Workload:
         """Return the sizes of an update of the fitted basis, on n rows like those of X."""
@@ -173,7 +174,7 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         shard = 0 if kept is None else reference_bytes(kernels, kept)
         task = max(evaluating_bytes(kernels, rows) for rows in (X, kept) if rows is not None)
         size, count = self._functions.coefficients.shape
-        return Workload(n, size, count, largest_group(n), shard, task)
+        return Workload(n, max(size, count), count, largest_group(n), shard, task)
 
     def _place(self, X: Matrix, domain: Domain, work: Workload, backend: Backend) -> Placement:
         return place_rows(X, domain, work, backend, self.memory_limit is not None)

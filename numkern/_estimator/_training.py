@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -33,10 +33,14 @@ from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 from ..kernels import Kernel
 
-#: Kernels in the form that they will have once they are fixed, and the bytes for fixing them.
-Outline = tuple[list[FixedKernel], int]
-
 _SORTING_COPIES = 5  # of the rows, while the distinct ones are found
+
+
+class Outline(NamedTuple):
+    """Kernels in the form that they will have once they are fixed, and the memory for that."""
+
+    kernels: list[FixedKernel]
+    fixing_bytes: int
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class TrainingRows(ABC):
 
     def outline(self, backend: Backend) -> Outline:
         """Return what is known of the kernels that must be evaluated, without reading a row."""
-        return [], 0
+        return Outline([], 0)
 
     @property
     @abstractmethod
@@ -115,7 +119,7 @@ class EvaluatedRows(TrainingRows):
     def outline(self, backend: Backend) -> Outline:
         sample = BlankSample(self.X, self.domain, self.columns, backend)
         kernels = [kernel._fix(sample) for kernel in self.kernels]
-        return kernels, sample.answer_bytes()
+        return Outline(kernels, sample.answer_bytes())
 
     def fix_kernels(
         self, backend: Backend, rows: Array | None = None, weights: Array | None = None

@@ -17,7 +17,8 @@ _CONVERSION_COPIES = 5  # of dense rows, while they become sparse
 def reservoir_bytes(kept: "Reservoir | None", X: Matrix, all_labelled: bool) -> int:
     """Return the memory for taking the labelled rows of X, joining them and cutting the result."""
     parts = [X] if kept is None else [kept.X, X]
-    copies = (not all_labelled) + len(parts) - 1 + min(_SIZE / X.shape[0], 1)
+    cut = min(_SIZE / X.shape[0], 1)
+    copies = (not all_labelled) + (kept is not None) + cut
     if sparse.issparse(parts[0]) != sparse.issparse(X):
         copies *= _CONVERSION_COPIES
     return int(copies * sum(map(float64_bytes, parts)))

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from .._estimator import Workload
-from .._memory import FLOAT
+from .._memory import FLOAT, FLOAT_WITH_MARGIN
 from ..backends import Backend
 
 _WORKING_BYTES = 44  # of a pair being worked on: its distance and slope, and positions being sorted
 _EMBEDDING_COPIES = 16  # of a row's embedding or gradient, counting the threads' own sums
-_BLEND_COPIES = 8  # of the rows' coordinates, and of the matrix of their products
 
 
 def with_pairs(
@@ -18,5 +17,5 @@ def with_pairs(
     held = 2 * backend.pair_bytes * pairs  # mining holds them twice
     row = (_WORKING_BYTES * pairs + 2 * held) // rows + FLOAT * _EMBEDDING_COPIES * work.functions
     width = work.functions + blended if blended else 0
-    blend = FLOAT * _BLEND_COPIES * width * (work.group + width)
+    blend = FLOAT_WITH_MARGIN * width * (work.group + width)
     return replace(work, loss_bytes=held + blend + other_bytes, row_bytes=row)

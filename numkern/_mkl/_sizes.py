@@ -1,7 +1,7 @@
 """The memory that a search for kernel weights cannot do without."""
 
 from .._estimator import TrainingRows, reserve_with_threads
-from .._memory import FLOAT
+from .._memory import FLOAT, FLOAT_WITH_MARGIN
 from ..backends import Backend
 from ._feature_scales import count_scales
 from ._objective import CUT_COPIES, FEWEST_CUTS
@@ -10,7 +10,7 @@ from ._path import FOLDS
 _KERNEL_VECTORS = 16  # with an entry for each row: diagonals, products and Krylov blocks
 _MARGIN_KERNELS = 6  # the solvers' vectors and the fewest cached rows take as much as these
 _HESSIANS = 5  # for each of several running SVMs, and twice as many while their sum is factored
-_SCALE_VECTORS = 8  # for each thread's partial sums, and six times as many for L-BFGS
+_SCALE_VECTORS = 48  # with an entry for each scale: the history of L-BFGS, and its steps
 
 
 def reserve_search(
@@ -18,8 +18,8 @@ def reserve_search(
 ) -> int:
     """Return what is left of the budget for caches, or refuse the job."""
     n, p = len(data), len(data.names)
-    kernels, _ = outline = data.outline(backend)
-    scales = count_scales(kernels) if learns_scales else 0
+    outline = data.outline(backend)
+    scales = count_scales(outline.kernels) if learns_scales else 0
     # The best point, the centre of the steps, and a trial. Folds add their starts and errors.
     points = 8 if folds else 3
     vectors = (_KERNEL_VECTORS + points * terms_per_row) * (p + _MARGIN_KERNELS)
@@ -27,12 +27,12 @@ def reserve_search(
     copies = 4 if folds else 2
     if scales:  # their slopes take two more copies, and each fold has a stack of its own
         copies += 2 + FOLDS * folds
+    floats = vectors * n + FEWEST_CUTS * CUT_COPIES * p + _SCALE_VECTORS * scales
 
     def needed(threads: int) -> int:
         running = min(threads, terms_per_row - 2)  # SVMs of several, each on a copy of its rows
         hessians = _HESSIANS * (2 + running * (running > 1))
-        floats = vectors * n + hessians * p**2 + FEWEST_CUTS * CUT_COPIES * p
-        floats += _SCALE_VECTORS * (6 + threads) * scales
-        return FLOAT * floats + data.kernel_bytes(outline, copies + running, threads)
+        solving = FLOAT * (floats + hessians * p**2) + FLOAT_WITH_MARGIN * threads * scales
+        return solving + data.kernel_bytes(outline, copies + running, threads)
 
     return reserve_with_threads(backend, needed, f"Learning {p} kernel(s) on {n} rows")

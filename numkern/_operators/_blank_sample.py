@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from .._memory import FLOAT
+from .._memory import FLOAT, FLOAT_WITH_MARGIN
 from .._typing import Array
 from ._pairwise import OnColumns
 from ._sample import Sample
 
-_MOMENT_VECTORS = 8  # with an entry for each column in use, while the moments are added up
 _POSITION_BYTES = 96  # Python integers in the kernel's tuple and the domain's, and while indexing
 
 
@@ -23,9 +22,9 @@ class BlankSample(Sample):
         widths = [len(mean) for mean, _ in self._moments.values()]
         width = max(widths, default=0)
         used = min(width, self._X.nnz) if sparse.issparse(self._X) else width
-        floats = 2 * sum(widths) + (len(self._standardised) + 1) * width + _MOMENT_VECTORS * used
+        floats = 2 * sum(widths) + (len(self._standardised) + 1) * width
         positions = sum(len(each or ()) for _, each in self._positions.values())
-        return int(FLOAT * floats + _POSITION_BYTES * positions)
+        return int(FLOAT * floats + FLOAT_WITH_MARGIN * used + _POSITION_BYTES * positions)
 
     def total_variance(self, pairwise: OnColumns) -> float:
         self.moments(pairwise)

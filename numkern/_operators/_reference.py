@@ -13,6 +13,7 @@ from ..backends import Backend, RowTerms
 from ._evaluation import KernelSet, PreparedRows, evaluating_bytes, prepared_bytes
 from ._far_rows import without_cancellation
 from ._fixed import FixedKernel
+from ._pairwise import OnColumns
 
 _STREAMING_PARTS = 2  # a block of rows that are not kept takes one part in these of the memory
 
@@ -20,9 +21,12 @@ _STREAMING_PARTS = 2  # a block of rows that are not kept takes one part in thes
 def reference_bytes(kernels: Sequence[FixedKernel], X: Matrix) -> int:
     """Return the memory in which a `Reference` keeps all rows of X prepared."""
     terms = FLOAT * len(RowTerms._fields) * len(kernels) * X.shape[0]
-    converted = X.dtype != np.float64 or sparse.issparse(X)  # for one kernel at a time
-    largest = max((kernel.pairwise.prepared_bytes(X) for kernel in kernels), default=0)
-    return int(prepared_bytes(kernels, X) + converted * largest + terms)
+    # One kernel at a time copies the rows, to convert them or to take some of their columns.
+    copying = [kernel.pairwise for kernel in kernels]
+    if X.dtype == np.float64 and not sparse.issparse(X):
+        copying = [q for q in copying if not (isinstance(q, OnColumns) and q.columns is None)]
+    copy = max((pairwise.prepared_bytes(X) for pairwise in copying), default=0)
+    return int(prepared_bytes(kernels, X) + copy + terms)
 
 
 class RowsOnGPU(NamedTuple):
