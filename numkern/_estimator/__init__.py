@@ -1,4 +1,4 @@
-"""What estimators share: input, an all-or-nothing fit, the memory plan, lazy output and saving."""
+"""What estimators share: input, an all-or-nothing fit, the memory limit, lazy output and saving."""
 
 from ._base import Estimator
 from ._budget import reserve_with_threads
@@ -7,11 +7,11 @@ from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, partitionwise
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._outlying import FarRow, far_rows_of_stack
-from ._plan import NO_PAIRS, PairBytes, Plan, Workload
+from ._placement import Placement
 from ._training import TrainingRows
+from ._workload import Workload
 
 __all__ = [
-    "NO_PAIRS",
     "STREAM_FIELDS",
     "Claim",
     "ClassData",
@@ -19,8 +19,7 @@ __all__ = [
     "FarRow",
     "FunctionLearner",
     "KernelEstimator",
-    "PairBytes",
-    "Plan",
+    "Placement",
     "RealData",
     "SupportEstimator",
     "TrainingRows",

@@ -1,7 +1,7 @@
 """What users pass as X and y: checking it, and naming the place at fault."""
 
 from ._columns import ColumnIndex, Columns
-from ._distinct import distinct_rows, row_ranks, sorting_bytes
+from ._distinct import distinct_rows, row_ranks
 from ._domains import DOMAINS, Domain, KernelValues, Objects, Table
 from ._labels import (
     GAP_TYPES,
@@ -47,7 +47,6 @@ __all__ = [
     "row_floats",
     "row_ranks",
     "shape_fault",
-    "sorting_bytes",
     "squared_lengths",
     "take_columns",
     "warn_of_lost_classes",

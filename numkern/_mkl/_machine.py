@@ -1,37 +1,36 @@
 """The fit that classifiers and regressors share, whichever objective they minimise."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from copy import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import Claim, TrainingRows, Witness, reserve_with_threads
+from .._estimator import Claim, TrainingRows, Witness
 from .._history import History
 from .._holdout import split_units
 from .._inputs import check_targets
-from .._memory import FLOAT
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend, to_host
-from ._claims import claim_of, witness_of
+from ._claims import FittedSVM, check_same_input, claim_of, witness_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
-from ._path import FOLDS, HELD_ITERATES, PATH_TOL, Fold, Trial, follow_path
-from ._program_sizes import program_bytes
+from ._path import FOLDS, PATH_TOL, Fold, Trial, follow_path
+from ._problem import SVMProblem
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
+from ._sizes import reserve_search
 from ._targets import Targets
-from ._training_set import TrainingSet
 from ._views import has_views, view_importances, views_of
 from ._weights import learn_weights
 
 _UNFOLDED_C = 1.0  # what "auto" stands for, where there are too few rows to hold any out
-_ERROR_COPIES = 8  # of the held-out errors: two trials, their models, and a shuffle or a softmax
 
 
 class KernelMachine(KernelListEstimator):
@@ -43,6 +42,8 @@ class KernelMachine(KernelListEstimator):
     C: float | str
     _witness: Witness | None
 
+    #: Whether a fit changes the scales of the kernels that allow it.
+    _learns_scales: ClassVar[bool] = False
     _fields = KernelListEstimator._fields | {
         "weights_": "figure kernels",
         "importances_": "figure kernels",
@@ -57,7 +58,7 @@ class KernelMachine(KernelListEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the kernel and the model. `sample_weight` multiplies C for each row."""
         with self._fitting() as (backend, history):
-            training = self._training_set(X, y, sample_weight, backend)
+            training = self._read_problem(X, y, sample_weight, backend)
             C = self._choose_C(training) if self._automatic else float(self.C)
             kernels, search = self._minimize(training, C, history)
             self._store(training, kernels, search)
@@ -84,20 +85,14 @@ class KernelMachine(KernelListEstimator):
         raise NotImplementedError
 
     def _minimize(
-        self, training: TrainingSet, C: float, history: History
+        self, training: SVMProblem, C: float, history: History
     ) -> tuple[list[FixedKernel], WeightSearch]:
         """Return the kernels to keep, and the finished search for their weights."""
         raise NotImplementedError
 
-    def _fold_stacks(self, training: TrainingSet, trains: list[Array]) -> list[GramStack]:
+    def _fold_stacks(self, training: SVMProblem, trains: list[Array]) -> list[GramStack]:
         """Return the kernels on all rows, for each of the folds that train on those."""
         return [training.gram_stack(training.kernels)] * len(trains)
-
-    def _scale_learning_needs(
-        self, kernels: Sequence[FixedKernel], threads: int
-    ) -> tuple[int, int]:
-        """Return the prepared copies of the rows, and the other bytes, that learned scales take."""
-        return 0, 0
 
     @property
     def _weight_norm(self) -> float | None:
@@ -121,7 +116,7 @@ class KernelMachine(KernelListEstimator):
             check_number("C", self.C, most=LARGEST_COST)
         super()._check_parameters()
 
-    def _training_set(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> TrainingSet:
+    def _read_problem(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> SVMProblem:
         """Check the input and the memory."""
         data = self._read_training(X, y)
         n = len(data)
@@ -129,32 +124,12 @@ class KernelMachine(KernelListEstimator):
         labels, terms_per_row = self._encode(y)
         weights = check_weights(to_host(sample_weight), n)
 
-        count = len(data.names)
-        outline = data.outline(backend)
-
-        def needed(threads: int) -> int:
-            # The stack, a product, and each running SVM of several, copy the rows that they use.
-            # So do a fold and its support.
-            running = min(threads, terms_per_row - 2)
-            copies = 2 + running + 2 * self._automatic
-            solving = self._solving_bytes(n, count, terms_per_row) + program_bytes(count, running)
-            more_copies, scales = self._scale_learning_needs(outline.kernels, threads)
-            return solving + scales + data.kernel_bytes(outline, copies + more_copies, threads)
-
-        budget = reserve_with_threads(backend, needed, f"Learning {count} kernel(s) on {n} rows")
+        budget = reserve_search(data, terms_per_row, self._automatic, self._learns_scales, backend)
         rows, weights, targets = self._distinct_targets(data, y, labels, weights)
         kernels = data.fix_kernels(backend, rows, weights)
-        return TrainingSet(data, rows, targets, kernels, budget, backend)
+        return SVMProblem(data, rows, targets, kernels, budget, backend)
 
-    def _solving_bytes(self, n: int, kernels: int, terms_per_row: int) -> int:
-        searching = MarginObjective.least_bytes(n, kernels, terms_per_row)
-        if not self._automatic:
-            return searching
-        # Each row trains all folds but one.
-        starts = HELD_ITERATES * Iterate.bytes((FOLDS - 1) * n, kernels, terms_per_row)
-        return searching + starts + FLOAT * _ERROR_COPIES * n * terms_per_row
-
-    def _choose_C(self, training: TrainingSet) -> float:
+    def _choose_C(self, training: SVMProblem) -> float:
         """Return the best C on held-out folds, and keep what they show."""
         folds = self._folds(training)
         best = None
@@ -171,7 +146,7 @@ class KernelMachine(KernelListEstimator):
         self._keep_held_out(best)
         return self.C_
 
-    def _folds(self, training: TrainingSet) -> list[Fold]:
+    def _folds(self, training: SVMProblem) -> list[Fold]:
         """Return the folds whose other rows can be learned from."""
         targets = training.targets
         splits = split_units(training.data.ranks(training.rows), FOLDS, targets.strata)
@@ -191,7 +166,7 @@ class KernelMachine(KernelListEstimator):
         return learn_weights(objective, "newton", None, PATH_TOL, self.max_iter, History(), start)
 
     def _store(
-        self, training: TrainingSet, kernels: Sequence[FixedKernel], search: WeightSearch
+        self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
     ) -> None:
         """Keep the best model of a search."""
         best = search.best
@@ -220,7 +195,23 @@ class KernelMachine(KernelListEstimator):
 
     def _claim(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
         """Return what `numkern.verify` checks."""
-        return claim_of(self, X, y, sample_weight, backend)
+        blank = copy(self)  # reading data records its columns and classes
+        training = blank._read_problem(to_host(X), y, sample_weight, backend)
+        check_same_input(self, blank)
+        fitted = FittedSVM(
+            C=self.C_ if self._automatic else float(self.C),
+            norm=self._weight_norm,
+            kernel=self.kernel_,
+            weights=self.weights_,
+            jitter=self.jitter_,
+            support=self.support_,
+            support_vectors=self.support_vectors_,
+            n_support=self.n_support_,
+            dual_coef=self.dual_coef_,
+            intercept=self.intercept_,
+            witness=self._witness,
+        )
+        return claim_of(fitted, training, y)
 
     # Saving
 
