@@ -4,24 +4,36 @@ import numpy as np
 from sklearn.base import clone
 
 from numkern import (
+    AutoKernelClassifier,
+    AutoKernelRegressor,
     EnclosingBall,
     KernelDictionaryLearner,
     KernelMetricLearner,
     MultipleKernelClassifier,
+    MultipleKernelRegressor,
     RadiusMarginClassifier,
+    RadiusMarginRegressor,
 )
 from numkern._inputs import ColumnIndex, Table
 from numkern._operators import Sample
 from numkern.kernels import Kernel
 
 CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
+# A given C spares each fit the search for one.
+REGRESSORS = [RadiusMarginRegressor(C=1), MultipleKernelRegressor(C=1)]
 LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
-SUPERVISED = [*CLASSIFIERS, LEARNERS[0]]
-ALL = [*CLASSIFIERS, EnclosingBall(), *LEARNERS]
+#: These take a raw table, with gaps and text, and choose their own kernels.
+AUTO = [AutoKernelClassifier(random_state=0), AutoKernelRegressor(random_state=0)]
+#: These solve a dual problem over the training rows.
+MACHINES = [*CLASSIFIERS, *REGRESSORS, EnclosingBall()]
+#: All but `AUTO`, which take no kernel from the user and accept gaps and text.
+WITH_KERNEL = [*MACHINES, *LEARNERS]
+WITH_LABELS = [*CLASSIFIERS, LEARNERS[0], AUTO[0]]
+ALL = [*WITH_KERNEL, *AUTO]
 
 
 def fitted(model, X, y, *weights, **params):
-    """Return a fitted copy. The parameter `kernel` also stands for a classifier's `kernels`."""
+    """Return a fitted copy. The parameter `kernel` also stands for `kernels`."""
     if "kernel" in params and hasattr(model, "kernels"):
         params["kernels"] = params.pop("kernel")
     return clone(model).set_params(**params).fit(X, y, *weights)

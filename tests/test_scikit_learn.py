@@ -16,20 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import numkern
-from numkern import (
-    EnclosingBall,
-    KernelDictionaryLearner,
-    KernelMetricLearner,
-    MultipleKernelClassifier,
-    RadiusMarginClassifier,
-)
+from numkern import KernelDictionaryLearner, KernelMetricLearner
 from numkern.kernels import RBF, Linear, kernel_bank
-from tests.helpers import output
+from tests.helpers import AUTO, CLASSIFIERS, MACHINES, output
 from tests.marks import each
 
-CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
 LEARNERS = [KernelMetricLearner(4, random_state=0), KernelDictionaryLearner(4, random_state=0)]
-ALL = [*CLASSIFIERS, EnclosingBall(), *LEARNERS]
+WITH_KERNEL = [*MACHINES, *LEARNERS]
 
 
 def kernel_parameter(model):
@@ -46,7 +39,7 @@ def table(wine):
     return pd.DataFrame(X, index=np.arange(len(y))[::-1], columns=list("abcdefghijklm")), y
 
 
-@each(ALL)
+@each(WITH_KERNEL + AUTO)
 def test_a_pipeline_is_its_steps(model, wine):
     X, y = wine[0] * np.arange(1, 14), wine[1]
     pipeline = make_pipeline(StandardScaler(), clone(model)).fit(X, y)
@@ -62,7 +55,7 @@ def test_a_grid_search_tunes_a_learner_inside_a_pipeline(model, wine):
     assert search.best_score_ > 0.9
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_parallel_grid_search_gives_the_serial_result(model, wine):
     model, grid = with_kernel(model, RBF()), {f"{kernel_parameter(model)}__gamma": [0.5, 0.05]}
     options = {"cv": 2, "scoring": None if hasattr(model, "score") else "accuracy"}
@@ -83,7 +76,7 @@ def test_a_grid_search_reaches_into_a_list_of_kernels(model, wine):
     assert pipeline[0].kernels[1].gamma == "scale"
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_the_default_kernel_has_no_parameters_to_tune(model):
     name = kernel_parameter(model)
     with pytest.raises(ValueError, match=f"{name}=None has no parameters"):
@@ -131,7 +124,7 @@ def test_pandas_output(model, table):
     assert framed.score(X, y) == plain.score(X, y)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("columns", [["b", "c", "d"], pd.Index(["b", "c", "d"]), slice("b", "d")])
 def test_column_names_select_a_view(model, table, columns):
     X, y = table[0].assign(a=0.0), table[1]  # so that the rows sort as those of the view do

@@ -29,8 +29,8 @@ from numkern.kernels import (
     Tanimoto,
     kernel_bank,
 )
-from tests.helpers import ALL, output, sequences, triplets_of
-from tests.marks import SIMULATED, size
+from tests.helpers import WITH_KERNEL, output, sequences, triplets_of
+from tests.marks import SIMULATED, each, size
 
 pytestmark = pytest.mark.usefixtures("cuda")
 compiled_only = pytest.mark.skipif(SIMULATED, reason="too slow for the simulator")
@@ -303,7 +303,7 @@ def shared_letters(X, Y):
 
 @stops_short
 @pytest.mark.parametrize("kind", size(["matern", "bits"], open_inputs(2)[0]))
-@pytest.mark.parametrize("model", size(ALL[2:3], ALL), ids=lambda model: type(model).__name__)
+@each(size([EnclosingBall()], WITH_KERNEL))
 def test_every_kind_of_kernel_and_input(model, kind):
     cases, y = open_inputs(size(16, 151))
     (kernel, X), model = cases[kind], clone(model)

@@ -1,14 +1,14 @@
 """What every estimator promises."""
 
 import pickle
-from inspect import ismodule
+from inspect import isclass, ismodule
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import numkern
@@ -22,7 +22,7 @@ from numkern import (
     RadiusMarginRegressor,
 )
 from numkern.kernels import RBF
-from tests.helpers import LEARNERS, fitted, output
+from tests.helpers import ALL, AUTO, LEARNERS, fitted, output
 from tests.marks import each
 
 WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
@@ -31,6 +31,7 @@ REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "an
 HILBERT_STRENGTH = {KernelMetricLearner: 0.02, KernelDictionaryLearner: 0.01 / 6}  # the defaults
 
 
+# tests/auto runs these checks on `AUTO`.
 @parametrize_with_checks([type(model)() for model in WEIGHTED + LEARNERS])
 def test_scikit_learn(estimator, check):
     check(estimator)
@@ -41,7 +42,14 @@ def test_the_public_names_exist():
         assert all(getattr(module, name).__doc__ for name in module.__all__)
 
 
-@each(WEIGHTED + LEARNERS)
+def test_the_list_of_all_estimators_is_complete():
+    public = [getattr(numkern, name) for name in numkern.__all__]
+    estimators = {cls for cls in public if isclass(cls) and issubclass(cls, BaseEstimator)}
+    assert {type(model) for model in ALL} == estimators
+    assert {type(model) for model in WEIGHTED + LEARNERS + AUTO} == estimators
+
+
+@each(WEIGHTED + LEARNERS + AUTO)
 def test_threads_and_pickling_change_nothing(model, digits):
     X, y = digits[0][:700], digits[1][:700] % 3
     one, three = (fitted(model, X, y, n_jobs=jobs) for jobs in (1, 3))
@@ -49,7 +57,7 @@ def test_threads_and_pickling_change_nothing(model, digits):
     assert {len(values) for values in one.history_.values()} == {one.n_iter_}
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS + AUTO)
 def test_a_row_alone_is_as_in_a_batch_and_leaves_no_trace(model, small):
     X, y = small
     model = fitted(model, X, y)
@@ -60,7 +68,7 @@ def test_a_row_alone_is_as_in_a_batch_and_leaves_no_trace(model, small):
     assert_allclose(output(model.fit(2 * X, y), 2 * X[:1]), output(model, 2 * X)[:1], atol=1e-9)
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS + AUTO)
 @pytest.mark.parametrize("form", [np.asfortranarray, np.uint8, pd.DataFrame, sparse.csr_array])
 def test_the_form_of_x_does_not_matter(model, digits, form):
     X, y = digits[0][:150], digits[1][:150] % 3
@@ -68,7 +76,7 @@ def test_the_form_of_x_does_not_matter(model, digits, form):
     assert_allclose(output(fitted(model, other, y), other), output(fitted(model, X, y), X), 0, 1e-3)
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS + AUTO)
 @pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e6)])
 def test_the_defaults_ignore_scale_and_shift(model, wine, factor, shift):
     X, y = wine
@@ -148,6 +156,8 @@ BAD = [
     ("C", [0, np.nan, "1"], f"^C {POSITIVE}"),
     ("alpha", [-1], f"^alpha {NON_NEGATIVE}"),
     ("basis", ["all"], f"^basis {CHOICE} 'auto'"),
+    ("categorical_features", ["all"], f"^categorical_features, if it is no list, {CHOICE} 'auto'"),
+    ("cell_size", [1, 2.5], f"^cell_size {COUNT} 2"),
     ("class_weight", ["equal"], f"^class_weight, if it is no dict, {CHOICE}"),
     ("class_weight", [{"x": 1}], r"^class_weight names \['x'\], but the classes are \[0, 1, 2\]"),
     ("class_weight", [{0: -1}], rf"^class_weight\[0\] {NON_NEGATIVE}"),
@@ -188,7 +198,7 @@ BAD = [
 ]
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS + AUTO)
 def test_a_bad_parameter_is_explained_and_the_earlier_fit_survives(model, wine):
     X, y = wine
     model = fitted(model, X, y)
@@ -201,7 +211,7 @@ def test_a_bad_parameter_is_explained_and_the_earlier_fit_survives(model, wine):
             assert_array_equal(output(model.set_params(**good), X), expected)
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS)  # `AUTO` take text and gaps
 @pytest.mark.parametrize(("value", "fault"), [("?", "numeric"), (None, "NaN"), (np.inf, "inf")])
 def test_the_column_at_fault_is_named(model, value, fault):
     X = pd.DataFrame({"fine": [1, 2, 3, 4], "odd": [1, 2, value, 4]})
@@ -209,7 +219,7 @@ def test_the_column_at_fault_is_named(model, value, fault):
         fitted(model, X, [0, 1, 0, 1])
 
 
-@each(WEIGHTED + LEARNERS)
+@each(WEIGHTED + LEARNERS + AUTO)
 def test_verbose_shows_progress(model, wine, capsys):
     model = fitted(model, *wine, verbose=1)
     last = capsys.readouterr().err.rpartition("\r")[2]

@@ -11,7 +11,7 @@ from numkern import (
 )
 from numkern._mkl._certificate import Cuts
 from numkern.kernels import RBF, Polynomial
-from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fit_output, fitted, output
+from tests.helpers import CLASSIFIERS, LEARNERS, WITH_KERNEL, fit_output, fitted, output
 from tests.marks import each
 
 
@@ -29,7 +29,7 @@ def test_precomputed_shapes_are_explained(model, small):
             model.predict(wrong)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize(
     ("matrix", "fault"), [([[1, 2], [2, 1]], "positive semi-definite"), ([[1, 0], [1, 1]], "symm")]
 )
@@ -48,7 +48,7 @@ def test_a_large_indefinite_matrix_is_found_on_a_sample(model, rng):
         fitted(model, np.tanh(np.outer(x, x) - 1), x > 0, kernels="precomputed")
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_kernel_rounded_to_six_digits_passes(model, small):
     def rounded(X, Y):
         return RBF(0.05)(X, Y).round(6)
@@ -85,7 +85,7 @@ def test_bounds_that_cross_certify_nothing(model, small, monkeypatch):
         assert fitted(model, *small).duality_gap_ == pytest.approx(1)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_kernel_that_overflows_is_refused(model, small):
     X, y = small
     with pytest.raises(ValueError, match=r"Polynomial\(degree=50\) overflows on X"):
@@ -103,7 +103,7 @@ def test_an_output_that_overflows_float32_is_refused(model, small):
         model.transform(np.float32(1e30 * small[0]))
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_badly_scaled_polynomial_ends(model):
     X, y = [[1, 99999], [2, 99999]] * 2, [0, 1] * 2
     model = fitted(model, X, y, kernel=Polynomial(2))

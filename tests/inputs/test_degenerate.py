@@ -11,7 +11,17 @@ from numkern import (
 )
 from numkern.kernels import RBF, Linear, kernel_bank
 from tests import cone_programs
-from tests.helpers import ALL, CLASSIFIERS, SUPERVISED, fit_output, fitted, output
+from tests.helpers import (
+    ALL,
+    AUTO,
+    CLASSIFIERS,
+    LEARNERS,
+    REGRESSORS,
+    WITH_KERNEL,
+    fit_output,
+    fitted,
+    output,
+)
 from tests.marks import each
 
 
@@ -36,15 +46,23 @@ def test_degenerate_data_fits(model, rng, kind):
         X = np.eye(20, 1)
     model = fitted(model, X, y)
     assert np.isfinite([*output(model, X).ravel(), model.objective_]).all()
-    assert np.ptp(model.kernel_(X)) > 0.1
+    if not isinstance(model, tuple(map(type, AUTO))):  # whose kernels are not public
+        assert np.ptp(model.kernel_(X)) > 0.1
     if hasattr(model, "classes_"):
         assert_array_equal(model.classes_, np.unique(y))
 
 
-@each(SUPERVISED)
+@each([*CLASSIFIERS, *REGRESSORS, LEARNERS[0]])
 def test_equal_rows_cannot_be_told_apart(model):
     with pytest.raises(ValueError, match="is constant"):
         fitted(model, np.full((6, 2), 0.1), [0, 1] * 3)
+
+
+@each(AUTO)
+def test_equal_rows_give_the_mean_target(model):
+    X = np.full((6, 2), 0.1)
+    model = fitted(model, X, [0, 1] * 3)
+    assert_allclose(getattr(model, "predict_proba", model.predict)(X), 0.5, atol=1e-6)
 
 
 def test_equal_rows_take_one_atom():
@@ -61,7 +79,7 @@ def test_a_constant_view_gets_no_weight(model, small):
     assert_allclose(output(model, X), fit_output(model, *small, kernels=None, tol=1e-10), atol=1e-6)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_close_float32_rows_keep_their_distance(model):
     X = np.repeat(np.float32([[1.0], [1.001]] * 2), 1000, axis=1)
     K = fitted(model, X, [0, 1, 0, 1], kernel=RBF(1000.0)).kernel_(X)

@@ -7,15 +7,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import arff
+from sklearn.base import is_regressor
 
-from tests.helpers import ALL, CLASSIFIERS, SUPERVISED, fit_output, fitted
+from tests.helpers import CLASSIFIERS, WITH_KERNEL, WITH_LABELS, fit_output, fitted
 from tests.marks import each
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_csv_file_with_text_and_gaps(model):
     text = "kind,site,mass\na,x,31\na,y,NA\na,y,35\nb,x,52\nb,y,57\n"
     table = pd.read_csv(io.StringIO(text))
+    if is_regressor(model):
+        table["kind"] = 1.0 * (table.kind == "b")
     with pytest.raises(ValueError, match="'site' of X is not numeric"):
         fitted(model, table[["site", "mass"]], table.kind)
     with pytest.raises(ValueError, match="'mass' of X contains NaN"):
@@ -26,7 +29,7 @@ def test_a_csv_file_with_text_and_gaps(model):
     assert_allclose(fit_output(model, X, table.kind), expected, atol=1e-9)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_csv_file_with_question_marks_and_no_header(model):
     text = "101,5,1,2\n102,4,?,2\n103,1,9,4\n104,2,7,4\n"
     table = pd.read_csv(io.StringIO(text), header=None)
@@ -37,7 +40,7 @@ def test_a_csv_file_with_question_marks_and_no_header(model):
         fitted(model, array[:, 1:3], array[:, 3])
 
 
-@each(SUPERVISED)
+@each(WITH_LABELS)
 def test_an_arff_file(model):
     head = "@relation r\n@attribute a real\n@attribute b real\n@attribute class {n,p}\n@data\n"
     records, _ = arff.loadarff(io.StringIO(head + "0,1,n\n0,2,n\n5,1,p\n5,2,p\n"))

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from numkern import (
     KernelMetricLearner,
 )
-from tests.helpers import ALL, fit_output, fitted, output
+from tests.helpers import ALL, WITH_KERNEL, fit_output, fitted, output
 from tests.marks import each
 
 
@@ -49,7 +49,7 @@ def test_any_array_gives_the_float64_result_and_is_left_alone(model, small, form
     assert_array_equal(given, X)
 
 
-@each(ALL)
+@each(WITH_KERNEL)  # the AutoKernel ones do make them dense, as docs/limits.md says
 def test_wide_sparse_rows_are_never_made_dense(model, rng):
     n, width = 400, 50_000
     places = np.repeat(np.arange(n), 5), rng.integers(width, size=5 * n)

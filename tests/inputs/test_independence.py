@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from numkern._history import History
 from numkern.kernels import RBF
-from tests.helpers import ALL, fit_output, fitted, output
+from tests.helpers import ALL, WITH_KERNEL, fit_output, fitted, output
 from tests.marks import each, posix
 
 
@@ -29,7 +29,8 @@ def test_a_row_alone_gives_what_it_gives_in_a_batch(model, small):
 @each(ALL)
 def test_later_work_does_not_change_a_model(model, small):
     (X, y), kernel = small, RBF("median")
-    params, given = {"kernels" if hasattr(model, "kernels") else "kernel": kernel}, X.copy()
+    params = dict.fromkeys(model.get_params().keys() & {"kernel", "kernels"}, kernel)
+    given = X.copy()
     first = fitted(model, given, y, **params)
     expected = output(first, X)
     given *= 3
@@ -55,7 +56,7 @@ def test_threads_and_forks_give_the_serial_result(model, small):
 
 
 @posix
-@each(ALL)
+@each(WITH_KERNEL)  # tests/auto interrupts the others, which iterate in their own way
 def test_ctrl_c_keeps_the_earlier_fit(model, small, monkeypatch):
     X, y = small
     model = fitted(model, X, y)

@@ -15,7 +15,7 @@ from numkern import (
 )
 from numkern.kernels import Linear, kernel_bank
 from numkern.solvers import solve_ball
-from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fitted
+from tests.helpers import ALL, CLASSIFIERS, LEARNERS, WITH_KERNEL, fitted
 from tests.marks import each
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,7 +32,7 @@ def masked(values):
     return np.ma.masked_equal(values, values.max())
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_mask_on_the_rows(model):
     fitted(model, np.ma.masked_array(X), y)
     with warns("The mask of X is ignored"):
@@ -98,7 +98,7 @@ def test_a_mark_of_unknown_labels_in_another_type():
         KernelMetricLearner(unlabeled="-1", random_state=0).fit(X, y - 1)
 
 
-@each([*ALL, AutoKernelClassifier()])
+@each(ALL)
 def test_saving_says_what_it_leaves_out(model, tmp_path):
     model = fitted(model, X, y)
     numkern.save(model, tmp_path / "model")

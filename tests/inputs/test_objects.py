@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from numkern import EnclosingBall
 from numkern.kernels import Kernel, Linear, Spectrum
-from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fit_output, fitted, output, sequences
+from tests.helpers import CLASSIFIERS, LEARNERS, WITH_KERNEL, fit_output, fitted, output, sequences
 from tests.marks import each
 
 KINDS = {
@@ -23,7 +23,7 @@ KINDS = {
 }
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("kind", KINDS)
 def test_objects_give_the_model_of_their_vectors(model, small, kind):
     (encode, inner), bits, y = KINDS[kind], (small[0] > 0).astype(int), small[1]
@@ -62,7 +62,7 @@ def test_a_stream_of_strings(model):
     assert model.partial_fit(X[30:110], y[30:110]).score(X[110:], y[110:]) > before
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_numeric_kernel_refuses_strings(model):
     with pytest.raises(ValueError, match=r"Use numkern\.kernels\.Spectrum"):
         fit_output(model, *sequences(8), kernel=None)

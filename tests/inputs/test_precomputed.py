@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 
 from numkern import EnclosingBall, KernelDictionaryLearner
 from numkern.kernels import RBF, Polynomial
-from tests.helpers import ALL, CLASSIFIERS, LEARNERS, fitted, output
+from tests.helpers import CLASSIFIERS, LEARNERS, MACHINES, WITH_KERNEL, fitted, output
 from tests.marks import each
 
 NEED_DIAG = [
@@ -88,7 +88,7 @@ def test_what_needs_the_kernel_itself_is_refused(model, small):
         fitted(model, K, small[1], basis="fourier")
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("kind", ["correlations", "small entries", "repeated rows"])
 def test_four_decimals_are_repaired_and_recorded(model, rng, kind):
     X = rng.normal(size=(95, 10))
@@ -104,7 +104,7 @@ def test_four_decimals_are_repaired_and_recorded(model, rng, kind):
     assert np.isfinite(output(ours, K)).all()
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_repaired_model_predicts_like_the_exact_one(model, digits):
     X, y = digits[0][:500, 20:36], digits[1][:500] % 3
     exact = np.corrcoef(X + np.arange(16))[:, :300] ** 2
@@ -122,14 +122,14 @@ def test_the_hard_ball_of_a_rounded_matrix_holds_its_rows(rng):
     assert EnclosingBall("precomputed", nu=0).fit_predict(K).min() == 1
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_defect_beyond_rounding_is_refused(model, rng):
     K = (np.corrcoef(rng.normal(size=(95, 10))) - 0.01 * np.eye(95)).round(4)
     with pytest.raises(ValueError, match="not positive semi-definite"):
         fitted(model, K, np.arange(95) % 2, kernel="precomputed")
 
 
-@each(ALL[:3])
+@each(MACHINES)
 def test_the_diagonal_is_checked_beyond_the_sample(model):
     K = np.eye(2001)
     K[1, 1] = -1
@@ -160,7 +160,7 @@ def test_four_decimals_keep_the_importances(model, cancer):
     assert_allclose(rounded.importances_, exact.importances_, atol=0.02)
 
 
-@each(ALL[:3])
+@each(MACHINES)
 def test_a_repair_that_would_drown_the_kernel_is_refused(model, cancer, rng):
     K = RBF(1e-4)(rng.normal(size=(120, 3))).round(4)
     with pytest.raises(ValueError, match="varies too little to be repaired"):

@@ -7,11 +7,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from tests.helpers import ALL, SUPERVISED, fitted, output
+from tests.helpers import AUTO, WITH_KERNEL, WITH_LABELS, fitted, output
 from tests.marks import each
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize(
     ("X", "message"),
     [
@@ -32,7 +32,20 @@ def test_bad_rows_are_refused_and_leave_no_model(model, X, message):
         output(model, [[0, 1]])
 
 
-@each(ALL)
+@each(AUTO)
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [(np.array([[0, 1], [1, -np.inf]] * 2), "Column 1 .*infini"), (np.empty((0, 2)), "no rows")],
+)
+def test_a_raw_table_needs_rows_and_no_infinity(model, X, message):
+    model = clone(model)
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, [0, 1, 0, 1])
+    with pytest.raises(NotFittedError):
+        output(model, [[0, 1]])
+
+
+@each(WITH_KERNEL)
 def test_bad_new_rows_are_refused(model, small):
     model, X = fitted(model, *small), small[0].copy()
     X[3, 7] = np.nan
@@ -42,7 +55,7 @@ def test_bad_new_rows_are_refused(model, small):
         output(model, X[:, :5])
 
 
-@each(SUPERVISED)
+@each(WITH_LABELS)
 @pytest.mark.parametrize(
     ("y", "message"),
     [

@@ -8,22 +8,17 @@ from scipy import sparse
 from sklearn.base import clone
 
 from numkern import (
-    AutoKernelClassifier,
     AutoKernelRegressor,
     KernelDictionaryLearner,
     KernelMetricLearner,
-    MultipleKernelRegressor,
     RadiusMarginClassifier,
-    RadiusMarginRegressor,
     solvers,
 )
-from tests.helpers import ALL, LEARNERS, SUPERVISED, output
+from tests.helpers import ALL, AUTO, LEARNERS, REGRESSORS, WITH_LABELS, output
 from tests.marks import each
 
 X = np.random.default_rng(0).normal(size=(12, 4))
 y = np.arange(12) % 2
-AUTO = [AutoKernelClassifier(), AutoKernelRegressor()]
-REGRESSORS = [RadiusMarginRegressor(C=1), MultipleKernelRegressor(C=1)]
 BANK = r"np\.hstack.*kernel_bank\(views="
 NO_TABLES = [
     ([X, X], BANK),
@@ -44,7 +39,7 @@ NO_TABLES = [
 ]
 
 
-@each([*ALL, *REGRESSORS, *AUTO])
+@each(ALL)
 def test_what_is_no_table_is_explained_at_fit_and_after(model):
     trained = clone(model).fit(X, y)
     for given, message in NO_TABLES:
@@ -65,7 +60,7 @@ def test_views_under_a_kernel_that_reads_objects():
         RadiusMarginClassifier(lambda A, B: A @ B.T).fit([X, X], y)
 
 
-@each([*SUPERVISED, *REGRESSORS, *AUTO])
+@each([*WITH_LABELS, *REGRESSORS, AUTO[1]])
 def test_what_is_no_target_is_explained(model):
     for given in [y[:, None, None], "target", {"a": y}, [[1]] * 11 + [[0, 1]]]:
         with pytest.raises(ValueError, match="y must be an array or a list"):

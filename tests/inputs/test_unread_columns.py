@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from numkern.kernels import RBF, Linear
-from tests.helpers import ALL, LEARNERS, fit_output, fitted, output
+from tests.helpers import LEARNERS, WITH_KERNEL, fit_output, fitted, output
 from tests.marks import each
 
 KERNEL = RBF(0.1, columns=[0, 1]) + Linear(columns=slice(1, 3))
@@ -25,7 +25,7 @@ def with_junk(X, form):
     return sparse.csr_array(table) if form == "sparse" else table
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("form", ["frame", "list", "array", "sparse"])
 def test_they_change_nothing(model, small, form):
     X, y = small[0][:, :3], small[1]
@@ -39,7 +39,7 @@ def test_they_change_nothing(model, small, form):
     assert repr(junk) == before
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_fault_in_a_column_that_is_read_is_still_named(model, small):
     frame, y = with_junk(small[0][:, :3], "frame"), small[1]
     with pytest.raises(ValueError, match="Column 'gaps' of X contains NaN"):
@@ -62,5 +62,5 @@ def test_in_a_dask_array(model, small):
 def test_a_gap_in_an_unread_column_keeps_float32(small):
     frame = pd.DataFrame(small[0][:, :3].astype(np.float32), columns=list("abc"))
     frame.loc[0, "c"] = np.nan
-    model = fitted(ALL[-1], frame, None, kernel=RBF(columns=["a", "b"]))
+    model = fitted(LEARNERS[1], frame, None, kernel=RBF(columns=["a", "b"]))
     assert model.transform(frame).dtype == np.float32

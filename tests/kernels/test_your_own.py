@@ -1,4 +1,4 @@
-"""A user's subclasses, and the algebra of kernels, in every estimator."""
+"""A user's subclasses, and the algebra of kernels, in every estimator that takes a kernel."""
 
 import math
 import pickle
@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 import numkern
 from numkern import EnclosingBall, RadiusMarginClassifier
 from numkern.kernels import RBF, Chi2, Kernel, Laplacian, Linear, Matern, Tanimoto
-from tests.helpers import ALL, fitted, output
+from tests.helpers import LEARNERS, WITH_KERNEL, fitted, output
 from tests.marks import each
 
 
@@ -66,20 +66,20 @@ def assert_same_fit(model, kernel, expected, X, y):
     assert_array_equal(output(pickle.loads(pickle.dumps(ours)), X), output(ours, X))
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("kernel", [CityBlock(), Unhashable()])
 def test_a_subclass_is_the_kernel_that_it_computes(model, small, kernel):
     assert_same_fit(model, kernel, Laplacian(0.1), *small)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize("cls", [Doubled, DoubledByMixin, DoubledWithDiag])
 def test_an_override_counts_and_keeps_the_training_gamma(model, small, cls):
     X = pd.DataFrame(small[0], columns=list("abcdefghijklm"))
     assert_same_fit(model, cls(columns=["b", "g"]), 2 * RBF(columns=[1, 6]), X, small[1])
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_algebra_takes_any_kernel(model, small):
     mixed = linear + np.float64(2) * CityBlock() * Matern()
     assert_same_fit(model, mixed, sum([Linear(), Laplacian(0.1) * (Matern() * 2)]), *small)
@@ -116,7 +116,7 @@ def test_a_subclass_that_hides_its_arguments_still_fits(small):
     assert RadiusMarginClassifier([Careless(10)]).fit(*small).kernel_names_ == ["Careless"]
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 @pytest.mark.parametrize(
     ("diag", "message"),
     [(lambda X: np.full(len(X), 0.5), "diag must match"), (lambda X: 1.0, r"diag\(X\) must")],
@@ -172,7 +172,7 @@ class Total(Kernel):
         return sum(part(X, Y) for part in self.parts)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_a_held_kernel_takes_its_width_from_the_training_rows(model, small):
     held = Wrap(Total([RBF(), Wrap(Laplacian())]))
     assert_same_fit(model, held, RBF() + Laplacian(), *small)
@@ -194,7 +194,7 @@ def test_a_fitted_model_keeps_its_own_copy_of_a_held_kernel(small):
     assert_array_equal(output(model.set_params(kernels__base__base__gamma=9), small[0]), before)
 
 
-@each(ALL)
+@each(WITH_KERNEL)
 def test_an_entry_that_depends_on_its_block_is_refused(model, small):
     def per_block(X, Y):
         return RBF("median")(X, Y)
@@ -221,4 +221,4 @@ def test_kernels_of_counts_tag_their_estimator():
 
 def test_the_fourier_basis_says_that_it_takes_no_multiple(small):
     with pytest.raises(ValueError, match="no sum, product or multiple"):
-        fitted(ALL[-1], *small, kernel=2 * RBF(), basis="fourier")
+        fitted(LEARNERS[1], *small, kernel=2 * RBF(), basis="fourier")
