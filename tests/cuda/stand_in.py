@@ -17,7 +17,9 @@ from numkern.backends.cpu._jit import count_bits
 from tests.cuda import strict_cupy
 from tests.cuda.rebind import rebind
 
-_compile = numba.njit(boundscheck=True, error_model="numpy")
+_OPTIONS = {"boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Python never calls a helper, and a wrapper can take longer to compile than the helper itself.
+_compile = numba.njit(**_OPTIONS, no_cpython_wrapper=True)
 
 
 def _module(**members):
@@ -53,8 +55,14 @@ _NAMES = {
 
 
 @cache
+def _helper(function):
+    """Return a helper that is compiled once for all the kernels that call it."""
+    return _compile(rebind(function, _NAMES, _helper))
+
+
+@cache
 def _compiled(kernel, real):
-    function = rebind(kernel.function, _NAMES, _compile)
+    function = numba.njit(**_OPTIONS)(rebind(kernel.function, _NAMES, _helper))
 
     def launch(*arguments):
         assert not any(isinstance(a, np.ndarray) for a in arguments), "a host array in a launch"

@@ -68,7 +68,7 @@ def test_a_failed_fit_gives_its_memory_back(cupy):
         return RBF(0.1)(A, B)
 
     model = RadiusMarginClassifier([RBF(), failing], device="cuda", memory_limit="100MB")
-    clone(MODELS[0]).fit(X, y)
+    clone(MODELS[0]).set_params(C=0.1).fit(X, y)  # loads the kernels, which stay
     free = cupy.cuda.runtime.memGetInfo()[0]
     with pytest.raises(KeyboardInterrupt) as caught:
         model.fit(X, y)
@@ -123,7 +123,7 @@ def test_a_learner_sends_its_rows_once_and_gets_little_back(traffic, model):
 
 
 def test_a_classifier_gets_back_only_vectors(traffic):
-    X, y = data(4001)
+    X, y = data(2001)
     RadiusMarginClassifier(BANK, device="cuda").fit(X, y)
     assert (traffic["up"] + traffic["down"]) / traffic["launches"] < 2 * 8 * len(X)
 

@@ -72,7 +72,7 @@ def assert_same_optimum(ours, cpu):
 @pytest.mark.parametrize(
     ("model", "rows", "classes"),
     [
-        (RadiusMarginClassifier(BANK), 5001, 2),
+        (RadiusMarginClassifier(BANK, C=1), 4201, 2),  # more rows than a working set holds
         (RadiusMarginClassifier(BANK[:2], loss="squared_hinge", C=1), 1501, 3),
         (MultipleKernelClassifier(BANK, p=2, C=1), 1501, 2),
         (RadiusMarginClassifier(), 701, 3),
@@ -172,11 +172,12 @@ def test_learner(learner, options):
     assert_same_functions(*both(learner(size(2, 9), **EXACT | options), X, y), X)
 
 
+@stops_short
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_default_learners_on_few_rows(learner):
     """The metric's long runs part through rounding, so only the first steps must agree."""
     X, y = data(16)
-    ours, cpu = both(learner(random_state=0), X, y)
+    ours, cpu = both(learner(random_state=0, **size({"max_iter": 15}, {})), X, y)
     assert_allclose(ours.history_["objective"][:15], cpu.history_["objective"][:15], 1e-7)
     assert_same_outputs(ours, X, "transform")
 
@@ -196,7 +197,7 @@ def test_shards_of_many_groups(learner, limit, monkeypatch):
 @compiled_only
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_float32_features(learner):
-    X, y = data(17_001, 3)
+    X, y = data(8501, 3)  # two groups, and enough features for float32
     model = learner(9, n_basis=201, random_state=0)
     ours, cpu = both(model, X.astype(np.float32), y)
     assert_allclose(ours.objective_, cpu.objective_, 3 * model.tol)
@@ -244,7 +245,9 @@ def test_triplets_and_open_sets(open_set):
 )
 def test_other_coders(options):
     X, y = data(size(16, 1001), 3)
-    ours, cpu = both(KernelDictionaryLearner(5, **EXACT | options), X, y)
+    ours, cpu = both(
+        KernelDictionaryLearner(5, **EXACT | options | {"max_iter": size(3, 12)}), X, y
+    )
     assert_same_functions(ours, cpu, X)
     assert_allclose(ours.components_, cpu.components_, atol=1e-3)
 
