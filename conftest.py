@@ -1,5 +1,7 @@
 """Settings for both test suites."""
 
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -15,6 +17,10 @@ def pytest_addoption(parser):
         default="cpu",
         help="what the proofs, tests/cuda and the primitives' tests run on; see docs/gpu.md",
     )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the imported libraries again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,6 +8,11 @@ from tests.cuda import racecheck
 from tests.marks import SIMULATED
 
 
+def pytest_collection_modifyitems(items):
+    """Run the cluster last, when its workers can load the loops instead of each compiling them."""
+    items.sort(key=lambda item: item.path.name == "test_dask.py")
+
+
 def _sample(loader, rows):
     X, y = loader(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))[:rows]
@@ -17,6 +22,12 @@ def _sample(loader, rows):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Make the SMO give up sooner on a problem that it cannot solve."""
+    monkeypatch.setattr("numkern._optim._smo._FEWEST_STEPS", 100_000)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numkern
 ROOT = Path(__file__).parent.parent
 
 
-def test_it_runs_where_no_cache_can_be_written(tmp_path):
+def test_it_runs_without_extras_and_where_no_cache_can_be_written(tmp_path):
     # Permissions do not stop root, so plain files stand where the cache folders would go.
     package, ignore = tmp_path / "numkern", shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(numkern.__file__).parent, package, ignore=ignore)
@@ -19,16 +19,16 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
     home = tmp_path / "home"
     home.touch()
     env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(home))
-    script = "import numkern as n; print(n.__file__, n.kernels.RBF(1.0)([[0], [1]])[0, 1].round(3))"
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True)
-    assert run.stdout.decode().split() == [str(package / "__init__.py"), "0.368"], run.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
-
-
-def test_importing_needs_no_extra():
     extras = {"cuda", "cupy", "dask", "matplotlib", "numba.cuda"}
-    script = f"import sys, numkern; print({extras} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    script = f"""
+import sys, numkern
+print(numkern.__file__, {extras} & sys.modules.keys())
+print(numkern.kernels.RBF(1.0)([[0], [1]])[0, 1].round(3))
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True)
+    expected = [str(package / "__init__.py"), "set()", "0.368"]
+    assert run.stdout.decode().split() == expected, run.stderr
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_the_oldest_environment_pins_every_lower_bound():

@@ -11,7 +11,10 @@ from numkern import __main__, _suite
 
 COMMAND = [sys.executable, "-m", "numkern", "verify"]
 WITH_A_FAULT = """
-import runpy, numkern
+import hypothesis, runpy, numkern
+# Shrinking and explaining the failures would take most of the time.
+hypothesis.settings.register_profile("quick", phases=[hypothesis.Phase.generate])
+hypothesis.settings.load_profile("quick")
 numkern.theory.operator_norm_bound = lambda gram: 0.0
 runpy.run_module("numkern", run_name="__main__")
 """

@@ -149,6 +149,7 @@ def test_rows_of_zero_weight_leave_the_ball():
     assert value == pytest.approx(theory.radius_margin_objective(GRAMS[:10, :10], Y[:10], THETA))
 
 
+@pytest.mark.usefixtures("impatient")
 def test_an_unreachable_tolerance_warns():
     with pytest.warns(ConvergenceWarning, match="Raise tol"):
         theory.radius_margin_objective(GRAMS[:, :, 1], Y, [1], C=1e14)

@@ -22,7 +22,7 @@ from numkern import (
     RadiusMarginRegressor,
 )
 from numkern.kernels import RBF
-from tests.helpers import ALL, AUTO, LEARNERS, fitted, output
+from tests.helpers import ALL, AUTO, LEARNERS, fit_output, fitted, output
 from tests.marks import each
 
 WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
@@ -49,7 +49,7 @@ def test_the_list_of_all_estimators_is_complete():
     assert {type(model) for model in WEIGHTED + LEARNERS + AUTO} == estimators
 
 
-@each(WEIGHTED + LEARNERS + AUTO)
+@each(WEIGHTED + LEARNERS)  # tests/auto does this for `AUTO`
 def test_threads_and_pickling_change_nothing(model, digits):
     X, y = digits[0][:700], digits[1][:700] % 3
     one, three = (fitted(model, X, y, n_jobs=jobs) for jobs in (1, 3))
@@ -69,19 +69,19 @@ def test_a_row_alone_is_as_in_a_batch_and_leaves_no_trace(model, small):
 
 
 @each(WEIGHTED + LEARNERS + AUTO)
-@pytest.mark.parametrize("form", [np.asfortranarray, np.uint8, pd.DataFrame, sparse.csr_array])
-def test_the_form_of_x_does_not_matter(model, digits, form):
+def test_the_form_of_x_does_not_matter(model, digits):
     X, y = digits[0][:150], digits[1][:150] % 3
-    other = form(X)
-    assert_allclose(output(fitted(model, other, y), other), output(fitted(model, X, y), X), 0, 1e-3)
+    expected = fit_output(model, X, y)
+    for form in [np.asfortranarray, np.uint8, pd.DataFrame, sparse.csr_array]:
+        assert_allclose(fit_output(model, form(X), y), expected, 0, 1e-3, err_msg=form.__name__)
 
 
 @each(WEIGHTED + LEARNERS + AUTO)
-@pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e6)])
-def test_the_defaults_ignore_scale_and_shift(model, wine, factor, shift):
+def test_the_defaults_ignore_scale_and_shift(model, wine):
     X, y = wine
-    moved = X * factor + shift
-    assert_allclose(output(fitted(model, moved, y), moved), output(fitted(model, X, y), X), 0, 1e-3)
+    expected = fit_output(model, X, y)
+    for change, moved in {"tiny": X * 1e-9, "huge": X * 1e9, "shifted": X + 1e6}.items():
+        assert_allclose(fit_output(model, moved, y), expected, 0, 1e-3, err_msg=change)
 
 
 @each(WEIGHTED)
@@ -96,22 +96,18 @@ def test_weights_are_repeats_even_for_an_outlier(model, wine, rng):
 
 @each(LEARNERS)
 @pytest.mark.parametrize("basis", ["exact", "nystroem", "fourier"])
-@pytest.mark.parametrize(
-    ("regularizer", "solver"),
-    [(name, "lbfgs") for name in REGULARIZERS[:-1]] + [(name, "admm") for name in REGULARIZERS[:3]],
-)
-def test_every_regulariser_works_with_every_basis(model, wine, basis, regularizer, solver):
-    model = clone(model).set_params(n_components=6, basis=basis, n_basis=100, regularizer=None)
-    plain, model = (
-        fitted(model, *wine),
-        fitted(model, *wine, regularizer=regularizer, solver=solver),
-    )
-    assert model.score(*wine) > plain.score(*wine) - 0.05
-    if regularizer == "hilbert_norm":
-        stronger = fitted(model, *wine, strength=10 * HILBERT_STRENGTH[type(model)])
-        assert np.trace(stronger.gram_) < np.trace(model.gram_)
-    else:
-        assert model.coherence_ < plain.coherence_
+def test_every_regulariser_works_with_every_basis(model, wine, basis):
+    plain = fitted(model, *wine, n_components=6, basis=basis, n_basis=100, regularizer=None)
+    floor = plain.score(*wine) - 0.05
+    for solver, names in {"lbfgs": REGULARIZERS[:-1], "admm": REGULARIZERS[:3]}.items():
+        for name in names:
+            ours = fitted(plain, *wine, regularizer=name, solver=solver)
+            assert ours.score(*wine) > floor, (name, solver)
+            if name == "hilbert_norm":
+                stronger = fitted(ours, *wine, strength=10 * HILBERT_STRENGTH[type(model)])
+                assert np.trace(stronger.gram_) < np.trace(ours.gram_)
+            else:
+                assert ours.coherence_ < plain.coherence_, (name, solver)
 
 
 @each(LEARNERS)

@@ -44,7 +44,7 @@ def test_a_linear_kernel_recovers_planted_atoms(rng):
 
 @pytest.mark.parametrize("regularizer", ["frobenius", "logdet", "von_neumann"])
 def test_regularisers_lower_the_coherence_under_both_solvers(wine, regularizer):
-    model = KernelDictionaryLearner(8, regularizer=None, n_basis=40, random_state=0)
+    model = KernelDictionaryLearner(5, regularizer=None, n_basis=20, random_state=0)
     plain = model.fit(wine[0]).coherence_
     direct = (
         model.set_params(regularizer=regularizer, tol=1e-6, max_iter=3000).fit(wine[0]).objective_

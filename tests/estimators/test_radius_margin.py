@@ -28,7 +28,7 @@ def assert_certified(model, optimum):
 
 @pytest.mark.parametrize("normalize", [False, True])
 def test_the_global_optimum(cancer, normalize):
-    X, y = cancer
+    X, y = cancer[0][:50], cancer[1][:50]  # the cone program's time is cubic in the rows
     optimum = cone_programs.radius_margin_value([k(X) for k in paper_kernels(normalize)], y, 10)
     for solver, norm in SOLVERS:
         model = RadiusMarginClassifier(paper_kernels(normalize), solver=solver, norm=norm, tol=1e-4)

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,16 +17,17 @@ LEARNERS = [
 
 @each(LEARNERS)
 @pytest.mark.parametrize("basis", ["nystroem", "fourier"])
-@pytest.mark.parametrize("by_class", [False, True])
-def test_a_stream_comes_close_to_one_fit(model, digits, basis, by_class):
+def test_a_stream_comes_close_to_one_fit(model, digits, basis):
     (X, y), model = digits, clone(model).set_params(basis=basis)
     test, rest = (X[1350:], y[1350:]), np.arange(150, 1350)
     whole = clone(model).fit(X[:1350], y[:1350]).score(*test)
     first = model.partial_fit(X[:150], y[:150]).score(*test)
-    for batch in np.split(rest[np.argsort(y[rest])] if by_class else rest, 8):
-        model.partial_fit(X[batch], y[batch])
-    assert model.n_samples_seen_ == 1350
-    assert model.score(*test) > first + (0.2 if by_class else 0.6) * (whole - first)
+    for order, share in [(rest, 0.6), (rest[np.argsort(y[rest])], 0.2)]:  # mixed, and by class
+        stream = deepcopy(model)
+        for batch in np.split(order, 8):
+            stream.partial_fit(X[batch], y[batch])
+        assert stream.n_samples_seen_ == 1350
+        assert stream.score(*test) > first + share * (whole - first)
 
 
 @each(LEARNERS)

@@ -212,6 +212,7 @@ def test_awkward_rows(estimator, data):
                 assert_finite(model, rows)
 
 
+@pytest.mark.usefixtures("impatient")
 @pytest.mark.parametrize("estimator", [RadiusMarginClassifier, MultipleKernelClassifier])
 @examples
 @given(data=st.data())

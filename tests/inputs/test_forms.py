@@ -30,23 +30,24 @@ def assert_dense_result(model, S, y):
 
 
 @each(ALL)
-@pytest.mark.parametrize("form", ["list", "bool", "float32", "strided", "swapped", "memory map"])
-def test_any_array_gives_the_float64_result_and_is_left_alone(model, small, form, tmp_path):
+def test_any_array_gives_the_float64_result_and_is_left_alone(model, small, tmp_path):
     X, y = (small[0] > 0).astype(float), small[1]
     np.save(tmp_path / "X.npy", X)
-    given = {
+    forms = {
         "list": X.tolist(),
         "bool": X.astype(bool),
         "float32": X.astype(np.float32),
         "strided": np.repeat(X[::-1], 2, axis=1)[::-1, ::2],
         "swapped": X.astype(X.dtype.newbyteorder()),
         "memory map": np.load(tmp_path / "X.npy", mmap_mode="r"),
-    }[form]
-    result = fit_output(model, given, y)
-    single = form == "float32" and hasattr(model, "transform")
-    assert result.dtype == (np.float32 if single else np.float64)
-    assert_allclose(result, fit_output(model, X, y), atol=1e-6)
-    assert_array_equal(given, X)
+    }
+    expected = fit_output(model, X, y)
+    for form, given in forms.items():
+        result = fit_output(model, given, y)
+        single = form == "float32" and hasattr(model, "transform")
+        assert result.dtype == (np.float32 if single else np.float64), form
+        assert_allclose(result, expected, atol=1e-6, err_msg=form)
+        assert_array_equal(given, X, err_msg=form)
 
 
 @each(WITH_KERNEL)  # the AutoKernel ones do make them dense, as docs/limits.md says
