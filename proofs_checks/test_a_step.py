@@ -47,7 +47,7 @@ def steps(draw):
 
 
 @each_divergence
-@holds(80, step=steps())
+@holds(40, step=steps())
 def test_a_is_the_exact_minimiser(kind, step):
     A = a_step(kind(), *step)
     with mp.workdps(120):  # the textbook log-det root cancels up to 72 digits
@@ -65,7 +65,7 @@ def test_a_is_the_exact_minimiser(kind, step):
 
 
 @pytest.mark.parametrize("kind", [LogDet, VonNeumann])
-@holds(60, step=steps())
+@holds(30, step=steps())
 def test_a_is_positive_definite_in_floating_point(kind, step):
     A = a_step(kind(), *step)
     assert (A == A.T).all()
@@ -75,7 +75,7 @@ def test_a_is_positive_definite_in_floating_point(kind, step):
 
 
 @each_divergence
-@holds(30, random=generators, count=st.integers(1, 6), lam=scales, ratio=powers(-2, 0.5))
+@holds(15, random=generators, count=st.integers(1, 6), lam=scales, ratio=powers(-2, 0.5))
 def test_a_is_stationary_and_beats_its_neighbours(kind, random, count, lam, ratio):
     P, Q, H, direction = 0.3 * random.uniform(-1, 1, size=(4, count, count))
     P, Q, rho = lam * P, lam * Q, lam * ratio

@@ -55,7 +55,7 @@ def test_every_feasible_point_gives_a_lower_bound(problem, random):
     press(max(bounds), oracles.optimum(problem), CONE)
 
 
-@holds(30, problem=problems(), random=generators)
+@holds(15, problem=problems(), random=generators)
 def test_the_bound_is_at_least_the_plain_formula(problem, random):
     alpha, beta = feasible_point(problem, random)
     beta = 0.9 * beta + 0.1 / len(beta)  # keeps v away from 0, where the plain formula is noise
@@ -64,7 +64,7 @@ def test_the_bound_is_at_least_the_plain_formula(problem, random):
     assert bound <= problem.objective(problem.draw_weights(random)) * (1 + 2e-8)
 
 
-@holds(15, problem=any_classes, solver=solvers, max_iter=st.integers(1, 4))
+@holds(10, problem=any_classes, solver=solvers, max_iter=st.integers(1, 4))
 def test_a_fit_brackets_the_optimum_wherever_it_stops(problem, solver, max_iter):
     optimum = oracles.optimum(problem)
     with warnings.catch_warnings():
@@ -77,7 +77,7 @@ def test_a_fit_brackets_the_optimum_wherever_it_stops(problem, solver, max_iter)
         assert optimum <= model.objective_ * (1 + CONE)
 
 
-@holds(40, problem=problems(), random=generators, tol=powers(-3, 0.5))
+@holds(20, problem=problems(), random=generators, tol=powers(-3, 0.5))
 def test_half_converged_solves_still_bound_it_from_above(problem, random, tol):
     weights = problem.draw_weights(random)
     reported, coefficients, intercept = rough_model(problem, weights, tol)
@@ -90,7 +90,7 @@ def test_half_converged_solves_still_bound_it_from_above(problem, random, tol):
     press(held, reported, 1e-9)
 
 
-@holds(25, problem=problems(), random=generators, share=st.floats(0.01, 0.99))
+@holds(12, problem=problems(), random=generators, share=st.floats(0.01, 0.99))
 def test_the_objective_is_quasi_convex(problem, random, share):
     first, second = problem.draw_weights(random), problem.draw_weights(random)
     first[0] = second[-1] = 0

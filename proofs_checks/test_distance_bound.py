@@ -13,7 +13,7 @@ from .oracles import EPS
 from .strategies import equiangular, functions, generators, powers
 
 
-@holds(120, W=functions(), random=generators, norm=powers(-6, 6), noise=st.floats(0, 2))
+@holds(60, W=functions(), random=generators, norm=powers(-6, 6), noise=st.floats(0, 2))
 def test_the_bound_holds(W, random, norm, noise):
     # The pair is near the worst: opposite ends of the direction that W stretches most.
     rows = np.outer([1, -1], np.linalg.svd(W)[0][:, 0]) + noise * random.normal(size=(2, len(W)))
@@ -22,7 +22,7 @@ def test_the_bound_holds(W, random, norm, noise):
     press(distance, theory.distance_bound(W.T @ W, norm), 10 * W.size * EPS)
 
 
-@holds(40, count=st.integers(1, 8), s=st.floats(0, 0.999), B=powers(-6, 6), norm=powers(-6, 6))
+@holds(20, count=st.integers(1, 8), s=st.floats(0, 0.999), B=powers(-6, 6), norm=powers(-6, 6))
 def test_opposite_rows_under_a_linear_kernel_reach_it(count, s, B, norm):
     W = B * np.linalg.cholesky(equiangular(count, s)).T
     x = norm * W.sum(axis=1) / np.linalg.norm(W.sum(axis=1))

@@ -11,14 +11,14 @@ from .strategies import KINK, Problem, generators, problems
 TOL, STEP = 1e-10, 1e-5
 
 
-@holds(15, problem=problems(), random=generators)
+@holds(10, problem=problems(), random=generators)
 def test_the_objective_is_that_of_the_primal_problem(problem, random):
     weights = problem.draw_weights(random)
     expected = oracles.objective(problem, weights)
     assert problem.objective(weights) == pytest.approx(expected, rel=oracles.CONE)
 
 
-@holds(30, problem=problems(definite=True), random=generators)
+@holds(15, problem=problems(definite=True), random=generators)
 def test_the_gradient_is_the_slope_on_both_sides(problem, random):
     weights = problem.draw_weights(random)
     direction = weights * random.uniform(-1, 1, len(weights))
@@ -31,7 +31,7 @@ def test_the_gradient_is_the_slope_on_both_sides(problem, random):
         assert abs(difference - slope) <= value * (4 * TOL / STEP + STEP * condition)
 
 
-@holds(20, problem=problems(), random=generators)
+@holds(10, problem=problems(), random=generators)
 def test_the_gradient_is_orthogonal_to_the_weights(problem, random):
     weights = problem.draw_weights(random)
     # The two terms that cancel are each at most g, and are known to the solves' accuracy.

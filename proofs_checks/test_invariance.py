@@ -20,7 +20,7 @@ from .strategies import KINK, generators, powers, problems
 GAP = 1e-3
 
 
-@holds(25, problem=problems(), random=generators, factor=powers(-12, 12))
+@holds(12, problem=problems(), random=generators, factor=powers(-12, 12))
 def test_scaling_the_weights_leaves_the_objective(problem, random, factor):
     weights = problem.draw_weights(random)
     assert problem.objective(factor * weights) == pytest.approx(

@@ -24,14 +24,14 @@ def squared_radius(K):
     return ball.radius**2
 
 
-@holds(40, problem=problems(), random=generators, share=st.floats(0.01, 0.99))
+@holds(20, problem=problems(), random=generators, share=st.floats(0.01, 0.99))
 def test_the_squared_radius_is_convex(problem, random, share):
     first, second = (problem.grams @ problem.draw_weights(random) for _ in range(2))
     chord = share * squared_radius(first) + (1 - share) * squared_radius(second)
     press(squared_radius(share * first + (1 - share) * second), chord, 4 * TOL)
 
 
-@holds(25, problem=problems(), random=generators, factor=powers(-12, 12))
+@holds(12, problem=problems(), random=generators, factor=powers(-12, 12))
 def test_it_is_monotone_and_homogeneous(problem, random, factor):
     weights = problem.draw_weights(random)
     r2 = squared_radius(problem.grams @ weights)

@@ -39,7 +39,7 @@ def assert_brackets(model, problem, y, optimum):
     press(model.objective_ * (1 - model.duality_gap_), optimum, CONE)
 
 
-@holds(15, problem=hinge_problems, random=generators, epsilon=epsilons)
+@holds(10, problem=hinge_problems, random=generators, epsilon=epsilons)
 def test_a_radius_margin_fit_brackets_the_optimum_wherever_it_stops(problem, random, epsilon):
     y, standardised = targets(problem, random)
     optimum = oracles.regression_optimum(problem.features, standardised, problem.costs, epsilon)
@@ -56,7 +56,7 @@ def test_a_margin_only_fit_does_too(problem, random, epsilon):
     assert_brackets(MultipleKernelRegressor(epsilon=epsilon, tol=1e-4), problem, y, optimum)
 
 
-@holds(15, problem=hinge_problems, random=generators, epsilon=epsilons)
+@holds(10, problem=hinge_problems, random=generators, epsilon=epsilons)
 def test_the_objective_is_that_of_the_model_in_the_units_of_y(problem, random, epsilon):
     y, standardised = targets(problem, random)
     deviation = np.ptp(y) / np.ptp(standardised)

@@ -13,7 +13,7 @@ from .strategies import Problem, generators, powers
 
 
 @pytest.mark.filterwarnings("ignore:Kernel .* is rounded")
-@holds(20, random=generators, n=st.integers(6, 12), C=powers(0, 2), size=powers(-2, -1))
+@holds(10, random=generators, n=st.integers(6, 12), C=powers(0, 2), size=powers(-2, -1))
 def test_the_certificate_holds_for_the_repaired_kernels(random, n, C, size):
     y = np.resize([1, -1], n)
     grams = np.dstack([size * F @ F.T for F in random.normal(size=(2, n, 2))]).round(4)

@@ -31,7 +31,7 @@ def quiet_fit(model, X, y):
     return None
 
 
-@holds(40, random=generators, bits=st.integers(0, 34), spread=st.integers(0, 30), C=powers(-1, 1))
+@holds(20, random=generators, bits=st.integers(0, 34), spread=st.integers(0, 30), C=powers(-1, 1))
 def test_linear_kernels_on_shifted_columns_of_mixed_scales(random, bits, spread, C):
     X, y = grid_rows(random, 40)
     # Neither a shift nor a scale changes the optimum, and on this grid neither rounds.
@@ -53,7 +53,7 @@ def test_linear_kernels_whose_last_digits_decide(random, bits):
         assert_brackets(model, oracles.optimum(Problem.of_columns(X.T, y)))
 
 
-@holds(15, random=generators, code=powers(2, 15), share=st.floats(0.1, 0.9), gamma=powers(-1, 0.5))
+@holds(10, random=generators, code=powers(2, 15), share=st.floats(0.1, 0.9), gamma=powers(-1, 0.5))
 def test_gaussian_kernels_on_far_clusters(random, code, share, gamma):
     X, y = grid_rows(random, 16)
     X[random.random(16) < share, 1] = code

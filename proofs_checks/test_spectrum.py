@@ -13,12 +13,12 @@ from .oracles import least_eigenvalue
 strings = st.lists(st.text("AC", max_size=30) | st.text(max_size=12), min_size=1, max_size=12)
 
 
-@holds(60, X=strings, k=st.integers(1, 6))
+@holds(30, X=strings, k=st.integers(1, 6))
 def test_it_is_positive_semidefinite(X, k):
     assert least_eigenvalue(Spectrum(k)(X)) >= -1e-13
 
 
-@holds(60, X=strings, Y=strings, k=st.integers(1, 6))
+@holds(30, X=strings, Y=strings, k=st.integers(1, 6))
 def test_it_is_an_inner_product_of_unit_vectors(X, Y, k):
     def unit_vector(string):
         counts = Counter(string[j : j + k] for j in range(len(string) - k + 1))

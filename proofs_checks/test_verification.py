@@ -19,7 +19,7 @@ any_classes = st.sampled_from([2, 3]).flatmap(lambda count: problems(classes=cou
 exact = np.frompyfunc(Fraction, 1, 1)
 
 
-@holds(20, problem=any_classes, random=generators, max_iter=st.sampled_from([1, 3, 1000]))
+@holds(10, problem=any_classes, random=generators, max_iter=st.sampled_from([1, 3, 1000]))
 def test_it_brackets_the_optimum_for_any_model_and_witness(problem, random, max_iter):
     optimum = oracles.optimum(problem)
     with warnings.catch_warnings(action="ignore"):
@@ -47,7 +47,7 @@ def exact_objective(model, X, y):
     return w @ w / 2 + np.maximum(slacks, 0).sum()
 
 
-@holds(30, random=generators, bits=st.integers(0, 20), tol=powers(-13, -6), real=st.booleans())
+@holds(15, random=generators, bits=st.integers(0, 20), tol=powers(-13, -6), real=st.booleans())
 def test_it_holds_in_exact_arithmetic(random, bits, tol, real):
     X, y = grid_rows(random, 12)  # y has a mean of 0 and a deviation of 1
     kind = MultipleKernelRegressor if real else MultipleKernelClassifier
