@@ -77,7 +77,7 @@ def assert_same_optimum(ours, cpu):
         (MultipleKernelClassifier(BANK, p=2, C=1), 1501, 2),
         (RadiusMarginClassifier(), 701, 3),
         (MultipleKernelClassifier(), 701, 2),
-        pytest.param(RadiusMarginClassifier(memory_limit="9MB"), 1501, 2, marks=compiled_only),
+        pytest.param(RadiusMarginClassifier(C=1, memory_limit="9MB"), 1501, 2, marks=compiled_only),
         pytest.param(RadiusMarginClassifier(OTHERS), 701, 2, marks=compiled_only),
     ],
 )
