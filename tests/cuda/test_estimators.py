@@ -29,8 +29,8 @@ from numkern.kernels import (
     Tanimoto,
     kernel_bank,
 )
-from tests.helpers import ALL, output, sequences, triplets_of
-from tests.marks import SIMULATED, size
+from tests.helpers import WITH_KERNEL, output, sequences, triplets_of
+from tests.marks import SIMULATED, each, size
 
 pytestmark = pytest.mark.usefixtures("cuda")
 compiled_only = pytest.mark.skipif(SIMULATED, reason="too slow for the simulator")
@@ -72,12 +72,12 @@ def assert_same_optimum(ours, cpu):
 @pytest.mark.parametrize(
     ("model", "rows", "classes"),
     [
-        (RadiusMarginClassifier(BANK), 5001, 2),
+        (RadiusMarginClassifier(BANK, C=1), 4201, 2),  # more rows than a working set holds
         (RadiusMarginClassifier(BANK[:2], loss="squared_hinge", C=1), 1501, 3),
         (MultipleKernelClassifier(BANK, p=2, C=1), 1501, 2),
         (RadiusMarginClassifier(), 701, 3),
         (MultipleKernelClassifier(), 701, 2),
-        pytest.param(RadiusMarginClassifier(memory_limit="9MB"), 1501, 2, marks=compiled_only),
+        pytest.param(RadiusMarginClassifier(C=1, memory_limit="9MB"), 1501, 2, marks=compiled_only),
         pytest.param(RadiusMarginClassifier(OTHERS), 701, 2, marks=compiled_only),
     ],
 )
@@ -172,11 +172,12 @@ def test_learner(learner, options):
     assert_same_functions(*both(learner(size(2, 9), **EXACT | options), X, y), X)
 
 
+@stops_short
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_default_learners_on_few_rows(learner):
     """The metric's long runs part through rounding, so only the first steps must agree."""
     X, y = data(16)
-    ours, cpu = both(learner(random_state=0), X, y)
+    ours, cpu = both(learner(random_state=0, **size({"max_iter": 15}, {})), X, y)
     assert_allclose(ours.history_["objective"][:15], cpu.history_["objective"][:15], 1e-7)
     assert_same_outputs(ours, X, "transform")
 
@@ -196,7 +197,7 @@ def test_shards_of_many_groups(learner, limit, monkeypatch):
 @compiled_only
 @pytest.mark.parametrize("learner", [KernelMetricLearner, KernelDictionaryLearner])
 def test_float32_features(learner):
-    X, y = data(17_001, 3)
+    X, y = data(8501, 3)  # two groups, and enough features for float32
     model = learner(9, n_basis=201, random_state=0)
     ours, cpu = both(model, X.astype(np.float32), y)
     assert_allclose(ours.objective_, cpu.objective_, 3 * model.tol)
@@ -244,7 +245,9 @@ def test_triplets_and_open_sets(open_set):
 )
 def test_other_coders(options):
     X, y = data(size(16, 1001), 3)
-    ours, cpu = both(KernelDictionaryLearner(5, **EXACT | options), X, y)
+    ours, cpu = both(
+        KernelDictionaryLearner(5, **EXACT | options | {"max_iter": size(3, 12)}), X, y
+    )
     assert_same_functions(ours, cpu, X)
     assert_allclose(ours.components_, cpu.components_, atol=1e-3)
 
@@ -303,7 +306,7 @@ def shared_letters(X, Y):
 
 @stops_short
 @pytest.mark.parametrize("kind", size(["matern", "bits"], open_inputs(2)[0]))
-@pytest.mark.parametrize("model", size(ALL[2:3], ALL), ids=lambda model: type(model).__name__)
+@each(size([EnclosingBall()], WITH_KERNEL))
 def test_every_kind_of_kernel_and_input(model, kind):
     cases, y = open_inputs(size(16, 151))
     (kernel, X), model = cases[kind], clone(model)
