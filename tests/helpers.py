@@ -26,7 +26,7 @@ LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_
 AUTO = [AutoKernelClassifier(random_state=0), AutoKernelRegressor(random_state=0)]
 #: These solve a dual problem over the training rows.
 MACHINES = [*CLASSIFIERS, *REGRESSORS, EnclosingBall()]
-#: All but `AUTO`, which take no kernel from the user and accept gaps and text.
+#: All but `AUTO`, which take a kernel only for some columns.
 WITH_KERNEL = [*MACHINES, *LEARNERS]
 WITH_LABELS = [*CLASSIFIERS, LEARNERS[0], AUTO[0]]
 ALL = [*WITH_KERNEL, *AUTO]

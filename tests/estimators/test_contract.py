@@ -201,6 +201,8 @@ def test_a_bad_parameter_is_explained_and_the_earlier_fit_survives(model, wine):
     expected, good = output(model, X), model.get_params()
     assert good.keys() - {name for name, _, _ in BAD} <= {"random_state"}
     for name, values, message in BAD:
+        if name == "kernels" and hasattr(model, "cell_size"):
+            message = "^kernels must be a dict"
         for value in values if name in good else []:
             with pytest.raises((TypeError, ValueError), match=message):
                 model.set_params(**{name: value}).fit(X[:, :5], y)

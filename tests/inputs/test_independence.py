@@ -30,6 +30,8 @@ def test_a_row_alone_gives_what_it_gives_in_a_batch(model, small):
 def test_later_work_does_not_change_a_model(model, small):
     (X, y), kernel = small, RBF("median")
     params = dict.fromkeys(model.get_params().keys() & {"kernel", "kernels"}, kernel)
+    if hasattr(model, "cell_size"):
+        params["kernels"] = {(0, 1): kernel}
     given = X.copy()
     first = fitted(model, given, y, **params)
     expected = output(first, X)
