@@ -31,6 +31,7 @@ from numkern import (
     save,
 )
 from numkern._persistence._container import VERSION, read_file, write_file
+from numkern._persistence._models import rebuild
 from numkern._persistence._values import decode, encode
 from numkern._state import ESTIMATORS, PARAMETERS
 from numkern.kernels import (
@@ -428,6 +429,16 @@ def test_entries_cannot_outgrow_the_file(path):
     path.write_bytes(data)
     with pytest.raises(ValueError, match="more bytes than it holds"):
         load(path)
+
+
+def test_an_old_model_of_an_arrow_table_finds_its_columns():
+    """Format 2 took the printed cells of each column for its label."""
+    saved = contents(SAVED / "v2" / "AutoKernelRegressor.numkern")
+    names = np.array(list("abcd"), object)
+    saved["state"] |= {"feature_names_in_": names, "column_labels": "[\n  [" + names}
+    with np.load(SAVED / "v2" / "AutoKernelRegressor.npz") as file:
+        predicted = rebuild(saved, 2).predict(pd.DataFrame(file["X"], columns=names))
+        assert_allclose(predicted, file["predict"], 1e-9)
 
 
 def test_arrays_of_the_other_byte_order_load(path):

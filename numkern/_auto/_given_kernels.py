@@ -14,7 +14,7 @@ import numpy as np
 from .._blocks import spaced_rows
 from .._digests import row_digests
 from .._estimator import check_finite
-from .._inputs import ColumnIndex, Reads
+from .._inputs import ColumnIndex, Columns, Reads
 from .._operators import (
     CHECKED_ROWS,
     Functions,
@@ -78,6 +78,20 @@ def resolve_kernels(kernels: Any, width: int, names: Any) -> list[GivenKernel]:
     return given
 
 
+class _GivenColumns(ColumnIndex):
+    """Finds a kernel's own `columns` among those that it is given. A category takes several."""
+
+    def __init__(self, given: GivenKernel, encoding: Encoding) -> None:
+        super().__init__(len(given.columns), given.names)
+        encoders = (encoding.encoders[j] for j in given.columns)
+        widths = [each.width if isinstance(each, OneHot) else 1 for each in encoders]
+        self._inputs = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
+
+    def positions(self, columns: Any) -> Columns:
+        chosen = super().positions(columns)
+        return None if chosen is None else tuple(int(k) for j in chosen for k in self._inputs[j])
+
+
 def choosers(given: list[GivenKernel]) -> dict[int, Chooser]:
     """Return how each of the kernels' columns gets its encoder."""
     columns = sorted({j for each in given for j in each.columns})
@@ -91,7 +105,10 @@ def _choose(reads: Reads, column: RawColumn, counts: Array, is_category: bool) -
         return Verbatim(is_typed or all(issubclass(t, str) for t in set(map(type, column.cells))))
     encoder = choose_encoder(column, counts, is_category) if len(column.cells) else Numbers()
     if encoder is None:
-        raise column.error("holds neither numbers nor categories, so its kernel cannot read it")
+        raise column.error(
+            "holds neither numbers nor categories, so its kernel cannot read it. Spread vectors "
+            "over a tuple of columns, and give strings a kernel such as Spectrum"
+        )
     if isinstance(encoder, Categories):
         return OneHot(encoder.levels, expects_new_levels=encoder.expects_new_levels)
     return encoder
@@ -119,8 +136,8 @@ class KernelFeatures:
         # The kernel's own `columns` are looked up later, among those that it was given.
         reads = replace(given.kernel._reads(), columns=lambda _: None)
         X, domain, index = reads.check_training(X)
-        if index is not None and index.width == len(given.columns):
-            index = ColumnIndex(index.width, given.names)
+        if index is not None:
+            index = _GivenColumns(given, encoding)
         fixed = given.kernel._fix(Sample(X, domain, index, host))
         name = given.kernel._label()
         check_consistent(name, fixed, X, host)

@@ -80,15 +80,16 @@ class Shrinkage:
 
 @dataclass(frozen=True)
 class Copies:
-    """A row of answers for each training point, in the order of their digests."""
+    """A row of answers for each of some training points, in the order of their digests."""
 
     digests: Array
     answers: Array
 
     @classmethod
-    def of(cls, digests: Array, answers: Array) -> Self:
-        """Sort the answers."""
-        order = np.argsort(digests)
+    def of(cls, rows: Observations, digests: Array, answers: Array) -> Self:
+        """Keep the answers for the points that may come again."""
+        kept = np.flatnonzero(rows.may_recur())
+        order = kept[np.argsort(digests[kept])]
         return cls(digests[order], answers[order])
 
     def look_up(self, digests: Array) -> tuple[Array, Array]:

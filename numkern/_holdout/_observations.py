@@ -15,12 +15,24 @@ from .._state import Record, check_fields, require
 from .._typing import Array
 
 _FEWEST_REPEATS = 0.02  # of the observations; with fewer, a copy is as likely an accident
+_FEWEST_REPEATED = 0.1  # of the points, if their copies are to speak for the others'
+_FEWEST_MULTIPLES = 20  # counts, that do not share a divisor by chance
 _WEIGHT_RANGE = 1e9  # either side of the typical weight, which keeps the noise within float32
 
 
 def observation_counts(weights: Array) -> Array:
     """Return how many observations each row stands for."""
     return weights if (weights == weights.round()).all() else np.sign(weights)
+
+
+def _common_multiple(counts: Array, point: Array) -> int:
+    """Return how many times over the whole table was given, if chance cannot explain that.
+
+    Where no point has two targets, equal counts may be the repeats of a designed experiment.
+    """
+    if len(counts) < _FEWEST_MULTIPLES or np.diff(point).all() or counts.max() > 2**53:
+        return 1
+    return int(np.gcd.reduce(counts.astype(np.int64)))
 
 
 def _unit(weights: Array) -> float:
@@ -45,7 +57,7 @@ class Observations:
         counts = observation_counts(weights)
         lists_classes = Y.dtype == bool and len(kept) == len(Y)
         if np.array_equal(counts, weights):
-            count = weight
+            count = weight / _common_multiple(weight, point[kept])
         elif lists_classes and np.median(np.bincount(point)) > 1:
             count = weight / _unit(weight)
         else:
@@ -60,6 +72,11 @@ class Observations:
     def has_copies(self) -> bool:
         """Whether so many observations repeat a point that new ones will too."""
         return bool(self.points <= (1 - _FEWEST_REPEATS) * self.count.sum())
+
+    def may_recur(self) -> Array:
+        """Flag the points of which copies are expected: all, or if few repeat, only those."""
+        repeats = self.totals(self.count) > 1
+        return np.asarray(repeats | (repeats.mean() >= _FEWEST_REPEATED))
 
     def totals(self, values: Array) -> Array:
         """Return each point's sum of values that belong to the rows."""

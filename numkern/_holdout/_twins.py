@@ -20,7 +20,9 @@ from .._typing import Array
 _STEPS = (2.0**-12, 2.0**-8, 2.0**-5)
 _MOST_POINTS = 4096  # in which twins are sought,
 _MOST_COLUMNS = 64  # by this many columns
-_ORDERS = 3  # of the columns, so that a leading one may be a row number or a time
+# The columns are sorted from the most varied on, which may be a row number, or that and the four of
+# a time. So the order is also turned past those, and past half of all.
+_TURNS = (0, 1, 5)
 _PATTERNS = 3  # of agreement, the commonest, that are tried
 _BLOCK_VALUES = 2**15
 
@@ -34,7 +36,7 @@ _COARSER = 8
 _FEWEST_TWINS = 16
 _FEWEST_TWINS_SHARE = 0.2
 # in groups of about this size at most,
-_LARGEST_GROUP = 12
+_LARGEST_GROUP = 50
 # within which lies at most this share of the targets' variance.
 _MOST_VARIANCE = 0.35
 _CLEARLY_MORE = 1.1  # twins that a looser key must find, to be worth its accidents
@@ -56,7 +58,7 @@ class Twins:
         columns = columns[np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]]
         best = None
         most = _FEWEST_TWINS_SHARE / _CLEARLY_MORE
-        for turn in range(min(_ORDERS, len(columns))):
+        for turn in sorted({turn % len(columns) for turn in (*_TURNS, len(columns) // 2)}):
             order = np.roll(columns, -turn)
             slab = _slab(points, order)
             for step in _STEPS:

@@ -25,11 +25,14 @@ def _to_version_3(state: Record) -> Record:
     """Only AutoKernel differs. It had no codes, copies or twins, and kept no targets."""
     if "encoders" not in state:
         return state
-    new = {
+    new: Record = {
         "encoders": [_encoder(saved) for saved in state["encoders"]],
         "model": None if state["model"] is None else _blend(state["model"]),
         "observations": None,
     }
+    labels = state["column_labels"]
+    if labels is not None and labels[0].startswith("[\n"):  # an Arrow table's printed columns
+        new["column_labels"] = state["feature_names_in_"]
     if "classes_" in state:
         slopes = np.array([state["slope"]])
         new["logits"] = {"slopes": slopes, "offsets": state["offsets"][None], "copies": None}

@@ -10,7 +10,7 @@ import numpy as np
 from .._state import Record, check_fields
 from .._typing import Array
 from .._warnings import warn
-from ._column import BLANK, EXACT_FLOATS, RawColumn
+from ._column import BLANK, EXACT_FLOATS, GAP_WORDS, RawColumn
 from ._encoder import ENCODERS, Encoder, quoted, saved_strings
 from ._levels import find_levels, level_key
 
@@ -40,6 +40,8 @@ class Categories(Encoder):
         codes = {level: code for code, level in enumerate(self.levels)}
         # In reverse, so that of two levels with one key the commoner gets it.
         by_key = {level_key(level): codes[level] for level in reversed(self.levels)}
+        for key, alias in _aliases(by_key.keys() - {BLANK}):
+            by_key.setdefault(alias, by_key[key])
         object.__setattr__(self, "_codes", codes)
         object.__setattr__(self, "_codes_by_key", by_key if self.matches_spellings else {})
 
@@ -124,6 +126,15 @@ class Categories(Encoder):
                     f"{quoted(self.levels[:3])}; if those are meant, spell them so"
                 )
             )
+
+
+def _aliases(keys: set[str]) -> list[tuple[str, str]]:
+    """Return pairs of a level's key and another that can only mean it, given all the keys."""
+    gaps = [(word, BLANK) for word in sorted(keys & GAP_WORDS)]
+    for true, false in ("yn", "tf"):
+        if keys - {word for word, _ in gaps} == {true, false}:
+            return [*gaps, (true, "1"), (false, "0")]
+    return gaps
 
 
 @ENCODERS.tagged("one_hot")

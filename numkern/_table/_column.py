@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
+from decimal import Decimal
 from functools import cached_property
 from itertools import repeat
 from numbers import Integral, Real
@@ -47,6 +48,7 @@ class RawColumn:
     present: Array  # a flag for each row
     is_declared_category: bool = False
     is_zoned: bool = False
+    is_duration: bool = False  # whose cells are seconds
 
     @classmethod
     def of(cls, name: Any, cells: Array, present: Array | None = None, **traits: bool) -> Self:
@@ -63,7 +65,7 @@ class RawColumn:
         if cells.dtype.kind == "c":
             raise ValueError(f"Complex data not supported, as in column {name!r} of X.")
         if cells.dtype.kind == "m":
-            cells = cells / _SECOND
+            return cls(name, cells / _SECOND, present, is_duration=True)
         return cls(name, cells, present, **traits)
 
     @property
@@ -133,6 +135,10 @@ def _gaps(cells: Array) -> Array:
 def _narrowed(objects: Array) -> Array:
     """Return objects that are all numbers, or all NumPy's times, as an array of their type."""
     kinds = set(map(type, objects))
+    if kinds == {Decimal}:
+        floats = objects.astype(float)
+        are_whole = np.isfinite(floats).all() and (floats == floats.round()).all()
+        return np.array(list(map(int, objects))) if are_whole else floats
     for family in (Real | np.bool_, np.datetime64):
         if all(issubclass(kind, family) for kind in kinds):
             return np.array(objects.tolist())

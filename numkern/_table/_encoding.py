@@ -11,7 +11,7 @@ from .._state import Record, check_fields, require
 from .._typing import Array
 from ._column import RawColumn
 from ._encoder import ENCODERS, Encoder
-from ._kinds import choose_encoder, counts_rows, names_an_index
+from ._kinds import choose_encoder, counts_rows, names_an_index, warn_of_ignored_text
 from ._numbers import Numbers
 from ._quantities import LARGEST, Quantities
 from ._raw import RawTable
@@ -58,6 +58,8 @@ class Encoding:
             column = table.column(j)
             encoder = required.get(j, choose_encoder)(column, counts, j in categorical)
             if encoder is None:
+                if len(column.cells):
+                    warn_of_ignored_text(column)
                 continue
             values = encoder.parse(column)
             if isinstance(encoder, Quantities):

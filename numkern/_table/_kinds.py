@@ -16,12 +16,14 @@ from ._quantities import Quantities
 
 _GLANCE = 64  # texts, which tell whether the whole column is worth parsing
 _LONG_INTEGER = re.compile(r"-?\d{16,99}").fullmatch
+_COMMON_WORD = 0.05  # of the rows
+_HAS_TWO_NUMBERS = re.compile(r"\d\D+\d").search
 _HAS_DIGIT = re.compile(r"\d").search
 # What programs call the index that they write, which starts again in files that were joined,
 _WRITTEN_INDEX = re.compile(r"|index|level_0|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", re.I)
-# and what people call one.
+# and what people call one. NO is a gas.
 _TYPED_INDEX = re.compile(
-    r"(?i:#|idx|(s|sl|sr)?[ ._]*n[or]\.?"
+    r"(?!NO$)(?i:#|idx|(s|sl|sr)?[ ._]*n[or]\.?"
     r"|(row|record|serial)[ ._]?(n[or]\.?|num|number|names?|index)?"
     r"|(row|.*[ ._-])?id)|.*[a-z]I[dD]"
 )
@@ -37,26 +39,57 @@ def choose_encoder(column: RawColumn, counts: Array, is_category: bool) -> Encod
     """
     if not len(column.cells):
         return None
-    doubt = None
-    if not (is_category or column.is_declared_category or _holds_codes(column)):
-        try:
-            if quantities := _as_quantities(column):
-                return quantities.including(quantities.unknown(column), column.name)
-        except AmbiguousColumn as error:
-            doubt = error
+    is_declared = is_category or column.is_declared_category
+    if is_declared or _holds_codes(column):
+        categories = Categories.learn(column, counts)
+        if categories or is_declared or column.cells.dtype.kind == "b":
+            return categories
+    try:
+        quantities = _as_quantities(column)
+    except AmbiguousColumn as doubt:
+        advice = "It is read as text; convert it first to make full use of it"
+        warn(column.message(f"{doubt}. {advice}"))
+        return Categories.learn(column, counts)
+    if quantities is None:
+        return _as_text(column, counts)
+    quantities = quantities.including(quantities.unknown(column), column.name)
+    _warn_of_merged_words(column, quantities.markers, counts)
+    return quantities
+
+
+def warn_of_ignored_text(column: RawColumn) -> None:
+    """Say why a column that has cells got no encoder."""
+    warn(
+        column.message(
+            f"is ignored, as its cells, such as {quoted(column.texts.distinct, 1)}, hardly ever "
+            "repeat. Drop it if it only names the rows; if it holds sequences or text, it needs a "
+            "kernel such as Spectrum"
+        )
+    )
+
+
+def _as_text(column: RawColumn, counts: Array) -> Categories | None:
     categories = Categories.learn(column, counts)
-    if doubt:
-        fate = "ignored" if categories is None else "read as categories"
-        warn(column.message(f"{doubt}. It is {fate}; convert it first to make full use of it"))
-    elif categories is None:
+    if categories and categories.expects_new_levels:
+        glance = categories.levels[:_GLANCE]
+        if 2 * sum(map(bool, map(_HAS_TWO_NUMBERS, glance))) > len(glance):
+            advice = "If it holds numbers or dates, convert it first"
+            warn(column.message(f"is read as categories, such as {quoted(glance, 1)}. {advice}"))
+    return categories
+
+
+def _warn_of_merged_words(column: RawColumn, markers: tuple[str, ...], counts: Array) -> None:
+    if len(markers) < 2:
+        return
+    totals = dict(zip(column.texts.distinct, column.texts.totals(counts), strict=True))
+    common = [word for word in markers if totals[word] >= _COMMON_WORD * counts.sum()]
+    if len(common) > 1:
         warn(
             column.message(
-                f"is ignored, as its cells, such as {quoted(column.texts.distinct, 1)}, hardly "
-                "ever repeat. Drop it if it only names the rows; if it holds sequences or text, "
-                "name it in kernels= with a kernel such as Spectrum"
+                f"holds numbers, so {quoted(common)} all count as missing. If they differ in "
+                "meaning, replace them by numbers, or name it in categorical_features"
             )
         )
-    return categories
 
 
 def names_an_index(name: object) -> bool:
@@ -68,6 +101,7 @@ def names_an_index(name: object) -> bool:
 def counts_rows(name: str, values: Array, distinct_rows: int) -> bool:
     """Return whether numbers under an index's name number the rows, and so say nothing."""
     is_written = _WRITTEN_INDEX.fullmatch(name.strip())
+    values = values[~np.isnan(values)]
     if (values != values.round()).any():
         return False
     numbers = np.unique(values)
@@ -78,7 +112,7 @@ def counts_rows(name: str, values: Array, distinct_rows: int) -> bool:
 
 def _as_quantities(column: RawColumn) -> Quantities | None:
     if column.is_numeric:
-        return Numbers()
+        return Numbers(unit="second" if column.is_duration else "")
     if column.is_temporal:
         return Dates(is_zoned=column.is_zoned)
     texts = column.texts.distinct

@@ -13,8 +13,10 @@ from ._patterns import PatternGroup, group_by_pattern
 MARKS = (".", ",")
 #: Units that may scale their number, which then cannot be compared with a bare one.
 MULTIPLIERS = re.compile(r"\W?(k|m|b|bn|mn|mio|million|billion)\W?")
-
-_CURRENCY = r"[a-z]{0,2}[$€£¥₹₩₽₺₪]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|rs\.?|kr\.?"
+#: The units of time, in seconds. Unlike others, they are converted into each other.
+SECONDS = {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "hr": 3600, "h": 3600}
+SECONDS |= {"day": 86_400, "week": 604_800}
+CURRENCY = r"[a-z]{0,2}[$€£¥₹₩₽₺₪]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|rs\.?|kr\.?"
 _UNIT = r"(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪\"'])(?:[^\W\d_]|[ ./°$€]){0,15}(?:(?<=m)9)?"
 _ORDINALS = {"st", "nd", "rd", "th"}
 _MINUS = "-−–"
@@ -26,7 +28,7 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
     whole = rf"9{{1,3}}(?:[{other}\s'’]999)+|99?(?:{other}99)+{other}999|[09]*"
     return re.compile(
         rf"(?P<bound>[<>≤≥]=?|[~≈])?\s*(?P<bracket>\()?(?P<sign>[{_MINUS}+])?"
-        rf"(?:(?P<currency>{_CURRENCY})\s*(?P<late_sign>[{_MINUS}])?)?"
+        rf"(?:(?P<currency>{CURRENCY})\s*(?P<late_sign>[{_MINUS}])?)?"
         rf"(?=[{mark}]?[09])(?P<whole>{whole})(?:[{mark}](?P<fraction>9*))?"
         r"(?:e(?P<exponent_sign>[-+]?)(?P<exponent>9+))?"
         rf"(?P<plus>\+)?\s*(?P<unit>{_UNIT})?(?P<late_plus>\+)?(?(bracket)\))"
@@ -61,6 +63,7 @@ def read_numbers(texts: Sequence[str], mark: str) -> TypedNumbers:
         elif match := _CLOCK.fullmatch(group.pattern):
             days = group.integers(match.span("days"))
             read.values[group.positions] = 86_400 * days + clock_seconds(group, match)
+            read.units[group.positions] = "second"
         elif _INFINITY.fullmatch(group.pattern):
             read.values[group.positions] = np.inf
     return read

@@ -96,9 +96,10 @@ def test_a_kernel_of_numbers_reads_categories_as_indicators(rng):
     table = pd.DataFrame({"town": np.array(list("abcdef"))[k], "x": rng.normal(size=90)})
     y = k % 2 + table.x
     assert regressor(kernels={"town": Tanimoto()}).fit(table, y).score(table, y) > 0.99
+    slopes = {("town", "x"): Linear(columns=["town"]) * Linear(columns=[1])}
+    assert regressor(kernels=slopes).fit(table, k * table.x).score(table, k * table.x) > 0.99
 
 
-@pytest.mark.filterwarnings("ignore:Column 'peptide'")
 @pytest.mark.parametrize(
     ("kernels", "message"),
     [

@@ -83,6 +83,37 @@ def test_twins_do_not_make_probabilities_sure(cell_size):
     assert log_loss(y, model.predict_proba(np.c_[X, np.arange(2000) % 400])) < log_loss(y, p) + 0.1
 
 
+@both_fits
+def test_twins_that_differ_in_a_time(cell_size, rng):
+    def listed(n, seed, count):
+        X, y = surface(n, seed, noise=1, columns=6)
+        times = pd.to_datetime(rng.integers(10**9, size=n * count), unit="s")
+        return pd.DataFrame(np.tile(X, (count, 1))).assign(seen=times), np.tile(y, count)
+
+    model = regressor(cell_size).fit(*listed(150, 0, 3))
+    assert covers(model, *listed(2000, 1, 1)) > 0.8
+
+
+def test_a_trend_that_could_interpolate_is_still_judged_honestly(rng):
+    codes = rng.integers(200, size=(2400, 4))
+    y = rng.normal(size=(200, 4))[codes, range(4)].sum(axis=1) + rng.normal(size=2400)
+    model = regressor(100).fit(named("c", codes)[:400], y[:400])
+    assert covers(model, named("c", codes)[400:], y[400:]) > 0.8
+
+
+def test_a_few_repeats_say_nothing_of_the_other_rows():
+    X, y = surface(200, noise=1)
+    model = regressor().fit(X, y, np.r_[10, 2, 2, np.ones(197)])
+    assert np.diff(model.predict_interval(X[3:])).min() > 2
+
+
+def test_a_table_that_is_given_many_times_over_counts_once():
+    X, y, _ = chances(300)
+    X = X.round()
+    expected = classifier().fit(X, y).predict_proba(X)
+    assert_allclose(classifier().fit(X, y, np.full(300, 100)).predict_proba(X), expected)
+
+
 def test_fractional_weights_have_no_unit(rng):
     X, y = surface(60)
     weights = rng.uniform(0.5, 2, 60)

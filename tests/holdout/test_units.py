@@ -61,6 +61,12 @@ def test_copies_but_for_some_columns_are_twins(records, columns, differing, rng)
         assert len(set(groups)) > 0.95 * records
 
 
+def test_a_record_may_be_listed_dozens_of_times(rng):
+    record = np.arange(40).repeat(30)
+    points = np.c_[rng.normal(size=(40, 4))[record], rng.normal(size=(1200, 4))]
+    assert len(set(twins_of(points, rng.normal(size=40)[record]))) == 40
+
+
 def test_copies_with_fewer_digits_are_twins(rng):
     X = rng.normal(size=(300, 5))
     groups = twins_of(np.vstack([X, X.round(3)]), np.tile(X[:, 0] > 0, 2) * 1.0)

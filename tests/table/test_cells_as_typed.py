@@ -79,6 +79,24 @@ def test_a_comma_before_three_digits_separates_thousands_and_any_other_is_decima
     assert_allclose(read([f"{k},25" for k in range(1, 30)], ["1,250"]), [1.25])
 
 
+def test_typed_decimals_and_euros():
+    assert_allclose(read([f"{k},25" for k in range(1, 30)], [Decimal("3.521")]), [3.521])
+    assert_allclose(read([european(f"{k:,} €") for k in COUNTS]), COUNTS)
+
+
+def test_durations_and_their_texts():
+    spans = pd.Series(pd.to_timedelta(COUNTS, unit="D"))
+    texts = spans.astype(str)
+    assert_allclose(read(spans, texts), 86_400 * COUNTS)
+    assert_allclose(read(texts, spans), COUNTS)
+    assert_allclose(read(texts, ["36 hours", "1 days 12:00:00"]), 1.5)
+
+
+def test_a_first_unit_at_prediction_is_named():
+    with pytest.warns(UserWarning, match="Column 'c' of X had no unit .* 'kg'"):
+        assert_allclose(read(COUNTS, ["45 kg"]), [45])
+
+
 @pytest.mark.parametrize("gap", ["?", "N/A", "", " ", "null", "-", None, "#DIV/0!"])
 def test_a_first_gap_at_prediction(gap):
     assert_array_equal(read(COUNTS, ["5", gap]), [5, np.nan])
@@ -93,11 +111,14 @@ def test_a_first_gap_at_prediction(gap):
         ([f"{k % 12 + 1:02}/{k // 12 + 1:02}/2021" for k in range(40)], "which number is the day"),
         ([*DAYS.dt.strftime("%d/%m/%Y"), *DAYS.dt.strftime("%m/%d/%Y")], "the day"),
         ([f"name {chr(65 + k)}" for k in range(40)], "hardly ever repeat"),
+        ([*map(str, COUNTS), *["never", "always"] * 5], "'always', 'never' all count as missing"),
+        ([*MOMENTS.dt.strftime("%c"), *MOMENTS[:9].dt.strftime("%c")], "convert it first"),
     ],
 )
 def test_a_column_that_cannot_be_settled_is_named(cells, cause):
-    with pytest.warns(UserWarning, match=f"Column 'c' of X .*{cause}"):
+    with pytest.warns(UserWarning, match="Column 'c' of X") as caught:
         learned(cells)
+    assert cause in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +126,8 @@ def test_a_column_that_cannot_be_settled_is_named(cells, cause):
     [
         ([f"{k} kg" for k in COUNTS], ["3 lb"], "but now '3 lb'"),
         ([f"{k}%" for k in COUNTS], [0.12, 0.5], "now shares"),
+        ([f"{k}k" for k in COUNTS], [450_000], "without the 'k'"),
+        ([f"{k:,}" for k in COUNTS], ["1,500", "2,5"], "but now '2,5'"),
         (COUNTS, ["3k"], "but now '3k'"),
         (COUNTS, DAYS, "but now dates"),
         (DAYS, COUNTS, "but now numbers"),
@@ -159,6 +182,8 @@ def test_days_without_a_time():
     [
         (["True", "False", "unknown"], [True, False]),
         (["true", "false", "maybe"], [1.0, 0.0]),
+        (["Y", "N"], [True, False]),
+        (["unknown", "True", "False"], [None, True]),
         ([True, False], ["TRUE", "false"]),
         (["Yes", "No"], ["YES ", " no"]),
         (["New  York", "Ely", "Rye"], ["new york", "ELY"]),
@@ -196,6 +221,8 @@ def test_unseen_levels_warn_if_they_fill_a_batch():
 @pytest.mark.parametrize(
     ("cells", "kind"),
     [
+        ([f"{k}{suffix}" for k in range(1, 7) for suffix in ("", "A")] * 3, Categories),
+        (1_700_000_000_000_000_000 + np.r_[0, 1, COUNTS * 10**9], Numbers),
         (["<=50K", ">50K"] * 9, Categories),
         ([*map(str, range(100, 400)), "V51", "V57", "E888"] * 2, Categories),
         (["10-19", "20-29", "30-39", "40-49", "50-59", "60-69"] * 3, Categories),
@@ -203,7 +230,16 @@ def test_unseen_levels_warn_if_they_fill_a_batch():
         ([*map(str, range(30)), "refused"], Numbers),
         (DAYS.dt.strftime("%Y-%m"), Dates),
     ],
-    ids=["incomes", "diagnoses", "ranges", "versions", "a word", "months"],
+    ids=[
+        "suffixes",
+        "nanoseconds",
+        "incomes",
+        "diagnoses",
+        "ranges",
+        "versions",
+        "a word",
+        "months",
+    ],
 )
 def test_what_only_looks_like_a_number_is_none(cells, kind):
     assert type(learned(cells).encoders[0]) is kind
@@ -214,13 +250,14 @@ def test_a_row_number_is_ignored_by_its_name(name, rng):
     assert not learned(np.arange(50), name).encoders
     assert not learned(rng.permutation(80)[:50] + 1, name).encoders
     assert learned(rng.integers(40, size=400), name).encoders
+    assert not learned(np.r_[np.nan, 1:50], name).encoders
     oversampled = pd.DataFrame({name: np.arange(50), "x": rng.normal(size=50)}).iloc[
         [*range(50)] * 2
     ]
     assert list(learned(oversampled).encoders) == [1]
 
 
-@pytest.mark.parametrize("name", ["day", "t", "acid", 0])
+@pytest.mark.parametrize("name", ["day", "t", "acid", "NO", 0])
 def test_a_count_under_another_name_stays(name):
     assert learned(np.arange(50), name).encoders
 

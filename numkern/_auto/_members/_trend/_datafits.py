@@ -7,6 +7,7 @@ import numpy as np
 from ...._typing import Array
 from ....backends import Backend, namespace
 
+_LEAST_FREE_SHARE = 0.02
 _LEAST_VARIANCE = 1e-6  # of the noise, in those of y or of a class's indicator
 
 
@@ -24,6 +25,9 @@ class Datafit(Protocol):
     def on(self, backend: Backend) -> Self:
         """Return the loss for values that are on a backend's device."""
 
+    def after(self, determined: float) -> Self:
+        """Return the loss once the fit has used up that many degrees of freedom."""
+
     def value(self, F: Array) -> float: ...
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
@@ -35,6 +39,7 @@ class Squares(NamedTuple):
 
     Y: Array
     mass: Array
+    free_share: float = 1.0  # of the points' degrees of freedom, which are left to the errors
 
     @property
     def start(self) -> Array:
@@ -47,8 +52,12 @@ class Squares(NamedTuple):
     def on(self, backend: Backend) -> Self:
         return self._replace(Y=backend.put(self.Y), mass=backend.put(self.mass))
 
+    def after(self, determined: float) -> Self:
+        return self._replace(free_share=max(1 - determined / len(self.Y), _LEAST_FREE_SHARE))
+
     def value(self, F: Array) -> float:
-        return float(self.mass.sum() * self.free_targets * namespace(F).log(self._variance(F)) / 2)
+        freedom = self.free_share * self.free_targets * self.mass.sum()
+        return float(freedom * namespace(F).log(self._variance(F)) / 2)
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         curvatures = self.mass / self._variance(F)
@@ -56,7 +65,8 @@ class Squares(NamedTuple):
 
     def _variance(self, F: Array) -> Array:
         errors = ((F - self.Y) ** 2).mean(axis=1)
-        variance: Array = (errors * self.mass).sum() / self.mass.sum() + _LEAST_VARIANCE
+        mean = (errors * self.mass).sum() / self.mass.sum()
+        variance: Array = mean / self.free_share + _LEAST_VARIANCE
         return variance
 
 
@@ -78,6 +88,9 @@ class Multinomial(NamedTuple):
 
     def on(self, backend: Backend) -> Self:
         return self._replace(shares=backend.put(self.shares), mass=backend.put(self.mass))
+
+    def after(self, determined: float) -> Self:
+        return self
 
     def value(self, F: Array) -> float:
         return -float(self.mass @ (self.shares * _log_softmax(F)).sum(axis=1))

@@ -28,7 +28,7 @@ _FIRST_PRECISION = 0.3  # of a column's whole rise, which is in logits or in dev
 _FIRST_LEVEL_PRECISION = 2.0
 _PRIOR_TERMS = 0.5  # a precision is pulled toward 1, with the weight of this many coefficients
 _INTERCEPT_PRECISION = 1e-6
-_LEAST_COMPLEMENT = 1e-3  # of a leverage
+_LEAST_COMPLEMENT = 1e-12  # of a leverage
 
 
 class Trend(Member):
@@ -75,16 +75,20 @@ def fit_trend(
     """
     layout = data.layout
     targets = len(datafit.start)
-    curves = _Curves(ramps, data, datafit, at_once, backend)
+    curves = _Curves(ramps, data, targets, at_once, backend)
     codes = data.points[:, layout.codes].T.astype(int)
-    effects = [_Effects(*column, datafit) for column in zip(codes, layout.levels, strict=True)]
+    effects = [_Effects(*column, targets) for column in zip(codes, layout.levels, strict=True)]
     F = backend.put(np.tile(datafit.start, (len(data), 1)))
+    on_device = datafit.on(backend)
     for _ in range(_STEPS):
-        F = curves.step(F)
+        # Or a trend that can interpolate would take the noise for zero.
+        determined = curves.determined + sum(part.determined for part in effects)
+        datafit = datafit.after(determined)
+        F = curves.step(F, on_device.after(determined))
         if effects:
             F = to_host(F)
             for part in effects:
-                F = part.step(F)
+                F = part.step(F, datafit)
             F = backend.put(F)
 
     F = to_host(F)
@@ -101,10 +105,9 @@ class _Curves:
     """The coefficients of the design, which take their steps together and on the device."""
 
     def __init__(
-        self, ramps: Ramps, data: TrainingSet, datafit: Datafit, at_once: int, backend: Backend
+        self, ramps: Ramps, data: TrainingSet, targets: int, at_once: int, backend: Backend
     ) -> None:
         self._design = Design(ramps, data, at_once, backend)
-        self._datafit = datafit.on(backend)
         self._backend = backend
         _, column, counts = np.unique(ramps.columns, return_inverse=True, return_counts=True)
         widths = data.layout.block_widths
@@ -113,26 +116,28 @@ class _Curves:
         self._owner = np.concatenate([column, block])
         self._summed = np.concatenate([counts, np.ones(len(widths))])
         self._precisions = np.full(len(self._summed), _FIRST_PRECISION)
-        self.coefficients = backend.xp.zeros((self._design.width, len(datafit.start)))
+        self.coefficients = backend.xp.zeros((self._design.width, targets))
+        self.determined = 0.0  # how many of them the data determine
 
-    def step(self, F: Array) -> Array:
+    def step(self, F: Array, datafit: Datafit) -> Array:
         """Return the values after a step."""
         xp = self._backend.xp
         design = self._design
         own_ridges = (self._precisions * self._summed)[self._owner]
         ridges = self._backend.put(np.append(_INTERCEPT_PRECISION, own_ridges))
-        gradient, curvatures = self._datafit.derivatives(F)
+        gradient, curvatures = datafit.derivatives(F)
         self._covariance = xp.linalg.inv(design.gram(curvatures) + xp.diag(ridges))
         pull = ridges[:, None] * self.coefficients
         step = -self._covariance @ (design.transposed_times(gradient) + pull)
         move = design.times(step)
-        length = _step_length(self._datafit, F, move, self.coefficients, step, ridges)
+        length = _step_length(datafit, F, move, self.coefficients, step, ridges)
         self.coefficients += length * step
 
         determined = 1 - ridges * self._covariance.diagonal()
         by_term = to_host(xp.stack([determined, (self.coefficients**2).sum(axis=1)]))
         determined, squares = (np.bincount(self._owner, row[1:]) for row in by_term)
-        self._precisions = _precision(self._datafit, determined, self._summed * squares)
+        self._precisions = _precision(datafit, determined, self._summed * squares)
+        self.determined = float(determined.sum())
         moved: Array = F + length * move
         return moved
 
@@ -149,15 +154,15 @@ class _Curves:
 class _Effects:
     """The effects of one code's levels. Their Hessian is diagonal, so any number can be had."""
 
-    def __init__(self, codes: Array, levels: int, datafit: Datafit) -> None:
+    def __init__(self, codes: Array, levels: int, targets: int) -> None:
         self._codes = codes
-        self._datafit = datafit
         self._precision = _FIRST_LEVEL_PRECISION
-        self.effects = np.zeros((levels, len(datafit.start)))
+        self.effects = np.zeros((levels, targets))
+        self.determined = 0.0
 
-    def step(self, F: Array) -> Array:
+    def step(self, F: Array, datafit: Datafit) -> Array:
         """Return the values after a step."""
-        gradient, curvatures = self._datafit.derivatives(F)
+        gradient, curvatures = datafit.derivatives(F)
         levels = len(self.effects)
         information = np.bincount(self._codes, curvatures, levels)
         slopes = np.column_stack([np.bincount(self._codes, g, levels) for g in gradient.T])
@@ -165,10 +170,11 @@ class _Effects:
         step = -(slopes + self._ridge * self.effects) / (information + self._ridge)[:, None]
         move = step[self._codes]
         ridges = np.full(levels, self._ridge)
-        length = _step_length(self._datafit, F, move, self.effects, step, ridges)
+        length = _step_length(datafit, F, move, self.effects, step, ridges)
         self.effects += length * step
         determined = (information / (information + self._ridge)).sum()
-        self._precision = float(_precision(self._datafit, determined, (self.effects**2).sum()))
+        self._precision = float(_precision(datafit, determined, (self.effects**2).sum()))
+        self.determined = float(determined)
         return np.asarray(F + length * move)
 
     def held_out_moves(self, gradient: Array, curvatures: Array, ways: list[Array]) -> Array:
