@@ -13,7 +13,7 @@ TARGETS = {
     "optimum": "classifier",
     "accuracy": "classifier",
     "speed": "classifier",
-    **dict.fromkeys(["untuned", "regression", "costs", "noise", "outliers"], "held_out"),
+    **dict.fromkeys(["untuned", "regression", "noise", "outliers"], "held_out"),
     **dict.fromkeys(["fits", "one_row"], "svc_fits"),
     "verification": "verification",
     "tanimoto": "kernels",

@@ -11,6 +11,7 @@ from numkern import AutoKernelClassifier, AutoKernelRegressor
 
 from . import tables
 from .report import row, table, timed, verdict
+from .tables import seconds
 
 MODELS = {"clf": AutoKernelClassifier(n_jobs=1), "reg": AutoKernelRegressor(n_jobs=1)}
 
@@ -54,10 +55,6 @@ def warm_up():
     X = np.random.default_rng(0).normal(size=(60, 3))
     for model in MODELS.values():
         clone(model).fit(X, X[:, 0] > 0).predict(X)
-
-
-def seconds(results):
-    return tables.column(results, "seconds").sum()
 
 
 def _beside_the_grid_search(task, data):

@@ -44,7 +44,9 @@ def optimum(data):
         for normalize in (False, True):
             exact = radius_margin_value(yardsticks.reference_bank(X, normalize), y, 10)
             for solver in ("newton", "projected_gradient"):
-                model = RadiusMarginClassifier(paper_kernels(normalize), solver=solver, tol=1e-4)
+                model = RadiusMarginClassifier(
+                    paper_kernels(normalize), C=10, solver=solver, tol=1e-4
+                )
                 above = model.fit(X, y).objective_ / exact - 1
                 below = model.history_["lower_bound"].max() / exact - 1
                 bank = "normalised" if normalize else "raw"
@@ -56,7 +58,7 @@ def optimum(data):
 def accuracy(data):
     """Five-fold accuracy in percent, with the raw bank at C = 10."""
     table("data", "numkern", "Gai et al.")
-    model, folds = RadiusMarginClassifier(paper_kernels(False)), StratifiedKFold(5)
+    model, folds = RadiusMarginClassifier(paper_kernels(False), C=10), StratifiedKFold(5)
     scores = [100 * cross_val_score(model, *load(data, n), cv=folds).mean() for n in PUBLISHED]
     for (name, published), score in zip(PUBLISHED.items(), scores, strict=True):
         row(name, f"{score:.1f}", published)
@@ -71,7 +73,7 @@ def speed(data):
     ratios, reached = [], True
     for name, (rows, best) in OPTIMA.items():
         X, y = load(data, name, rows)
-        model, ours = timed(partial(RadiusMarginClassifier(paper_kernels(True)).fit, X, y), 5)
+        model, ours = timed(partial(RadiusMarginClassifier(paper_kernels(True), C=10).fit, X, y), 5)
         _, plain = timed(partial(yardsticks.plain_baseline, X, y, 10, 1.001 * best), warm=False)
         _, svc = timed(partial(SVC(C=10).fit, X, y))
         ratios.append(plain / ours)

@@ -122,7 +122,7 @@ def fits(rows=20_000, learner_rows=1_000_000):
     table("estimator", "rows", *columns)
     met = True
     for model, (X, y) in [
-        (RadiusMarginClassifier(paper_kernels(True)), dataset(rows, 2)),
+        (RadiusMarginClassifier(paper_kernels(True), C=10), dataset(rows, 2)),
         (KernelMetricLearner(n_basis=1000, random_state=0), dataset(learner_rows, 10)),
         (KernelDictionaryLearner(n_basis=1000, random_state=0), dataset(learner_rows, 10)),
     ]:

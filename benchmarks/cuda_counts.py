@@ -5,6 +5,7 @@ from math import inf
 import pytest
 
 from numkern import AutoKernelClassifier, RadiusMarginClassifier
+from numkern.kernels import kernel_bank
 from tests.cuda import stand_in, strict_cupy
 
 from .classifier import paper_kernels
@@ -21,9 +22,15 @@ def cuda_counts(data):
     with pytest.MonkeyPatch.context() as patch:
         stand_in.install(patch)
         for name, model, shape, most_launches, most_waits in [
-            ("20 kernels", RadiusMarginClassifier(paper_kernels(True)), (3000, 2), inf, 60),
-            ("default", RadiusMarginClassifier(), (2000, 10), 303, 216),
-            ('`C="auto"`', RadiusMarginClassifier(C="auto"), (2000, 2), inf, inf),
+            ("20 kernels", RadiusMarginClassifier(paper_kernels(True), C=10), (3000, 2), inf, 60),
+            ("the bank", RadiusMarginClassifier(kernel_bank(), C=10), (2000, 10), 303, 216),
+            (
+                '`C="auto"`',
+                RadiusMarginClassifier(kernel_bank(), loss="hinge"),
+                (2000, 2),
+                inf,
+                inf,
+            ),
             ("AutoKernel, exact", AutoKernelClassifier(random_state=0), (1000, 2), inf, inf),
             ("AutoKernel, cells", AutoKernelClassifier(random_state=0), (20_000, 2), inf, inf),
         ]:

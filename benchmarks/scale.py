@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from numkern import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
+from numkern.kernels import kernel_bank
 
 from .classifier import paper_kernels
 from .report import row, table, timed, verdict
@@ -83,7 +84,7 @@ def fashion_mnist():
 
 def magic(data):
     """All 19,020 rows of magic, with the normalised bank of 20 kernels at C = 10."""
-    model = RadiusMarginClassifier(paper_kernels(True), memory_limit=LIMIT)
+    model = RadiusMarginClassifier(paper_kernels(True), C=10, memory_limit=LIMIT)
     model, ours, peak, _ = isolated(model, whole, data, "magic")
     _, svc, svc_peak, _ = isolated(SVC(C=10), whole, data, "magic")
     table("method", "time", "process peak", "certified gap")
@@ -94,9 +95,12 @@ def magic(data):
 
 
 def multiclass(data):
-    """The default bank on the published training rows of letter and shuttle."""
+    """The bank at C = 10 on the published training rows of letter and shuttle."""
     table("data", "method", "time", "process peak", "test accuracy")
-    models = {"numkern": RadiusMarginClassifier(memory_limit=LIMIT), "`SVC(C=10)`": SVC(C=10)}
+    models = {
+        "numkern": RadiusMarginClassifier(kernel_bank(), C=10, memory_limit=LIMIT),
+        "`SVC(C=10)`": SVC(C=10),
+    }
     for name, rows in [("letter", 16_000), ("shuttle", 43_500)]:
         for method, model in models.items():
             _, seconds, peak, score = isolated(model, published_split, data, name, rows)
@@ -104,7 +108,7 @@ def multiclass(data):
 
 
 def growth(data):
-    """The two learners at their defaults, on 50,000 and 500,000 rows of 20 features."""
+    """The two learners, on 50,000 and 500,000 rows of 20 features."""
     table("learner", "50,000 rows", "500,000 rows", "ratio of times")
     met = True
     for learner in (KernelMetricLearner, KernelDictionaryLearner):
@@ -126,7 +130,7 @@ def fashion(data):
     nystroem = Nystroem(gamma=1 / (784 * X.var()), n_components=1000, random_state=0)
     as_floats = FunctionTransformer(np.float32)
     models = {
-        "numkern": KernelMetricLearner(memory_limit=LIMIT, random_state=0),
+        "numkern": KernelMetricLearner(open_set=False, memory_limit=LIMIT, random_state=0),
         "Nystroem, LDA": make_pipeline(as_floats, nystroem, LinearDiscriminantAnalysis()),
         "Euclidean": FunctionTransformer(),
     }

@@ -48,6 +48,7 @@ def _unseen_and_seen(data, name, seed):
     models = [
         FunctionTransformer(),
         NeighborhoodComponentsAnalysis(random_state=seed),
+        KernelMetricLearner(open_set=False, random_state=seed),
         KernelMetricLearner(random_state=seed),
         KernelMetricLearner(open_set=True, random_state=seed),
     ]
@@ -58,7 +59,7 @@ def _unseen_and_seen(data, name, seed):
 
 def open_set(data):
     """Precision at 10 after training on half of the classes, over five draws of them."""
-    methods = ("Euclidean", "NCA", "default", "open_set")
+    methods = ("Euclidean", "NCA", "`False`", "default", "`True`")
     table("data", *(f"{classes}: {method}" for classes in ("unseen", "seen") for method in methods))
 
     def measure(name):
@@ -69,10 +70,11 @@ def open_set(data):
     others = np.mean([measure(name) for name in OTHER_SETS], axis=0)
     for name, cells in zip([*SETS, "mean", "five others"], [*scores, mean, others], strict=True):
         row(name, *(f"{cell:.1f}" for cell in cells))
-    gain, worst = mean[3] - mean[0], (scores[:, 3] - scores[:, 0]).min()
-    met = gain >= 1.5 and worst > -0.5 and mean[3] > mean[1] and mean[7] > mean[5]
+    gain, worst = mean[4] - mean[0], (scores[:, 4] - scores[:, 0]).min()
+    met = gain >= 1.5 and worst > -0.5 and mean[4] > mean[1] and mean[9] > mean[6]
     target = f"1.5 above Euclidean ({gain:+.2f}), no set 0.5 below ({worst:+.2f}), and above NCA"
-    return verdict(target, met)
+    harmless = mean[3] >= mean[0] and mean[8] >= mean[7] - 0.5
+    return verdict(target, met) & verdict("a default that is not below Euclidean", harmless)
 
 
 def split_rows(data, name, seed):

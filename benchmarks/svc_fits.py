@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 from sklearnex.svm import SVC as IntelSVC
 
 import numkern
+from numkern.kernels import kernel_bank
 
 from .report import row, table, timed, verdict
 from .scale import published_split
@@ -17,7 +18,7 @@ REPEATED_UP_TO = 3000  # rows; a larger fit is timed once
 
 
 def fits(data):
-    """A certified fit of the default bank at C = 10, and scikit-learn-intelex's SVC."""
+    """A certified fit of the bank at C = 10, and scikit-learn-intelex's SVC."""
     jobs = [
         ("splice", *load(data, "splice", 1000)),
         ("spambase", *load(data, "spambase", 3000)),
@@ -27,7 +28,7 @@ def fits(data):
         ("shuttle", *published_split(data, "shuttle", 43_500)[:2]),
         ("100 classes", *make_blobs(1000, 20, centers=100, cluster_std=4, random_state=0)),
     ]
-    models = [numkern.RadiusMarginClassifier(), SVC(C=10), IntelSVC(C=10)]
+    models = [numkern.RadiusMarginClassifier(kernel_bank(), C=10), SVC(C=10), IntelSVC(C=10)]
     models[0].fit(*load(data, "letter", 500))  # loads the compiled code for several classes
     table("data", "rows", "numkern", "`SVC`", "intelex", "cost in `SVC` fits", "in intelex's")
     costs = []

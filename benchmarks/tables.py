@@ -115,6 +115,10 @@ def column(results, key):
     return np.array([results[name][key] for name in sorted(results)])
 
 
+def seconds(results):
+    return column(results, "seconds").sum()
+
+
 def best(others, key):
     """Return each table's least figure among several methods, chosen in hindsight."""
     return np.min([column(results, key) for results in others.values()], axis=0)

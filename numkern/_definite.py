@@ -27,10 +27,10 @@ _SHARE_OF_SOLUTION = 0.1
 def is_semidefinite(K: Array, error: float) -> bool:
     """Return whether K is positive semi-definite but for independent errors of that size."""
     try:
-        np.linalg.cholesky(K + error * np.sqrt(len(K)) * np.eye(len(K)))
+        factor = np.linalg.cholesky(K + error * np.sqrt(len(K)) * np.eye(len(K)))
     except np.linalg.LinAlgError:
         return False
-    return True
+    return bool(np.isfinite(factor.diagonal()).all())  # OpenBLAS reports success on NaN pivots
 
 
 def check_semidefinite(name: str, K: Array) -> None:

@@ -58,7 +58,7 @@ def _classifier() -> None:
     train = scaler.transform(train)
     test = scaler.transform(test)
     views = {"means": slice(0, 10), "errors": slice(10, 20), "worst": slice(20, 30)}
-    model = RadiusMarginClassifier(kernel_bank(views), C="auto")
+    model = RadiusMarginClassifier(kernel_bank(views))
     _fit(model, "breast cancer, 24 kernels on 3 views", train, y_train)
     baseline = SVC(C=10).fit(train, y_train).score(test, y_test)
     _show("accuracy", f"{model.score(test, y_test):.3f}", f"SVC(C=10): {baseline:.3f}")

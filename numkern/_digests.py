@@ -1,8 +1,9 @@
 """Telling equal rows by 64 bits. Saved models hold these, so the function never changes."""
 
 import numpy as np
+from scipy import sparse
 
-from ._typing import Array
+from ._typing import Array, Matrix
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -12,14 +13,27 @@ _LAST_SHIFT = 31
 
 def row_digests(values: Array) -> Array:
     """Return a digest of each row of floats. Among a billion rows, two collide 3% of the time."""
+    return np.asarray(_mixed(values, np.arange(values.shape[1])).sum(axis=1, dtype=np.uint64))
+
+
+def matrix_digests(X: Matrix) -> Array:
+    """Return a digest of each row's entries that are not zero, the same if dense or sparse."""
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    sums = np.concatenate([np.zeros(1, np.uint64), _mixed(X.data, X.indices).cumsum()])
+    return np.diff(sums[X.indptr])
+
+
+def _mixed(values: Array, columns: Array) -> Array:
     # Bits are compared, so there must be one NaN and one zero.
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
-    bits += _STEP * np.arange(1, values.shape[1] + 1, dtype=np.uint64)
+    bits: Array = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
+    bits += _STEP * (columns + 1).astype(np.uint64)
     for shift, factor in _ROUNDS:
         bits ^= bits >> shift
         bits *= factor
     bits ^= bits >> _LAST_SHIFT
-    return np.asarray(bits.sum(axis=1, dtype=np.uint64))
+    return bits
 
 
 def find_sorted(known: Array, values: Array) -> tuple[Array, Array]:

@@ -84,16 +84,16 @@ def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True)
 def plot_importances(
     model: Any, *, by: str | None = None, top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a model's largest importances as bars, leaving out kernels that it does not use.
+    """Draw a model's largest importances as bars, leaving out kernels that have none.
 
     Parameters
     ----------
     model : a radius-margin or multiple-kernel estimator, or any with ``feature_importances_``
     by : {"kernel", "view", "feature"}, optional
         By default "kernel", or "feature" for an AutoKernel estimator.
-        A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. Its bar is
-        the held-out ``view_importances_`` after a fit with ``C="auto"``, and otherwise the sum of
-        its kernels' ``importances_``. Those estimators' features have importances only under an
+        A view is the part of a kernel's name before ": ", as `kernel_bank` writes it. The bars
+        are held-out importances after a fit with ``C="auto"``. After one at a given C they are
+        ``shares_``, and are labelled so. Those estimators' features have importances only under an
         `AnisotropicRBF`.
     top : int, default=20
         The most bars to draw.
@@ -101,18 +101,23 @@ def plot_importances(
     """
     step = _own_step(model)
     if by is None:
-        only_features = hasattr(step, "feature_importances_") and not hasattr(step, "importances_")
+        only_features = hasattr(step, "feature_importances_") and not hasattr(step, "shares_")
         by = "feature" if only_features else "kernel"
     check_choice("by", by, ("kernel", "view", "feature"))
-    held_out = by == "view" and hasattr(step, "view_importances_")
+    kind = "held-out importance"
     if by == "feature":
         values = _fitted(step, "feature_importances_")
         names = _feature_names(model, step, len(values))
-    elif held_out:
+        kind = "importance"
+    elif by == "view" and hasattr(step, "view_importances_"):
         values = np.array(list(step.view_importances_.values()))
         names = list(step.view_importances_)
     else:
-        values = _fitted(step, "importances_")
+        values = _fitted(step, "shares_")
+        if hasattr(step, "importances_"):
+            values = step.importances_
+        else:
+            kind = "share of the model"
         names = step.kernel_names_
         if by == "view":
             names, positions = np.unique(views_of(names), return_inverse=True)
@@ -123,8 +128,7 @@ def plot_importances(
     ax = _axes(ax)
     bars = ax.barh(range(len(shown)), values[shown], tick_label=[names[j] for j in shown])
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
-    kind = "held-out importance" if held_out else "importance"
-    ax.set(xlabel=f"{kind} of each {by}", xlim=(0, 1.15 * values.max()))
+    ax.set(xlabel=f"each {by}'s {kind}", xlim=(0, 1.15 * values.max()))
     return ax
 
 

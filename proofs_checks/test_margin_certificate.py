@@ -56,6 +56,6 @@ def test_a_fit_brackets_the_optimum_wherever_it_stops(p, problem, random, max_it
     if len(finished.classes_) == 2:
         q = [((finished.dual_coef_ @ F[finished.support_]) ** 2).sum() for F in features]
         norms = finished.weights_ * q
-        assert finished.importances_ * norms.sum() == pytest.approx(norms, rel=1e-6, abs=1e-9)
+        assert finished.shares_ * norms.sum() == pytest.approx(norms, rel=1e-6, abs=1e-9)
     lower = [model.objective_ * (1 - model.duality_gap_) for model in (early, finished)]
     press(max(lower), expected, CONE)

@@ -48,7 +48,9 @@ def test_linear_kernels_on_shifted_columns_of_mixed_scales(random, bits, spread,
 def test_linear_kernels_whose_last_digits_decide(random, bits):
     X, y = grid_rows(random, 40)
     kernels = [Linear(columns=[j]) for j in range(3)]
-    model = quiet_fit(RadiusMarginClassifier(kernels, max_iter=50, n_jobs=1), X + 2.0**bits, y)
+    model = quiet_fit(
+        RadiusMarginClassifier(kernels, C=10, max_iter=50, n_jobs=1), X + 2.0**bits, y
+    )
     if model is not None:
         assert_brackets(model, oracles.optimum(Problem.of_columns(X.T, y)))
 
@@ -60,7 +62,7 @@ def test_gaussian_kernels_on_far_clusters(random, code, share, gamma):
     gammas = [gamma, 4 * gamma]
     spectra = (np.linalg.eigh(np.exp(-g * cdist(X, X, "sqeuclidean"))) for g in gammas)
     features = [vectors * np.sqrt(values.clip(0)) for values, vectors in spectra]
-    model = quiet_fit(RadiusMarginClassifier([RBF(g) for g in gammas], n_jobs=1), X, y)
+    model = quiet_fit(RadiusMarginClassifier([RBF(g) for g in gammas], C=10, n_jobs=1), X, y)
     assert model is not None
     assert_brackets(model, oracles.optimum(Problem(features, y)))
 
@@ -69,4 +71,4 @@ def test_one_negative_entry_on_a_long_diagonal_is_refused():
     K = np.eye(3000, dtype=np.float32)
     K[1234, 1234] = -1
     with pytest.raises(ValueError, match="not positive semi-definite"):
-        RadiusMarginClassifier("precomputed").fit(K, np.arange(3000) % 2)
+        RadiusMarginClassifier("precomputed", C=10).fit(K, np.arange(3000) % 2)

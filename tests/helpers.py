@@ -16,16 +16,30 @@ from numkern import (
 )
 from numkern._inputs import ColumnIndex, Table
 from numkern._operators import Sample
-from numkern.kernels import Kernel
+from numkern.kernels import RBF, Kernel, Laplacian, kernel_bank
 
-CLASSIFIERS = [RadiusMarginClassifier(), MultipleKernelClassifier()]
-# A given C spares each fit the search for one.
-REGRESSORS = [RadiusMarginRegressor(C=1), MultipleKernelRegressor(C=1)]
+# Given kernels read X as it is, and a given C spares each fit the search for one.
+CLASSIFIERS = [
+    RadiusMarginClassifier(kernel_bank(), C=10),
+    MultipleKernelClassifier(kernel_bank(), C=10),
+]
+REGRESSORS = [
+    RadiusMarginRegressor([*kernel_bank(), Laplacian()], C=1),
+    MultipleKernelRegressor([*kernel_bank(), Laplacian()], C=1),
+]
+#: With no arguments these read a raw table, and hold rows out.
+DEFAULTS = [
+    RadiusMarginClassifier(),
+    MultipleKernelClassifier(),
+    RadiusMarginRegressor(),
+    MultipleKernelRegressor(),
+    EnclosingBall(),
+]
 LEARNERS = [KernelMetricLearner(random_state=0), KernelDictionaryLearner(random_state=0)]
 #: These take a raw table, with gaps and text, and choose their own kernels.
 AUTO = [AutoKernelClassifier(random_state=0), AutoKernelRegressor(random_state=0)]
 #: These solve a dual problem over the training rows.
-MACHINES = [*CLASSIFIERS, *REGRESSORS, EnclosingBall()]
+MACHINES = [*CLASSIFIERS, *REGRESSORS, EnclosingBall(RBF("median"))]
 #: All but `AUTO`, which take a kernel only for some columns.
 WITH_KERNEL = [*MACHINES, *LEARNERS]
 WITH_LABELS = [*CLASSIFIERS, LEARNERS[0], AUTO[0]]

@@ -16,16 +16,16 @@ from numkern import (
     RadiusMarginRegressor,
 )
 from numkern._memory import available_memory, memory_budget
-from numkern.kernels import RBF, Laplacian
+from numkern.kernels import RBF, Laplacian, kernel_bank
 from tests.memory_jobs import ALLOWANCE, traced
 
 LEARNER = {"n_basis": 300, "n_components": 8, "random_state": 0}
 CASES = [
-    (RadiusMarginClassifier(), 2500, 2),
-    (RadiusMarginClassifier([RBF(), Laplacian()]), 2500, 4),
-    (MultipleKernelClassifier(p=2, C=1), 2500, 2),
+    (RadiusMarginClassifier(kernel_bank(), C=10), 2500, 2),
+    (RadiusMarginClassifier([RBF(), Laplacian()], C=10), 2500, 4),
+    (MultipleKernelClassifier(kernel_bank(), p=2, C=1), 2500, 2),
     (RadiusMarginRegressor([RBF(), RBF(width=2)], C=0.25), 1800, 3),
-    (EnclosingBall(nu=0.3), 4000, 2),
+    (EnclosingBall(RBF("median"), nu=0.3), 4000, 2),
     (KernelMetricLearner(**LEARNER), 20_000, 3),
     (KernelDictionaryLearner(**LEARNER), 20_000, 3),
 ]

@@ -15,7 +15,7 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
-from numkern.kernels import RBF, Laplacian, Tanimoto
+from numkern.kernels import RBF, Laplacian, Tanimoto, kernel_bank
 from tests.helpers import output
 from tests.marks import each
 from tests.memory_jobs import draw_job, held_to_limit, run_job, sparse_rows, traced, untraced
@@ -50,13 +50,13 @@ def test_a_learner_reads_wide_rows_in_blocks(model, rng):
 
 def test_the_default_classifier_on_a_million_sparse_columns(rng):
     X = sparse_rows(400, 2**20, 50, rng)
-    model = compiled(RadiusMarginClassifier(), X, memory_limit=50e6)
+    model = compiled(RadiusMarginClassifier(kernel_bank(), C=10), X, memory_limit=50e6)
     assert traced(model.fit, X, labels(400))[1] < 50e6
 
 
 def test_a_laplacian_keeps_sparse_rows_sparse(rng):
     X = sparse_rows(400, 20_000, 50, rng)
-    model = compiled(RadiusMarginClassifier(Laplacian()), X, memory_limit=20e6)
+    model = compiled(RadiusMarginClassifier(Laplacian(), C=10), X, memory_limit=20e6)
     assert traced(model.fit, X, labels(400))[1] < 20e6
     K = model.kernel_(X[:30])
     distances = manhattan_distances(X[:30].toarray())
@@ -66,11 +66,17 @@ def test_a_laplacian_keeps_sparse_rows_sparse(rng):
 def test_hundreds_of_kernels_are_refused_for_a_size_that_holds(rng):
     X = rng.normal(size=(100, 10))
     kernels = [RBF(width=width) for width in np.geomspace(0.1, 10, 600)]
-    model = compiled(RadiusMarginClassifier(), X, kernels=kernels, max_iter=2, memory_limit=15e6)
+    model = compiled(
+        RadiusMarginClassifier(kernel_bank(), C=10),
+        X,
+        kernels=kernels,
+        max_iter=2,
+        memory_limit=15e6,
+    )
     assert 15e6 < held_to_limit(model, "fit", X, X[:, 0] > 0) < 80e6
 
 
-@each([RadiusMarginClassifier(RBF()), EnclosingBall(nu=0.99)])
+@each([RadiusMarginClassifier(RBF(), C=10), EnclosingBall(RBF("median"), nu=0.99)])
 def test_one_row_is_predicted_against_more_support_than_fits(model, rng):
     X = rng.normal(size=(801, 5000))
     model = compiled(model, X).fit(X[1:], labels(800))
@@ -97,14 +103,16 @@ def test_a_small_batch_is_planned_for_the_large_basis_that_was_fitted(model, rng
 
 def test_a_refusal_names_a_size_that_is_not_refused(rng):
     X = rng.normal(size=(400, 1000))
-    model = compiled(RadiusMarginClassifier(max_iter=1), X, memory_limit=1e6)
+    model = compiled(RadiusMarginClassifier(kernel_bank(), C=10, max_iter=1), X, memory_limit=1e6)
     assert held_to_limit(model, "fit", X, labels(400)) > 1e6
 
 
 def test_the_caches_of_the_samples_that_start_a_fit_are_gone_before_its_own(rng):
     y = labels(24_000)
     X = rng.normal(size=(24_000, 3)) + 6 * y[:, None]
-    model = compiled(RadiusMarginClassifier([RBF(), RBF(width=3)], tol=0.05), X, memory_limit=3e8)
+    model = compiled(
+        RadiusMarginClassifier([RBF(), RBF(width=3)], C=10, tol=0.05), X, memory_limit=3e8
+    )
     assert traced(model.fit, X, y)[1] < 3e8
 
 

@@ -67,22 +67,27 @@ STRINGS = [*sequences(59)[0], "é\ud800\0"]
 ALGEBRA = 2.0 * Matern(0.5, columns=[0]) * (Tanimoto(columns=[1]) + Linear(columns=[1, 2]))
 SMALL = {"n_components": 3, "n_basis": 16, "random_state": 0}
 CASES = {
-    "bank": (RadiusMarginClassifier(norm=None), X, WORDS),
-    "views": (RadiusMarginClassifier(kernel_bank(VIEWS)), FRAME, WORDS.astype(object)),
-    "anisotropic": (RadiusMarginClassifier(AnisotropicRBF(), tol=0.01), X, y == 1),
+    "bank": (RadiusMarginClassifier(kernel_bank(), C=10, norm=None), X, WORDS),
+    "views": (RadiusMarginClassifier(kernel_bank(VIEWS), C=10), FRAME, WORDS.astype(object)),
+    "anisotropic": (RadiusMarginClassifier(AnisotropicRBF(), C=10, tol=0.01), X, y == 1),
     "stack": (RadiusMarginClassifier("precomputed", C=np.int32(3)), STACK, y),
-    "matrix": (MultipleKernelClassifier("precomputed"), STACK[..., 0], y.astype(float)),
+    "matrix": (MultipleKernelClassifier("precomputed", C=10), STACK[..., 0], y.astype(float)),
     "families": (
         MultipleKernelClassifier(
             (Chi2(name="χ"), Laplacian(0.5), Linear(), Polynomial(2, normalize=np.True_)),
+            C=10,
             p=np.inf,
             class_weight={0: 2, np.int64(1): np.float32(0.5)},
         ),
         sparse.csr_matrix(X),
         y,
     ),
-    "algebra": (RadiusMarginClassifier([ALGEBRA, Matern(columns=[2])]), FRAME.assign(d="text"), y),
-    "strings": (RadiusMarginClassifier([Spectrum(2), Spectrum(5) + Spectrum(1)]), STRINGS, y),
+    "algebra": (
+        RadiusMarginClassifier([ALGEBRA, Matern(columns=[2])], C=10),
+        FRAME.assign(d="text"),
+        y,
+    ),
+    "strings": (RadiusMarginClassifier([Spectrum(2), Spectrum(5) + Spectrum(1)], C=10), STRINGS, y),
     "string ball": (EnclosingBall(Spectrum()), STRINGS, y),
     "string metric": (KernelMetricLearner(**SMALL, kernel=Spectrum(2)), STRINGS, y),
     "rounded ball": (EnclosingBall("precomputed"), np.corrcoef(X).round(4), y),
@@ -93,17 +98,20 @@ CASES = {
     ),
     "auto": (numkern.AutoKernelClassifier(class_weight="balanced"), frame(60)[0], WORDS),
     "auto cells": (numkern.AutoKernelRegressor(cell_size=30, random_state=0), frame(60)[0], X),
+    "raw table": (RadiusMarginClassifier(), frame(60)[0], WORDS),
+    "raw and sparse": (numkern.RadiusMarginRegressor(), sparse.csr_array(X), y),
+    "raw ball": (EnclosingBall(), frame(60)[0].assign(same=1), y),
     "auto copies": (numkern.AutoKernelRegressor(), X.round(), y),
     "auto twins": (numkern.AutoKernelClassifier(), np.c_[X[:20].repeat(3, 0), y], y[:20].repeat(3)),
     "auto constant": (numkern.AutoKernelRegressor(categorical_features=[0]), X, 0 * y),
     "held out": (RadiusMarginClassifier(kernel_bank(VIEWS[:2]), C="auto"), FRAME, WORDS),
-    "too few to hold out": (MultipleKernelClassifier(C="auto"), X[:6], y[:6]),
+    "too few to hold out": (MultipleKernelClassifier(kernel_bank(), C="auto"), X[:6], y[:6]),
     "regression": (numkern.RadiusMarginRegressor(AnisotropicRBF(), tol=0.01), X, y),
     "constant": (numkern.MultipleKernelRegressor("precomputed"), STACK, 0 * y),
     "automatic ball": (EnclosingBall("auto"), X, y),
-    "dates": (MultipleKernelClassifier(RBF()), X, y.astype("datetime64[D]")),
-    "ball": (EnclosingBall(memory_limit="1GB"), (20 * X).astype(np.uint8), y),
-    "point": (EnclosingBall(nu=0), sparse.csr_array((3, 4)), None),
+    "dates": (MultipleKernelClassifier(RBF(), C=10), X, y.astype("datetime64[D]")),
+    "ball": (EnclosingBall(RBF("median"), memory_limit="1GB"), (20 * X).astype(np.uint8), y),
+    "point": (EnclosingBall(RBF("median"), nu=0), sparse.csr_array((3, 4)), None),
     "metric": (KernelMetricLearner(**SMALL, regularizer=regularizers.DPP()), FRAME, WORDS),
     "sparse metric": (KernelMetricLearner(**SMALL, threshold=1), sparse.csr_array(X), y),
     "fourier metric": (
@@ -227,7 +235,7 @@ def test_set_output_is_kept(output, path):
 
 def test_columns_given_as_pandas_objects_come_back_as_arrays(path):
     bank = [RBF(columns=FRAME.columns[:2]), RBF(columns=FRAME.max() > 1)]
-    first, second = reloaded(RadiusMarginClassifier(bank).fit(FRAME, y), path).kernels
+    first, second = reloaded(RadiusMarginClassifier(bank, C=10).fit(FRAME, y), path).kernels
     assert first.columns.tolist() == ["a", "b"]
     assert second.columns.tolist() == [True, True, True, False]
 
@@ -303,12 +311,12 @@ class Inner(kernels.Kernel):
     "model",
     [
         EnclosingBall(inner),
-        RadiusMarginClassifier([RBF(), inner]),
+        RadiusMarginClassifier([RBF(), inner], C=10),
         EnclosingBall(OwnKernel()),
         EnclosingBall(Inner()),
         EnclosingBall(RBF() + inner),
         OwnBall(),
-        make_pipeline(EnclosingBall()),
+        make_pipeline(EnclosingBall(RBF("median"))),
         KernelMetricLearner(2, random_state=np.random.RandomState(np.random.PCG64(0))),
     ],
 )
@@ -322,13 +330,13 @@ def test_what_needs_code_is_left_to_pickle(model, path):
 
 def test_a_pipeline_is_pointed_to_its_recipe(path):
     with pytest.raises(TypeError, match=r"skops, as 'Pipelines' in docs/saving\.md"):
-        save(make_pipeline(EnclosingBall()).fit(X), path)
+        save(make_pipeline(EnclosingBall(RBF("median"))).fit(X), path)
 
 
 def test_mistakes_in_a_call_are_explained(path):
     model = load(fixture(BALL))
     with pytest.raises(NotFittedError, match="call fit"):
-        save(EnclosingBall(), path)
+        save(EnclosingBall(RBF("median")), path)
     with pytest.raises(TypeError, match=r"save\(model, path\)"):
         save(path, model)
     with pytest.raises(FileNotFoundError, match="folder does not exist"):
@@ -457,7 +465,9 @@ def arrays_in(node):
             yield node, key
 
 
-@pytest.mark.parametrize("name", [*NAMES, "auto-cells", "auto-kernels-cells", "auto-copies"])
+@pytest.mark.parametrize(
+    "name", [*NAMES, "auto-cells", "auto-kernels-cells", "auto-copies", "classifier-raw-table"]
+)
 def test_every_axis_of_every_array_is_checked(name, path):
     saved = contents(fixture(name))
     for holder, key in arrays_in(saved["state"]):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from numkern import EnclosingBall, KernelDictionaryLearner, RadiusMarginClassifier
-from numkern.kernels import AnisotropicRBF, Linear, kernel_bank
+from numkern.kernels import RBF, AnisotropicRBF, Linear, kernel_bank
 from numkern.plotting import plot_atoms, plot_convergence, plot_cosines, plot_importances
 
 matplotlib.use("Agg")
@@ -39,15 +39,19 @@ def test_atoms(wine):
 
 
 def test_importances(wine):
-    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)})).fit(*wine)
-    shares, best = model.importances_, model.importances_.argmax()
+    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)}), C=10).fit(
+        *wine
+    )
+    shares, best = model.shares_, model.shares_.argmax()
     assert bars(model, top=1) == {model.kernel_names_[best]: shares[best]}
     assert bars(model, by="view") == pytest.approx({"b": shares[:8].sum(), "a": shares[8:].sum()})
-    model = RadiusMarginClassifier(AnisotropicRBF()).fit(*wine)
+    model = RadiusMarginClassifier(AnisotropicRBF(), C=10).fit(*wine)
     assert bars(model, by="feature")["x6"] == model.feature_importances_[6]
 
 
-@pytest.mark.parametrize("model", [RadiusMarginClassifier(), EnclosingBall()])
+@pytest.mark.parametrize(
+    "model", [RadiusMarginClassifier(kernel_bank(), C=10), EnclosingBall(RBF("median"))]
+)
 def test_convergence(wine, model):
     ax = plot_convergence(model.fit(*wine), ax=Figure().subplots())
     assert_allclose(ax.lines[0].get_ydata(), model.history_["objective"])
@@ -70,9 +74,9 @@ def test_the_wrong_model(wine):
     with pytest.raises(TypeError, match="Pipeline lacks"):
         plot_convergence(make_pipeline(StandardScaler()).fit(wine[0]))
     with pytest.raises(NotFittedError):
-        plot_convergence(EnclosingBall())
+        plot_convergence(EnclosingBall(RBF("median")))
     with pytest.raises(TypeError, match="gram_"):
-        plot_cosines(EnclosingBall().fit(wine[0]))
+        plot_cosines(EnclosingBall(RBF("median")).fit(wine[0]))
 
 
 def test_atoms_are_drawn_from_a_pipeline(small):

@@ -79,8 +79,8 @@ def test_a_grid_search_reaches_into_a_list_of_kernels(model, wine):
 @each(WITH_KERNEL)
 def test_the_default_kernel_has_no_parameters_to_tune(model):
     name = kernel_parameter(model)
-    with pytest.raises(ValueError, match=f"{name}=None has no parameters"):
-        clone(model).set_params(**{f"{name}__gamma": 2})
+    with pytest.raises(ValueError, match=f"{name}=(None|'auto') has no parameters"):
+        type(model)().set_params(**{f"{name}__gamma": 2})
     model = clone(model).set_params(**{name: RBF(), f"{name}__gamma": 2})
     assert getattr(model, name).gamma == 2
 

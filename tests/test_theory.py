@@ -124,7 +124,7 @@ def test_the_dictionary_bound_refuses_what_is_outside_its_hypotheses(name, value
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_the_objective_is_the_fitted_model_s(loss):
-    model = RadiusMarginClassifier("precomputed", loss=loss, tol=1e-6).fit(GRAMS, Y)
+    model = RadiusMarginClassifier("precomputed", C=10, loss=loss, tol=1e-6).fit(GRAMS, Y)
     value = theory.radius_margin_objective(GRAMS, Y, model.weights_, loss=loss)
     assert value == pytest.approx(model.objective_, rel=1e-6)
 

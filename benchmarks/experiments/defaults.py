@@ -1,4 +1,7 @@
-"""One default changed at a time, on ten sets: the change in the test score, in points."""
+"""One setting changed at a time, on ten sets: the change in the test score, in points.
+
+The classifier starts from the bank at C = 10, and the metric from its functions alone.
+"""
 
 import numpy as np
 
@@ -31,13 +34,16 @@ DICTIONARY = WIDTHS | {"no regulariser": {"regularizer": None}, "strength × 0.1
 
 def classifier(data, name, change, seed):
     X, y, *test = split(data, name, ROWS[name], seed, 1000)
-    model = RadiusMarginClassifier(**CLASSIFIER.get(change, {}))
+    model = RadiusMarginClassifier(kernel_bank(), C=10).set_params(**CLASSIFIER.get(change, {}))
     return {"score": 100 * model.fit(X, y).score(*test)}
 
 
 def metric(data, name, change, seed):
     X, y, *test = split(data, name, ROWS[name], seed, 1000)
-    model, options = KernelMetricLearner(random_state=seed), dict(METRIC.get(change, {}))
+    model, options = (
+        KernelMetricLearner(open_set=False, random_state=seed),
+        dict(METRIC.get(change, {})),
+    )
     if "scale" in options:  # a multiple of what "auto" gives
         K = RBF("median", 0.8)(X)
         options["scale"] *= 1000 / (K.diagonal().mean() - K.mean())
@@ -59,7 +65,7 @@ def dictionary(data, name, change, seed):
 def scale_on_many_rows(data, seed):
     """Return the precision on 5000 rows of letter, at multiples of the default scale."""
     X, y, *test = split(data, "letter", 5000, seed)
-    model = KernelMetricLearner(random_state=seed).fit(X, y)
+    model = KernelMetricLearner(open_set=False, random_state=seed).fit(X, y)
     usual, result = model.scale_, {"default": precision(model.transform, X, y, *test)}
     for factor in (0.3, 0.1):
         model.set_params(scale=factor * usual, strength=0.02).fit(X, y)

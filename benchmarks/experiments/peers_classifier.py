@@ -31,7 +31,7 @@ def fit_peer(make, X, y):
 
 def measure(data, name, seed):
     X, y, X_test, y_test = split(data, name, ROWS[name], seed, 400)
-    model, time = timed(partial(RadiusMarginClassifier(paper_kernels(True)).fit, X, y), 1)
+    model, time = timed(partial(RadiusMarginClassifier(paper_kernels(True), C=10).fit, X, y), 1)
     result = {"numkern": (100 * model.score(X_test, y_test), time)}
     cross = reference_bank(np.vstack([X, X_test]))[:, len(X) :, : len(X)]
     for label, make in PEERS.items():

@@ -39,7 +39,9 @@ def tuned_lda(X, y, seed):
 
 def measure(data, name, seed):
     X, y, *test = split(data, name, ROWS[name], seed)
-    ours = KernelMetricLearner(n_basis=LANDMARKS, random_state=seed).fit(X, y)  # warms up
+    ours = KernelMetricLearner(open_set=False, n_basis=LANDMARKS, random_state=seed).fit(
+        X, y
+    )  # warms up
     nca = NeighborhoodComponentsAnalysis(min(len(ours.gram_), X.shape[1]), random_state=seed)
     result = {"Euclidean": precision(np.asarray, X, y, *test)}
     for label, model in zip(LABELS, (ours, nca, tuned_lda(X, y, seed)), strict=True):

@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 from sklearn.svm import SVC
 
 from numkern import MultipleKernelClassifier, RadiusMarginClassifier
-from numkern.kernels import Polynomial
+from numkern.kernels import Polynomial, kernel_bank
 
 from ..classifier import load, paper_kernels
 from ..report import row, table
@@ -79,7 +79,10 @@ def measure(data, name, fold, seed):
         model = method(narrow).set_params(solver="projected_gradient")
         result |= {key: accuracy(clone(model).set_params(norm=n)) for key, n in NORMS.items()}
     result["SVC, searched"] = accuracy(searched_svc())
-    result["SVC()"], result["default"] = accuracy(SVC()), accuracy(RadiusMarginClassifier())
+    result["SVC()"], result["bank, C = 10"] = (
+        accuracy(SVC()),
+        accuracy(RadiusMarginClassifier(kernel_bank(), C=10)),
+    )
     return result
 
 
@@ -96,7 +99,7 @@ def run(study):
         pairs = zip(COLUMNS, published[name], strict=True)
         row(name, *(f"{spread(result[key])} ({paper:.1f})" for key, paper in pairs))
     keys = [f"{label}, wide" for label in (*COLUMNS[:3], "RKL")]
-    keys += ["SVC, searched", "SVC()", "default"]
+    keys += ["SVC, searched", "SVC()", "bank, C = 10"]
     table("data", *(key.removesuffix(", wide") for key in keys))
     for name, result in results.items():
         row(name, *(spread(result[key]) for key in keys))

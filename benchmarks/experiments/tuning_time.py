@@ -3,6 +3,7 @@
 from functools import partial
 
 from numkern import RadiusMarginClassifier
+from numkern.kernels import kernel_bank
 
 from ..report import row, table, timed
 from .study import spread
@@ -21,7 +22,9 @@ def measure(data, name, seed):
         for label, method in makers.items()
     }
     fits["SVC, searched"] = partial(searched_svc().fit, X, y)
-    result = {"default": timed(partial(RadiusMarginClassifier().fit, X, y))[1]}  # warms up too
+    result = {
+        "bank, C = 10": timed(partial(RadiusMarginClassifier(kernel_bank(), C=10).fit, X, y))[1]
+    }  # warms up too
     return {label: timed(fit, 1, warm=False)[1] for label, fit in fits.items()} | result
 
 

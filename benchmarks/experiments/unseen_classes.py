@@ -17,7 +17,9 @@ def measure(data, name, variant, seed):
     train, _, (X, y) = split_classes(data, name, seed)
 
     def score(**options):
-        model = KernelMetricLearner(n_basis=300, random_state=seed, **VARIANTS[variant], **options)
+        model = KernelMetricLearner(
+            open_set=False, n_basis=300, random_state=seed, **VARIANTS[variant], **options
+        )
         return precision_within(model.fit(*train).transform(X), y)
 
     scores = {r: [score(regularizer=r, strength=s) for s in STRENGTHS] for r in REGULARIZERS}

@@ -39,12 +39,12 @@ def measure(data, name, noisy, seed):
     models = {"SVC, searched": GridSearchCV(SVC(), grid, cv=3).fit(X, y)}
     for label, p in POWERS.items():
         grid = {"C": costs / len(bank) ** (1 - 1 / p)}  # undoes the sum of the starting weights
-        search = GridSearchCV(MultipleKernelClassifier(bank, p=p), grid, cv=3)
+        search = GridSearchCV(MultipleKernelClassifier(bank, C=10, p=p), grid, cv=3)
         models[label] = search.fit(X, y).best_estimator_
-    models["RKL"] = RadiusMarginClassifier(bank).fit(X, y)
+    models["RKL"] = RadiusMarginClassifier(bank, C=10).fit(X, y)
     result = {label: 100 * model.score(X_test, y_test) for label, model in models.items()}
     for label in (*POWERS, "RKL"):
-        shares = 100 * models[label].importances_.reshape(len(views), -1).sum(axis=1)
+        shares = 100 * models[label].shares_.reshape(len(views), -1).sum(axis=1)
         result[f"{label} views"] = shares
     return result | {"names": list(views)}
 
@@ -53,7 +53,9 @@ def draw(study):
     figure, axes = subplots(1, 2, (8.5, 3.4))
     for ax, name in zip(axes, SETS, strict=True):
         X, y, _, _, views = with_views(study.data, name, True, 0)
-        plot_importances(RadiusMarginClassifier(kernel_bank(views)).fit(X, y), by="view", ax=ax)
+        plot_importances(
+            RadiusMarginClassifier(kernel_bank(views), C=10).fit(X, y), by="view", ax=ax
+        )
         ax.set_title(name)
     study.save(figure, "importances")
 

@@ -41,6 +41,7 @@ class AutoKernelEstimator(Estimator):
     categorical_features: Any
     cell_size: int | str
     random_state: Any
+    n_features_in_: int
 
     _fields = Estimator._fields | {
         "feature_importances_": "real features",
@@ -82,11 +83,9 @@ class AutoKernelEstimator(Estimator):
         else:
             source = LocalSource(read_table(X), backend)
         header = Header.of(source.names, source.shape[1])
-        self.n_features_in_ = header.width
+        header.record_in(self)
         # Unlike feature_names_in_, these may have been numbers.
         self._column_labels = None if header.labels is None else np.array(header.labels, object)
-        if header.is_named:
-            self.feature_names_in_ = np.array(header.labels, object)
         return source
 
     def _read_new(self, X: Any) -> RawTable:

@@ -50,7 +50,7 @@ class Noise:
         shrinkage = Shrinkage.estimate(rows, Y, priors, pooled=False)
         deviations = shrinkage.deviations(rows.totals(rows.count))
         answers = np.hstack([shrinkage.estimates(rows, Y, priors), deviations])
-        copies = Copies.of(rows, held_out.digests, answers)
+        copies = Copies.of(held_out.digests, answers, rows.may_recur())
         return cls(tuple(errors), copies, shrinkage.residuals(rows, Y, priors))
 
     def means(self, new: Predicted) -> Array:

@@ -38,7 +38,8 @@ class Logits:
         priors = softmax(slopes[-1] * scores[-1] + offsets[-1], axis=1)
         chances = Shrinkage.estimate(rows, Y, priors, pooled=True).estimates(rows, Y, priors)
         logits = np.log(chances.clip(np.finfo(float).tiny)) + np.log(factors)
-        return cls(slopes, offsets + np.log(factors), Copies.of(rows, held_out.digests, logits))
+        copies = Copies.of(held_out.digests, logits, rows.may_recur())
+        return cls(slopes, offsets + np.log(factors), copies)
 
     def __call__(self, new: Predicted, response: ClassResponse) -> Array:
         logits = self.slopes[new.ways, None] * response.scores(new.values) + self.offsets[new.ways]

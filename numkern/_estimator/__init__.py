@@ -8,18 +8,22 @@ from ._lazy import blockwise, partitionwise
 from ._learner import STREAM_FIELDS, FunctionLearner
 from ._outlying import FarRow, far_rows_of_stack
 from ._placement import Placement
-from ._training import TrainingRows
+from ._raw_tables import EncodedRows, RawTables, is_raw_table
+from ._training import EvaluatedRows, TrainingRows
 from ._workload import Workload
 
 __all__ = [
     "STREAM_FIELDS",
     "Claim",
     "ClassData",
+    "EncodedRows",
     "Estimator",
+    "EvaluatedRows",
     "FarRow",
     "FunctionLearner",
     "KernelEstimator",
     "Placement",
+    "RawTables",
     "RealData",
     "SupportEstimator",
     "TrainingRows",
@@ -28,6 +32,7 @@ __all__ = [
     "blockwise",
     "check_finite",
     "far_rows_of_stack",
+    "is_raw_table",
     "partitionwise",
     "reserve_with_threads",
 ]

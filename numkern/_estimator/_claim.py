@@ -74,3 +74,5 @@ class Claim:
     witness: Witness
     #: What may be allocated beside all this.
     spare_bytes: int
+    #: Whether X holds the features that the model makes of a raw table.
+    is_encoded: bool

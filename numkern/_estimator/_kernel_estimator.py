@@ -16,6 +16,7 @@ from .._typing import Array, Matrix
 from ..backends import has_gpu, namespace, on_gpu, to_host
 from ..kernels import Kernel
 from ._base import Estimator
+from ._raw_tables import EncodedRows, RawTables
 from ._training import EvaluatedRows, PrecomputedRows, TrainingRows
 
 
@@ -126,25 +127,49 @@ class SupportEstimator(KernelEstimator):
 
     _fields = KernelEstimator._fields | {"support_": "index support"}
 
+    #: The support rows as kernels read them, if that is not as they were given.
+    _encoded_support: Matrix | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = self._reads_raw_tables
+        return tags
+
+    @property
+    def _reads_raw_tables(self) -> bool:
+        return getattr(self, self._kernel_parameter) is None
+
     def _keep_support(self, data: TrainingRows, positions: Array) -> None:
         self.support_ = positions
-        self.support_vectors_ = data.domain.rows_at(data.X, positions)
+        self.support_vectors_ = data.as_given(positions)
+        self._encoded_support = data.X[positions] if isinstance(data, EncodedRows) else None
 
     def _kept_rows(self) -> Matrix:
-        return self.support_vectors_
+        return self.support_vectors_ if self._encoded_support is None else self._encoded_support
+
+    def _probe(self, X: Any) -> Array:
+        check_is_fitted(self)
+        is_raw = self._encoded_support is not None
+        return np.full((1, *X.shape[1:]), np.nan) if is_raw else super()._probe(X)
 
     @property
     def _support_reference(self) -> Matrix:
-        return self.kernel_._domain.reference(self.support_, self.support_vectors_)
+        return self.kernel_._domain.reference(self.support_, self._kept_rows())
 
     def _state(self) -> Record:
-        return super()._state() | {"support_vectors_": self.support_vectors_}
+        own = {"support_vectors_": self.support_vectors_, "encoded_support": self._encoded_support}
+        return super()._state() | own
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
         self.support_vectors_ = state["support_vectors_"]
+        self._encoded_support = state["encoded_support"]
         require(hasattr(self.support_vectors_, "shape"), "support_vectors_")
         domain = self.kernel_._domain
+        require(isinstance(domain, RawTables) == (self._encoded_support is not None), "input")
+        if self._encoded_support is not None:
+            shapes = (0, 0), (sizes["support"], sizes["features"])
+            require(self.support_vectors_.shape in shapes, "support_vectors_")
         domain.check_saved("support_vectors_", self._support_reference, sizes["support"])
         return sizes
 

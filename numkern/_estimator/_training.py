@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -62,6 +62,10 @@ class TrainingRows(ABC):
         """Return the places of some rows in that order, ignoring labels. Equal rows share one."""
         return row_ranks(self._identities[rows])
 
+    def as_given(self, positions: Array) -> Matrix:
+        """Return some rows as a model shows them to its user."""
+        return self.domain.rows_at(self.X, positions)
+
     def kernel_bytes(self, outline: Outline, copies: int, threads: int) -> int:
         """Return the memory to sort the rows, fix the kernels, and then hold prepared `copies`."""
         kernels, fixing = outline
@@ -115,6 +119,10 @@ class EvaluatedRows(TrainingRows):
     @property
     def _identities(self) -> Matrix:
         return self.X
+
+    def with_kernels(self, kernels: list[Kernel]) -> Self:
+        """Return the same rows with other kernels."""
+        return replace(self, kernels=kernels, names=[kernel._label() for kernel in kernels])
 
     def outline(self, backend: Backend) -> Outline:
         sample = BlankSample(self.X, self.domain, self.columns, backend)

@@ -27,6 +27,7 @@ class Workload:
     held_bytes: int = 0  # on each machine, for the whole fit
     loss_bytes: int = 0  # on all machines together
     row_bytes: int = 0  # of the loss, for each row that is being worked on
+    ending_bytes: int = 0  # once the solver has ended
 
     def reserve(self, backend: Backend, budget: int | None = None, machines: int = 1) -> int:
         """Return what is left of a machine's budget, or refuse the job."""
@@ -40,7 +41,8 @@ class Workload:
             shards = min(threads, ceil(n / self.group))
             evaluating = shards * self.shard_bytes + threads * self.task_bytes
             running = threads * task + min(threads * self.group, n) * self.row_bytes
-            return self.held_bytes + evaluating + max(building, solver + loss + running)
+            stages = building, solver + loss + running, building // 2 + self.ending_bytes
+            return self.held_bytes + evaluating + max(stages)
 
         purpose = f"Learning on {n} rows with a basis of {m} functions"
         return reserve_with_threads(backend, needed, purpose, budget)

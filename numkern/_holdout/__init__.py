@@ -4,7 +4,7 @@ A held-out row must be as new to the model as a future row will be. So rows are 
 equal rows together, and larger groups where there are any.
 
 - `Observations` merges equal rows, and says what their weights mean.
-- `Twins` finds groups of rows that are copies but for a few columns.
+- `check_groups` takes the groups that a user names, and `Twins` finds some that nobody did.
 - `split_units` gives the rows that train and the rows that are held out.
 - `HeldOutClasses` and `fit_temperature` turn held-out scores into probabilities, and `Residuals`
   and `new_value_quantile` turn held-out errors into bounds.
@@ -12,6 +12,7 @@ equal rows together, and larger groups where there are any.
 """
 
 from ._copies import Copies, Shrinkage
+from ._groups import check_groups, units_of
 from ._observations import Observations, observation_counts
 from ._quantiles import Residuals, new_value_quantile
 from ._slopes import HeldOutClasses
@@ -27,8 +28,10 @@ __all__ = [
     "Shrinkage",
     "Split",
     "Twins",
+    "check_groups",
     "fit_temperature",
     "new_value_quantile",
     "observation_counts",
     "split_units",
+    "units_of",
 ]

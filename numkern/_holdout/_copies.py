@@ -86,10 +86,10 @@ class Copies:
     answers: Array
 
     @classmethod
-    def of(cls, rows: Observations, digests: Array, answers: Array) -> Self:
-        """Keep the answers for the points that may come again."""
-        kept = np.flatnonzero(rows.may_recur())
-        order = kept[np.argsort(digests[kept])]
+    def of(cls, digests: Array, answers: Array, kept: Array | None = None) -> Self:
+        """Sort the answers, or those that are flagged as `kept`."""
+        order = np.argsort(digests)
+        order = order if kept is None else order[kept[order]]
         return cls(digests[order], answers[order])
 
     def look_up(self, digests: Array) -> tuple[Array, Array]:

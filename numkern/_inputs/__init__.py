@@ -9,6 +9,7 @@ from ._labels import (
     check_targets,
     class_factors,
     encode_classes,
+    is_missing,
     warn_of_lost_classes,
 )
 from ._matrices import (
@@ -43,6 +44,7 @@ __all__ = [
     "dense",
     "distinct_rows",
     "encode_classes",
+    "is_missing",
     "on_columns",
     "row_floats",
     "row_ranks",

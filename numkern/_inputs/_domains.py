@@ -16,12 +16,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._checks import warn_of_mask
+from .._checks import shape_of, warn_of_mask
 from .._state import Record, Registry, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import on_gpu, to_host
 from ._columns import ColumnIndex, Columns
-from ._faults import blank_unread, column_index, lists_matrices, locate_fault
+from ._faults import blank_unread, column_index, lists_matrices, locate_fault, stack_fault
 from ._labels import is_missing
 from ._on_gpu import is_sound
 
@@ -257,6 +257,8 @@ def _convert(
     try:
         return validate(X)
     except (TypeError, ValueError) as error:
+        if most_axes == 3 and len(_shape(X)) == 3:
+            raise (stack_fault(X) or error) from None
         index = column_index(X)
         columns = None if index is None else read(index)
         if columns is None:
@@ -283,12 +285,14 @@ def _shape_of_values(X: Any) -> tuple[int, ...]:
 
 
 def _shape(X: Any) -> tuple[int, ...]:
-    return tuple(X.shape if on_gpu(X) else np.shape(X))
+    return shape_of(X) or ()
 
 
 def _wrong_shape(X: Any, wanted: tuple[Any, ...]) -> ValueError:
     axes = ", ".join(["rows", "training rows", "kernels"][: len(wanted)])
     got = "a list of matrices" if lists_matrices(X) else f"shape {_shape(X)}"
+    if shape_of(X) is None and not lists_matrices(X):
+        got = "lists of unequal length"
     advice = " Use np.stack(matrices, axis=-1)." if wanted[2:] not in [(), (1,)] else ""
     return ValueError(
         f"With 'precomputed', X must be a dense array of shape ({axes}) = "

@@ -32,6 +32,16 @@ def locate_fault(X: Any) -> Exception | None:
     return None
 
 
+def stack_fault(X: Any) -> Exception | None:
+    """Return an error that says where a stack of kernel matrices is not finite, if it is not."""
+    values = np.asarray(X)
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return None
+    row, column, kernel = place = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+    fault = "NaN" if np.isnan(values[place]) else "infinity"
+    return ValueError(f"Matrix {kernel} of X contains {fault} at row {row}, column {column}.")
+
+
 def column_index(X: Any) -> ColumnIndex | None:
     """Return the columns of an unchecked X, or None if it is no table."""
     if shape_fault(X) is not None:

@@ -52,7 +52,8 @@ def _list_fault(X: list[Any] | tuple[Any, ...]) -> Exception | None:
         return TypeError("X is a list of dicts; pass pandas.DataFrame(X) in its place.")
     lengths = [len(row) if _is_sequence(row) else None for row in X]
     if all(length is None for length in lengths):
-        return axes_fault((len(X),))
+        strings = " For strings, give a kernel such as numkern.kernels.Spectrum."
+        return ValueError(f"{axes_fault((len(X),))}{strings * isinstance(X[0], str)}")
     for row, length in enumerate(lengths):
         if length != lengths[0]:
             return ValueError(

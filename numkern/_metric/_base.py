@@ -29,7 +29,7 @@ _STRENGTH = 0.02
 class MetricLearner(FunctionLearner):
     """Base of the fits to labels and to given pairs."""
 
-    open_set: bool
+    open_set: bool | str
     unlabeled: Any
     scale: float | str
     threshold: float | str
@@ -52,23 +52,24 @@ class MetricLearner(FunctionLearner):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number_or("scale", self.scale, "auto")
-        check_flag("open_set", self.open_set)
+        if not (isinstance(self.open_set, str) and self.open_set == "auto"):
+            check_flag("open_set", self.open_set)
         check_unlabeled(self.unlabeled)
 
+    @property
+    def _is_open(self) -> bool:
+        return not isinstance(self.open_set, str) and bool(self.open_set)
+
     def _function_count(self, usual: int, domain: Domain) -> int:
-        if not self.open_set or self.n_components is None:
+        if not self._is_open or self.n_components is None:
             return super()._function_count(usual, domain)
         width = int(self.n_components)
         return max(min(usual, width), width - input_width(domain))
 
     def _output_width(self, functions: int) -> int:
-        if not self.open_set:
+        if not self._is_open:
             return functions
         return int(self.n_components or functions + input_width(self.kernel_._domain))
-
-    def _open_columns(self, domain: Domain) -> int:
-        """Return how many of the input's columns join the functions."""
-        return input_width(domain) if self.open_set else 0
 
     def _start(
         self,

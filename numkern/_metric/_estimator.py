@@ -32,12 +32,13 @@ class KernelMetricLearner(StreamLearner, PairLearner):
     ----------
     n_components : int, optional
         The number of functions. By default the number of classes, rounded up to a power of two
-        between 16 and 128, or the rank of the basis if that is less. With `open_set` it is the
-        number of output columns, and by default one more for each column that the kernel reads.
-    open_set : bool, default=False
+        between 16 and 128, or the rank of the basis if that is less. With ``open_set=True`` it is
+        the number of output columns, and by default one more for each column that the kernel reads.
+    open_set : bool or "auto", default="auto"
         Whether the metric will be used on classes that training has not seen. The output then
         joins the functions with the input's own columns, which are scaled by how similar rows
-        differ in them. X must be a numeric table.
+        differ in them. X must be a numeric table. "auto" keeps a little of the input, in up to 64
+        more columns, if it learns from labels on a numeric table and `n_components` is not given.
     unlabeled : int or str, optional
         The label of rows whose class is unknown, such as -1. They join no pair and are no
         landmarks, and `score` leaves them out.
@@ -75,7 +76,7 @@ class KernelMetricLearner(StreamLearner, PairLearner):
     Attributes
     ----------
     gram_ : ndarray of shape (functions, functions)
-        Of the learned functions. Without `open_set`, they are the output's columns.
+        Of the learned functions. They are the output's first columns, unless it is reduced.
     coherence_ : float
         The largest absolute cosine between two functions.
     scale_, threshold_ : float
@@ -97,7 +98,7 @@ class KernelMetricLearner(StreamLearner, PairLearner):
         self,
         n_components: int | None = None,
         *,
-        open_set: bool = False,
+        open_set: bool | str = "auto",
         unlabeled: Any = None,
         kernel: Any = None,
         regularizer: Any = "logdet",

@@ -31,6 +31,7 @@ class GivenFit:
     features: Shards
     start: Array
     W: Array
+    units: Array  # in which the rows are held out
     random: np.random.RandomState
 
     def cut(self) -> float:
@@ -82,7 +83,7 @@ class GivenFit:
 
         found = []
         similar = np.empty(0, bool)
-        for training, test in folds(self.given, self.features.sizes[0], self.random):
+        for training, test in folds(self.given, self.units, self.random):
             W = self.problem.try_given(self.features, self.start, training)
             found.append(distances(W, training, test))
             similar = np.append(similar, test.similar)

@@ -36,10 +36,11 @@ def best_cut(distances: Array, similar: Array) -> float:
 
 
 def folds(
-    given: Comparisons, n: int, random: np.random.RandomState
+    given: Comparisons, units: Array, random: np.random.RandomState
 ) -> Iterator[tuple[Comparisons, Comparisons]]:
     """Yield training and test pairs. Each test pair has a row that is new, as it will in use."""
-    fold_of = (random.permutation(n) % _FOLDS).astype(np.int8)[given.positions]
+    distinct, unit = np.unique(units, return_inverse=True)
+    fold_of = (random.permutation(len(distinct)) % _FOLDS).astype(np.int8)[unit][given.positions]
     for fold in range(_FOLDS):
         held = (fold_of == fold).any(axis=(1, 2))
         training = given[~held]

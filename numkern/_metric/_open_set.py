@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from .._inputs import Domain, Table
+from .._inputs import Columns, Domain, Table
 from .._operators import Functions, InputColumns
-from .._state import Record, check_fields, require
+from .._state import Record, as_array, as_tuple, check_fields, require
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
 
@@ -23,12 +23,17 @@ def input_width(domain: Domain) -> int:
     return domain.width if domain.read is None else len(domain.read)
 
 
-def centred_columns(X: Matrix, domain: Domain, backend: Backend) -> tuple[InputColumns, Array]:
-    """Return the columns that the kernel reads, about the mean of X, and their values on X."""
-    assert isinstance(domain, Table)
-    values = InputColumns(domain.read).on(backend.host)(to_host(X))
+def centred_columns(X: Matrix, columns: Columns, backend: Backend) -> tuple[InputColumns, Array]:
+    """Return some columns about the mean of X, and their values on X."""
+    values = InputColumns(columns).on(backend.host)(to_host(X))
     mean = values.mean(axis=0)
-    return InputColumns(domain.read, mean), values - mean
+    return InputColumns(columns, mean), values - mean
+
+
+def columns_read(domain: Domain) -> Columns:
+    """Return the columns of a table that the kernel reads."""
+    assert isinstance(domain, Table)
+    return domain.read
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class OpenSet:
     def state(self) -> Record:
         """Return the fields to save."""
         return {
+            "columns": as_array(self.columns.columns),
             "origin": self.columns.origin,
             "from_functions": self.from_functions,
             "from_input": self.from_input,
@@ -61,10 +67,15 @@ class OpenSet:
         require(isinstance(domain, Table), "open_set")
         assert isinstance(domain, Table)
         fields = {
+            "columns": "index? read",
             "origin": "real read",
             "from_functions": "real outputs width",
             "from_input": "real read width",
         }
-        check_fields(saved, fields, sizes | {"read": input_width(domain)})
-        columns = InputColumns(domain.read, saved["origin"])
+        check_fields(
+            saved, fields, sizes | ({"read": domain.width} if saved["columns"] is None else {})
+        )
+        positions = as_tuple(saved["columns"])
+        require(max(positions or [0]) < domain.width, "columns")
+        columns = InputColumns(positions, saved["origin"])
         return cls(columns, saved["from_functions"], saved["from_input"])

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._estimator import TrainingRows, Workload
+from .._holdout import check_groups
 from .._inputs import row_floats
 from .._memory import FLOAT
 from .._parallel import is_dask
@@ -15,7 +16,7 @@ from ..backends import Backend, to_host
 from ._base import FEWEST_FUNCTIONS, SCALE, MetricLearner
 from ._comparisons import Comparisons
 from ._given import GivenFit
-from ._open_set import OpenSet, centred_columns
+from ._open_set import OpenSet, centred_columns, columns_read, input_width
 from ._prior import PRIOR_AXES, PRIOR_ROWS, prior_functions
 from ._sizes import with_pairs
 from ._triplet_loss import LogisticTripletLoss
@@ -29,7 +30,7 @@ _PRIOR_COPIES = 5  # of its landmarks, and of the basis's values on them
 class PairLearner(MetricLearner):
     """Fits the comparisons that a user gives, and blends the result with the input's geometry."""
 
-    def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
+    def fit_pairs(self, X: Any, pairs: Any, similar: Any, groups: Any = None) -> Self:
         """Learn from given pairs.
 
         Few pairs say little about most directions. So unless `strength`, `scale` or `threshold` is
@@ -43,10 +44,12 @@ class PairLearner(MetricLearner):
             Positions of rows in X.
         similar : array of shape (pairs,)
             Bools, 0 and 1, or −1 and 1.
+        groups : array of shape (rows,), optional
+            The rows of one group are held out together.
         """
-        return self._fit_given(X, lambda n: Comparisons.of_pairs(pairs, similar, n))
+        return self._fit_given(X, lambda n: Comparisons.of_pairs(pairs, similar, n), groups)
 
-    def fit_triplets(self, X: Any, triplets: Any) -> Self:
+    def fit_triplets(self, X: Any, triplets: Any, groups: Any = None) -> Self:
         """Learn from judgements of which of two rows is nearer to a third.
 
         The result is blended as in `fit_pairs`. ``threshold_`` parts the nearer pairs from the
@@ -57,10 +60,12 @@ class PairLearner(MetricLearner):
         X : array of shape (rows, columns)
         triplets : integer array of shape (triplets, 3)
             Positions of rows in X: an anchor, the row nearer to it, and the row farther from it.
+        groups : array of shape (rows,), optional
+            As for `fit_pairs`.
         """
-        return self._fit_given(X, lambda n: Comparisons.of_triplets(triplets, n))
+        return self._fit_given(X, lambda n: Comparisons.of_triplets(triplets, n), groups)
 
-    def _fit_given(self, X: Any, check: Callable[[int], Comparisons]) -> Self:
+    def _fit_given(self, X: Any, check: Callable[[int], Comparisons], groups: Any) -> Self:
         """Learn from what `check` returns, given the number of rows."""
         if is_dask(X):
             raise TypeError("Given pairs and triplets need X in memory, as they may join any rows.")
@@ -68,6 +73,7 @@ class PairLearner(MetricLearner):
             data = self._read_training(X)
             n = len(data)
             given = check(n)
+            groups = check_groups(groups, n)
             random = check_random_state(self.random_state)
             order = random.permutation(n)
             # Beside the rows that are named, a sample shows how the outputs spread.
@@ -83,9 +89,12 @@ class PairLearner(MetricLearner):
             features = self._features(placement, [rows], stream.basis, backend)
             W = problem.fit_given(features, stream.start, given)
             objective, _ = problem.assess(W)
-            fit = GivenFit(given, problem, features, stream.start, W, random)
-            if self.open_set:
-                columns, coordinates = centred_columns(data.X[rows], data.domain, backend)
+            units = np.arange(len(rows)) if groups is None else groups[rows]
+            fit = GivenFit(given, problem, features, stream.start, W, units, random)
+            if self._is_open:
+                columns, coordinates = centred_columns(
+                    data.X[rows], columns_read(data.domain), backend
+                )
                 maps, cut = fit.beside(coordinates, self._output_width(W.shape[1]))
                 self._open = OpenSet(columns, *maps)
             elif self._blends:
@@ -102,8 +111,9 @@ class PairLearner(MetricLearner):
     def _given_workload(self, data: TrainingRows, n: int, pairs: int, backend: Backend) -> Workload:
         """Return the sizes of a fit to that many pairs among n of the rows."""
         work = replace(self._workload(data, FEWEST_FUNCTIONS, backend), group=n)
-        if self.open_set or not self._blends:
-            return with_pairs(work, pairs, n, self._open_columns(data.domain), 0, backend)
+        if self._is_open or not self._blends:
+            blended = input_width(data.domain) if self._is_open else 0
+            return with_pairs(work, pairs, n, blended, 0, backend)
         floats = min(len(data), work.basis, PRIOR_ROWS) * (work.basis + row_floats(data.X))
         prior = FLOAT * _PRIOR_COPIES * floats
         return with_pairs(work, pairs, n, PRIOR_AXES * work.functions, prior, backend)

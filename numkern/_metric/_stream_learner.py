@@ -12,9 +12,7 @@ from ..backends import get_backend, to_host
 from ._label_learner import LabelLearner
 from ._labels import can_pair, encode_labels, labelled_rows
 from ._pairs import group_rows
-from ._problem import PAIRS_PER_ROW
 from ._reservoir import Reservoir, reservoir_bytes
-from ._sizes import with_pairs
 from ._stream import Stream
 
 
@@ -57,9 +55,9 @@ class StreamLearner(LabelLearner):
         """Return the sizes of an update, or refuse the batch before it is copied."""
         n = X.shape[0] + (0 if self._reservoir is None else len(self._reservoir.y))
         kept = reservoir_bytes(self._reservoir, X, self.unlabeled is None)
-        blended = self._open_columns(self.kernel_._domain)
         backend = get_backend(self.device, self.n_jobs, self.memory_limit)
-        work = with_pairs(self._stream_workload(X, n), PAIRS_PER_ROW * n, n, blended, kept, backend)
+        work = self._stream_workload(X, n)
+        work = self._with_labels(work, X, self.kernel_._domain, n, kept, backend)
         work.reserve(backend)
         return work
 
@@ -88,7 +86,8 @@ class StreamLearner(LabelLearner):
             if self._open is None:
                 self.threshold_ = threshold
             elif rows.stands_for(self.n_samples_seen_):
-                self._open_up(rows.X[groups[0]], by_group[0], random, backend)
+                sample = self._geometry_rows(groups[0])
+                self._open_up(rows.X[sample], labels[sample], random, backend)
 
     def _batch(self, X: Matrix, y: Any, random: np.random.RandomState) -> tuple[Reservoir, Array]:
         """Return the labelled rows, and their positions in X."""

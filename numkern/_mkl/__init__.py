@@ -1,10 +1,10 @@
 """Certified multiple kernel learning, from the margin and the radius or from the margin alone."""
 
 from ._certificate import lower_bound
+from ._importances import views_of
 from ._multiple_kernel import MultipleKernelClassifier, MultipleKernelRegressor
 from ._radius_margin import RadiusMarginClassifier, RadiusMarginRegressor
 from ._radius_objective import RadiusObjective
-from ._views import views_of
 
 __all__ = [
     "MultipleKernelClassifier",

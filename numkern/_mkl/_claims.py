@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks import spaced_rows
-from .._estimator import Claim, Witness
+from .._estimator import Claim, EncodedRows, Witness
 from .._inputs import check_targets
 from .._operators import FittedKernel, FixedKernel, Mixture, RowCache, UserFunction
 from .._optim import BallDual
@@ -82,6 +82,7 @@ def claim_of(model: FittedSVM, training: SVMProblem, y: Any) -> Claim:
         intercepts=model.intercept,
         witness=witness,
         spare_bytes=training.budget,
+        is_encoded=isinstance(data, EncodedRows),
     )
 
 

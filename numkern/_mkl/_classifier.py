@@ -9,19 +9,20 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_choice
 from .._estimator import TrainingRows, blockwise, check_finite
 from .._holdout import fit_temperature
 from .._inputs import class_factors, encode_classes, warn_of_lost_classes
 from .._operators import FixedKernel
-from .._optim import margin_loss
+from .._optim import MarginLoss, margin_loss
 from .._state import Record, require
 from .._typing import Array
 from .._warnings import warn
 from ..backends import to_host
 from ._machine import KernelMachine
 from ._objective import ROUNDING
-from ._one_vs_one import decide, pair_margins
-from ._path import FoldModel, Trial
+from ._one_vs_one import coupled_logits, decide, pair_margins
+from ._path import Trial
 from ._problem import SVMProblem
 from ._search import WeightSearch
 from ._targets import ClassTargets, Targets
@@ -35,7 +36,9 @@ _FEW_COSTLY_ROWS = 0.05
 def _has_probabilities(model: "KernelClassifier") -> bool:
     fitted = hasattr(model, "classes_")
     if not (hasattr(model, "C_") if fitted else model._automatic):
-        raise AttributeError("predict_proba needs held-out decisions: fit with C='auto'.")
+        raise AttributeError(
+            "predict_proba needs held-out decisions, which a given C has none of: use C='auto'."
+        )
     return True
 
 
@@ -45,11 +48,18 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     loss: str
     class_weight: Mapping[Any, float] | str | None
 
-    _fields = KernelMachine._fields | {"classes_": "label strata", "softmax_factor": "real?"}
+    _fields = KernelMachine._fields | {
+        "classes_": "label strata",
+        "softmax_factor": "real?",
+        "couples_pairs": "flag",
+    }
 
     @blockwise
     def decision_function(self, X: Any) -> Array:
-        """Return the margin toward ``classes_[1]``, or for more classes one score for each."""
+        """Return the margin toward ``classes_[1]``, or for more classes one score for each.
+
+        Those scores are the logits of `predict_proba`, or after a fit at a given C, votes.
+        """
         return self._decide(X, lambda scores: scores)
 
     @blockwise
@@ -61,12 +71,13 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     @available_if(_has_probabilities)
     @blockwise
     def predict_proba(self, X: Any) -> Array:
-        """Return softmax(t·`decision_function`), with t > 0 from the folds of ``C="auto"``.
+        """Return each class's probability, as calibrated on the folds of ``C="auto"``.
 
         Under `class_weight`, these are the probabilities of the reweighted population.
         """
         check_is_fitted(self)
-        return self._decide(X, lambda scores: softmax(self._softmax_factor * _by_class(scores), 1))
+        factor = 1 if self._couples_pairs else self._softmax_factor
+        return self._decide(X, lambda scores: softmax(factor * _by_class(scores), 1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the given rows."""
@@ -82,9 +93,20 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             def task(K: Array) -> Array:
                 K = check_finite(K)
                 margins = pair_margins(K, coefficients, self.intercept_, self.n_support_)
+                if self._couples_pairs:
+                    return finish(coupled_logits(margins, self._softmax_factor))
                 return finish(decide(margins))
 
             return self.kernel_._map(task, X, self._support_reference, backend, votes)
+
+    def _check_parameters(self) -> None:
+        check_choice("loss", self.loss, ("hinge", "squared_hinge", "auto"))
+        super()._check_parameters()
+
+    @property
+    def _loss(self) -> type[MarginLoss]:
+        usual = "squared_hinge" if self._automatic else "hinge"
+        return margin_loss(usual if self.loss == "auto" else self.loss)
 
     def _encode(self, y: Array) -> tuple[Array, int]:
         self.classes_, labels = encode_classes(y)
@@ -104,15 +126,13 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self.classes_ = self.classes_[present]
         costs = weights * factors[labels[rows]]
         reweighted = bool(np.ptp(factors[present]))
-        return rows, weights, ClassTargets(renumbered, costs, margin_loss(self.loss), reweighted)
+        return rows, weights, ClassTargets(renumbered, costs, self._loss, reweighted)
 
     def _keep_held_out(self, best: Trial | None) -> None:
         if best is None:
             self._softmax_factor = _UNFOLDED_FACTOR
             return
-        scores = np.concatenate([_held_out_scores(model) for model in best.models])
-        own = scores[np.arange(len(scores)), best.targets.values]
-        self._softmax_factor = fit_temperature(scores - own[:, None], best.targets.weights).factor
+        self._softmax_factor = fit_temperature(best.errors, best.targets.weights).factor
 
     def _store(
         self, training: SVMProblem, kernels: Sequence[FixedKernel], search: WeightSearch
@@ -120,6 +140,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         super()._store(training, kernels, search)
         if not self.dual_coef_.any():
             raise ValueError(ROUNDING)
+        self._couples_pairs = self._automatic and len(self.classes_) > 2
         if self._automatic:
             return
         self.__dict__.pop("_softmax_factor", None)  # of an earlier fit
@@ -138,6 +159,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         require(sizes["machines"] == count * (count - 1) // 2, "intercept_")
         factor = state["softmax_factor"]
         require(factor is None if state["C_"] is None else factor and factor > 0, "softmax_factor")
+        require(factor or not state["couples_pairs"], "couples_pairs")
         return sizes
 
 
@@ -151,9 +173,3 @@ def _costly_share(search: WeightSearch) -> float:
 def _by_class(scores: Array) -> Array:
     """Return decision values with a column for each class, also where there are two."""
     return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
-
-
-def _held_out_scores(model: FoldModel) -> Array:
-    return model.map(
-        lambda K, _: _by_class(decide(model.expansion.margins(K))), model.weights, model.fold.held
-    )

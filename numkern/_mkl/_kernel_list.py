@@ -5,7 +5,8 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from .._estimator import SupportEstimator
-from ..kernels import Kernel, kernel_bank
+from ..kernels import Kernel
+from ._defaults import all_kernels
 
 
 class KernelListEstimator(SupportEstimator):
@@ -47,4 +48,4 @@ class KernelListEstimator(SupportEstimator):
         self.kernels = kernels
 
     def _default_kernels(self) -> list[Kernel]:
-        return kernel_bank()
+        return all_kernels()

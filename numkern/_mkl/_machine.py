@@ -5,12 +5,13 @@ from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
-from .._estimator import Claim, TrainingRows, Witness
+from .._estimator import Claim, EncodedRows, RawTables, TrainingRows, Witness, is_raw_table
 from .._history import History
-from .._holdout import split_units
+from .._holdout import Split, check_groups, split_units, units_of
 from .._inputs import check_targets
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
@@ -18,6 +19,8 @@ from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend, to_host
 from ._claims import FittedSVM, check_same_input, claim_of, witness_of
+from ._defaults import default_kernels_named, kernel_lists
+from ._importances import has_views, importances, view_importances, views_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
@@ -27,7 +30,6 @@ from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
 from ._sizes import reserve_search
 from ._targets import Targets
-from ._views import has_views, view_importances, views_of
 from ._weights import learn_weights
 
 _UNFOLDED_C = 1.0  # what "auto" stands for, where there are too few rows to hold any out
@@ -41,12 +43,14 @@ class KernelMachine(KernelListEstimator):
 
     C: float | str
     _witness: Witness | None
+    _importances: Array
 
     #: Whether a fit changes the scales of the kernels that allow it.
     _learns_scales: ClassVar[bool] = False
     _fields = KernelListEstimator._fields | {
         "weights_": "figure kernels",
-        "importances_": "figure kernels",
+        "shares_": "figure kernels",
+        "importances": "real? kernels",
         "jitter_": "real kernels",
         "duality_gap_": "figure",
         "n_support_": "index strata",
@@ -55,14 +59,36 @@ class KernelMachine(KernelListEstimator):
         "C_": "real?",
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernel and the model. `sample_weight` multiplies C for each row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the kernel and the model.
+
+        `sample_weight` multiplies C for each row. Under ``C="auto"``, the rows of each of the
+        `groups` are held out together, so that the model is chosen and calibrated for new groups.
+        """
         with self._fitting() as (backend, history):
             training = self._read_problem(X, y, sample_weight, backend)
-            C = self._choose_C(training) if self._automatic else float(self.C)
+            groups = check_groups(groups, len(training.data))
+            self.__dict__.pop("_importances", None)  # of an earlier fit
+            if self._automatic:
+                training = self._choose(training, groups)
+                C = self.C_
+            else:
+                training = training.weighing_features()
+                C = float(self.C)
             kernels, search = self._minimize(training, C, history)
             self._store(training, kernels, search)
         return self
+
+    @property
+    def importances_(self) -> Array:
+        """Each kernel's usefulness on held-out rows."""
+        check_is_fitted(self)
+        if not hasattr(self, "_importances"):
+            raise AttributeError(
+                "importances_ are measured on held-out rows, and this model has none: fit it with "
+                "C='auto'. shares_ says what the model is made of."
+            )
+        return self._importances
 
     # What is predicted
 
@@ -92,7 +118,7 @@ class KernelMachine(KernelListEstimator):
 
     def _fold_stacks(self, training: SVMProblem, trains: list[Array]) -> list[GramStack]:
         """Return the kernels on all rows, for each of the folds that train on those."""
-        return [training.gram_stack(training.kernels)] * len(trains)
+        return training.fold_stacks(len(trains))
 
     @property
     def _weight_norm(self) -> float | None:
@@ -116,9 +142,15 @@ class KernelMachine(KernelListEstimator):
             check_number("C", self.C, most=LARGEST_COST)
         super()._check_parameters()
 
-    def _read_problem(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> SVMProblem:
-        """Check the input and the memory."""
-        data = self._read_training(X, y)
+    def _read_problem(
+        self, X: Any, y: Any, sample_weight: Any, backend: Backend, known: RawTables | None = None
+    ) -> SVMProblem:
+        """Check the input and the memory. The encoding of a raw table may be `known`."""
+        data: TrainingRows
+        if self._reads_raw_tables and is_raw_table(X):
+            data = EncodedRows.read(X, sample_weight, self._kernels(), self, False, known)
+        else:
+            data = self._read_training(X, y)
         n = len(data)
         y = check_targets(y, n)
         labels, terms_per_row = self._encode(y)
@@ -126,35 +158,57 @@ class KernelMachine(KernelListEstimator):
 
         budget = reserve_search(data, terms_per_row, self._automatic, self._learns_scales, backend)
         rows, weights, targets = self._distinct_targets(data, y, labels, weights)
-        kernels = data.fix_kernels(backend, rows, weights)
-        return SVMProblem(data, rows, targets, kernels, budget, backend)
+        return SVMProblem(data, rows, weights, targets, budget, backend)
 
-    def _choose_C(self, training: SVMProblem) -> float:
-        """Return the best C on held-out folds, and keep what they show."""
-        folds = self._folds(training)
+    def _choose(self, training: SVMProblem, groups: Array | None) -> SVMProblem:
+        """Choose C on held-out folds, and keep what they show.
+
+        Return the problem with the better list of kernels, if the user gave none.
+        """
+        ranks = training.data.ranks(training.rows)
+        units = units_of(ranks, None if groups is None else groups[training.rows])
+        splits = split_units(units, FOLDS, training.targets.strata)
+        training = training.weighing_features([split.train for split in splits])
+        candidates = [training]
+        if splits and self._reads_raw_tables:
+            candidates = [training.with_kernels(own) for own in kernel_lists().values()]
+        # Each is judged in turn and kept only if it is better, so that no two hold their folds.
+        least = np.inf
+        chosen = candidates[0]
+        for candidate in candidates:
+            loss = self._try(candidate, splits, least)
+            if loss < least:
+                least, chosen = loss, candidate
+        return chosen
+
+    def _try(self, training: SVMProblem, splits: list[Split], least: float) -> float:
+        """Return the least held-out loss over C. Unless it is above the `least`, keep that fit."""
+        folds = self._folds(training, splits)
         best = None
         losses: dict[float, float] = {}
         if folds:
             cost = training.targets.weights.mean() * self._kernel_size(folds[0].stack)
             first_C = 2.0 ** -round(np.log2(cost))
             best, losses = follow_path(folds, self._learn_roughly, first_C)
-        tried = sorted(losses)
-        self.C_ = _UNFOLDED_C if best is None else best.C
-        self.cv_results_ = {"C": np.array(tried), "loss": np.array([losses[C] for C in tried])}
-        if has_views(training.data.names):
-            self.view_importances_ = view_importances(training.data.names, best)
-        self._keep_held_out(best)
-        return self.C_
+        loss = np.inf if best is None else best.loss
+        if loss < least or least == np.inf:
+            tried = sorted(losses)
+            names = training.data.names
+            self.C_ = _UNFOLDED_C if best is None else best.C
+            self.cv_results_ = {"C": np.array(tried), "loss": np.array([losses[C] for C in tried])}
+            self._importances = importances(np.eye(len(names), dtype=bool), best)
+            if has_views(names):
+                self.view_importances_ = view_importances(names, best)
+            self._keep_held_out(best)
+        return loss
 
-    def _folds(self, training: SVMProblem) -> list[Fold]:
+    def _folds(self, training: SVMProblem, splits: list[Split]) -> list[Fold]:
         """Return the folds whose other rows can be learned from."""
-        targets = training.targets
-        splits = split_units(training.data.ranks(training.rows), FOLDS, targets.strata)
         if not splits:
             return []
         stacks = self._fold_stacks(training, [split.train for split in splits])
         return [
-            Fold(stack, targets, train, held)
+            Fold(stack, training.targets, train, held)
             for (train, held), stack in zip(splits, stacks, strict=True)
             if stack.subset(train).squared_diameters().any()
         ]
@@ -176,7 +230,7 @@ class KernelMachine(KernelListEstimator):
         self.weights_ = search.weights
         self.kernel_ = training.data.fitted_kernel(kernels, search.weights)
         self.kernel_names_ = training.data.names
-        self.importances_ = objective.importances(best)
+        self.shares_ = objective.shares(best)
         self.jitter_ = objective.stack.jitter
         self.objective_ = search.upper
         self.duality_gap_ = search.gap
@@ -186,7 +240,7 @@ class KernelMachine(KernelListEstimator):
         self.dual_coef_ = expansion.dual_coef
         self.n_support_ = expansion.n_support
         self.intercept_ = expansion.intercept
-        # Importances are shares of ‖w‖². With one kernel, only the objective is at stake.
+        # `shares_` are those of ‖w‖². With one kernel, only the objective is at stake.
         several = len(search.weights) > 1
         whole = sum(svm.squared_norm for svm in best.svms) if several else 2 * best.upper
         from_jitter = search.weights * self.jitter_ * (expansion.dual_coef**2).sum()
@@ -196,7 +250,13 @@ class KernelMachine(KernelListEstimator):
     def _claim(self, X: Any, y: Any, sample_weight: Any, backend: Backend) -> Claim:
         """Return what `numkern.verify` checks."""
         blank = copy(self)  # reading data records its columns and classes
-        training = blank._read_problem(to_host(X), y, sample_weight, backend)
+        domain = self.kernel_._domain
+        known = domain if isinstance(domain, RawTables) else None
+        if self._reads_raw_tables and not known:
+            blank.kernels = default_kernels_named(self.kernel_names_)
+        training = blank._read_problem(to_host(X), y, sample_weight, backend, known)
+        if known:
+            training = training.with_kernels(default_kernels_named(self.kernel_names_))
         check_same_input(self, blank)
         fitted = FittedSVM(
             C=self.C_ if self._automatic else float(self.C),
@@ -205,7 +265,7 @@ class KernelMachine(KernelListEstimator):
             weights=self.weights_,
             jitter=self.jitter_,
             support=self.support_,
-            support_vectors=self.support_vectors_,
+            support_vectors=self._kept_rows(),
             n_support=self.n_support_,
             dual_coef=self.dual_coef_,
             intercept=self.intercept_,

@@ -68,13 +68,13 @@ class MultipleKernelClassifier(KernelClassifier, MultipleKernelMachine):
     ----------
     weights_ : ndarray of shape (n_kernels,)
         θ, of unit p-norm. A kernel that is constant on the training rows gets 0.
-    importances_ : ndarray of shape (n_kernels,)
+    shares_ : ndarray of shape (n_kernels,)
         Each kernel's share of ‖w‖².
     kernel_ : callable
         The sum under ``weights_``.
-    view_importances_, C_, cv_results_, kernel_names_, jitter_, objective_, duality_gap_
+    importances_, view_importances_, C_, cv_results_, kernel_names_, jitter_, objective_
         As for `RadiusMarginClassifier`.
-    n_iter_, history_
+    duality_gap_, n_iter_, history_
         Likewise.
     classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_ : ndarray
         As in ``SVC``, for ``kernel_``. Repeated rows are merged into the first of them.
@@ -84,8 +84,8 @@ class MultipleKernelClassifier(KernelClassifier, MultipleKernelMachine):
         self,
         kernels: Any = None,
         *,
-        C: float | str = 10.0,
-        loss: str = "hinge",
+        C: float | str = "auto",
+        loss: str = "auto",
         p: float = 1.0,
         class_weight: Mapping[Any, float] | str | None = None,
         tol: float = 1e-3,
@@ -124,11 +124,11 @@ class MultipleKernelRegressor(KernelRegressor, MultipleKernelMachine):
 
     Attributes
     ----------
-    weights_, importances_, kernel_
+    weights_, shares_, kernel_
         As for `MultipleKernelClassifier`.
-    view_importances_, C_, cv_results_, kernel_names_, jitter_, objective_, duality_gap_
+    importances_, view_importances_, C_, cv_results_, kernel_names_, jitter_, objective_
         As for `RadiusMarginRegressor`.
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_, history_
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, duality_gap_, n_iter_, history_
         Likewise.
     """
 

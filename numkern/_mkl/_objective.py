@@ -160,7 +160,7 @@ class MarginObjective(ABC):
         """Return the weights that θ gives to the stack's own kernels."""
         return np.bincount(self.varying, theta * self.scales, len(self._squared_diameters))
 
-    def importances(self, point: Iterate) -> Array:
+    def shares(self, point: Iterate) -> Array:
         """Return each of the stack's kernels' share, out of 1."""
         shares = self._shares(point)
         return np.bincount(self.varying, shares / shares.sum(), len(self._squared_diameters))

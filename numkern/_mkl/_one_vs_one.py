@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
+from scipy.special import logsumexp
 
 from .._optim import MarginLoss
 from .._typing import Array
@@ -65,6 +66,14 @@ def decide(margins: Array) -> Array:
     votes = np.where(_before(count), margins >= 0, margins > 0).sum(axis=2)
     confidence = margins.sum(axis=2)
     return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+
+
+def coupled_logits(margins: Array, factor: float) -> Array:
+    """Return a logit for each class, if `factor` times a margin is the log odds of its pair.
+
+    Where the pairs' odds agree with some probabilities, these give those (Price et al., 1994).
+    """
+    return np.asarray(-logsumexp(-factor * margins, axis=2))
 
 
 def _before(count: int) -> Array:

@@ -61,26 +61,25 @@ class FoldModel:
     weights: Array
     expansion: Expansion
 
-    def errors(self, weights: Array, inputs: Array) -> Array:
-        """Return the held-out targets' errors, if read from the rows `inputs` by those weights."""
-        targets = self.fold.targets.subset(self.fold.held)
-        return self.map(
-            lambda K, part: targets.subset(part).errors(K, self.expansion), weights, inputs
-        )
+    def errors(self, weights: Array, readers: Array) -> Array:
+        """Return the held-out targets' errors under those weights, for each of some `readers`.
 
-    def map(self, task: Callable[[Array, Array], Array], weights: Array, inputs: Array) -> Array:
-        """Stack `task` of the kernel against the support, and of its rows' places in `inputs`."""
-        stack = self.fold.stack
-        support = stack.rows[self.fold.train[self.expansion.support]]
-        places = np.arange(len(inputs))
+        A reader is a permutation, which gives each held-out row's outputs to some target.
+        """
+        fold = self.fold
+        stack = fold.stack
+        support = stack.rows[fold.train[self.expansion.support]]
+        targets = fold.targets.subset(fold.held)
 
         def block(part: slice) -> Array:
-            K = stack.kernels.matrix(weights, stack.rows[inputs[part]], support)
-            return task(K, places[part])
+            K = stack.kernels.matrix(weights, stack.rows[fold.held[part]], support)
+            outputs = targets.outputs(K, self.expansion)
+            return np.stack([targets.subset(own[part]).errors(outputs) for own in readers], axis=1)
 
         margins = len(self.expansion.n_support) ** 2
-        parts = blocks(len(inputs), stack.backend.tile_rows(len(support) + margins))
-        return stack_rows(stack.backend.map(block, parts), len(inputs))
+        parts = blocks(len(fold.held), stack.backend.tile_rows(len(support) + margins))
+        by_row = stack_rows(stack.backend.map(block, parts), len(fold.held))
+        return np.array([by_row[np.argsort(own), k] for k, own in enumerate(readers)])
 
 
 class Trial(NamedTuple):
@@ -130,7 +129,9 @@ def _try(
     fits = _fit_folds(folds, learn, C, starts)
     models = [model for model, _ in fits]
     targets = folds[0].targets.subset(np.concatenate([fold.held for fold in folds]))
-    errors = np.concatenate([model.errors(model.weights, model.fold.held) for model in models])
+    errors = np.concatenate(
+        [model.errors(model.weights, np.arange(len(model.fold.held))[None])[0] for model in models]
+    )
     # Beyond a hard margin C changes nothing, and rounding must not choose among the equal losses.
     loss = float(np.float32(targets.mean_loss(errors)))
     trial = Trial(C, models, targets, errors, loss)

@@ -27,7 +27,7 @@ from ._weights import learn_weights
 
 # Of each search for the weights, while `max_iter` counts the scales' steps.
 _INNER_ITERATIONS = 1000
-_UNUSED = 1e-100  # the importance of a kernel of no weight, whose scales count if all are such
+_UNUSED = 1e-100  # the share of a kernel of no weight, whose scales count if all are such
 
 
 class RadiusMarginMachine(KernelMachine):
@@ -54,7 +54,7 @@ class RadiusMarginMachine(KernelMachine):
         self, training: SVMProblem, C: float, history: History
     ) -> tuple[list[FixedKernel], WeightSearch]:
         if training.learnable:
-            kernels = self._learn_scales(training, C, history)
+            kernels = self._learn_scales(training, training.kernels, C, history)
             return kernels, self._solve(training, kernels, C, None, self.tol)
         stack = training.gram_stack(training.kernels)
         objective = self._objective(stack, training.targets.losses(C))
@@ -66,15 +66,19 @@ class RadiusMarginMachine(KernelMachine):
         if not training.learnable:
             return super()._fold_stacks(training, trains)
         C = 1 / training.targets.weights.mean()
-        learned = [self._learn_scales(training.subset(train), C, History()) for train in trains]
+        learned = [
+            self._learn_scales(training.subset(t), training.kernels, C, History()) for t in trains
+        ]
         share = replace(training, budget=training.budget // len(trains))
         return [share.gram_stack(kernels) for kernels in learned]
 
-    def _learn_scales(self, training: SVMProblem, C: float, history: History) -> list[FixedKernel]:
+    def _learn_scales(
+        self, training: SVMProblem, kernels: list[FixedKernel], C: float, history: History
+    ) -> list[FixedKernel]:
         X = training.data.X[training.rows]
         solve = partial(self._solve, training)
         return learn_scales(
-            training.kernels, X, solve, C, self.tol, self.max_iter, training.backend, history
+            kernels, X, solve, C, self.tol, self.max_iter, training.backend, history
         )
 
     def _solve(
@@ -114,7 +118,7 @@ class RadiusMarginMachine(KernelMachine):
         for j, kernel in enumerate(learned):
             if kernel.learnable:
                 own = feature_shares(training.kernels[j], kernel, len(shares))
-                shares += (self.importances_[j] + _UNUSED) * own
+                shares += (self.shares_[j] + _UNUSED) * own
         return np.asarray(shares / (shares.sum() or 1))
 
 
@@ -130,14 +134,16 @@ class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
     Parameters
     ----------
     kernels : list of kernels, one kernel or "precomputed", optional
-        By default `kernel_bank()`. A function ``f(X, Y)`` is a kernel too. With "precomputed",
-        X has shape (rows, training rows, kernels), or (rows, training rows) for one kernel. X may
-        be a sequence of any objects if all kernels read them.
-    C : float or "auto", default=10
-        The cost of a margin error. It does not depend on the kernels' scale. At 10, a narrow kernel
-        memorises noisy labels. "auto" chooses a power of two on three held-out folds, and brings
-        `predict_proba` and ``view_importances_``.
-    loss : {"hinge", "squared_hinge"}, default="hinge"
+        By default X is a raw table, which is encoded and scaled, and held-out rows choose between
+        a list of smooth kernels and a list of rough ones. Kernels that you give read X as it is. A
+        function ``f(X, Y)`` is a kernel too. With "precomputed", X has shape (rows, training rows,
+        kernels), or (rows, training rows) for one kernel. X may be a sequence of any objects if
+        all kernels read them.
+    C : float or "auto", default="auto"
+        The cost of a margin error. It does not depend on the kernels' scale. "auto" chooses a power
+        of two on three held-out folds, which also give `predict_proba` and the importances.
+    loss : {"auto", "hinge", "squared_hinge"}, default="auto"
+        "auto" is the paper's hinge at a given C, and the squared hinge where C is chosen.
     norm : {"l1", "l2", None}, default="l1"
         The constraint of the projected gradient, and the scale of ``weights_``. It does not
         change the optimum.
@@ -165,11 +171,13 @@ class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
     weights_ : ndarray of shape (n_kernels,)
         θ for the kernels as given, of unit `norm`; with ``norm=None``, of radius 1.
     importances_ : ndarray of shape (n_kernels,)
+        Only with ``C="auto"``: the rise in held-out loss when a kernel reads shuffled rows, floored
+        at 0. They sum to 1, and are equal if none rises.
+    shares_ : ndarray of shape (n_kernels,)
         Each kernel's share of the squared radius. They sum to 1 and ignore the kernels' scales. A
         nearly diagonal kernel acts as a ridge, and can take most of it even on noise.
     view_importances_ : dict of str to float
-        Only with ``C="auto"`` and kernels from ``kernel_bank(views)``: the rise in held-out loss
-        when a view's rows are shuffled, floored at 0. They sum to 1, and are equal if none rises.
+        The same as ``importances_``, for each view of ``kernel_bank(views)`` as a whole.
     C_ : float
         Only with ``C="auto"``: the C of this fit. It is 1 if under ten rows can be held out.
     cv_results_ : dict of ndarray
@@ -179,7 +187,7 @@ class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
         Only with an `AnisotropicRBF`: each feature's share of its learned squared distance.
     kernel_names_ : list of str
     kernel_ : callable
-        The learned kernel, scaled to radius 1.
+        The learned kernel, scaled to radius 1. It takes X in the form that `fit` did.
     jitter_ : ndarray of shape (n_kernels,)
         What was added to the diagonal of each training matrix, because rounding had made it
         indefinite. The certificate is about those sums. It is 0 for the compiled kernels.
@@ -191,7 +199,8 @@ class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
         (objective − lower bound) / objective. It is NaN with an `AnisotropicRBF`, which makes the
         problem non-convex: the fit is then a local minimum.
     classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_ : ndarray
-        As in ``SVC``, for ``kernel_``. Repeated rows are merged into the first of them.
+        As in ``SVC``, for ``kernel_``. Repeated rows are merged into the first of them. If the
+        table holds more than numbers, ``support_vectors_`` is empty: take its rows ``support_``.
     n_iter_ : int
     history_ : dict of ndarray
         "objective", "lower_bound" and "gap" after each iteration; with an `AnisotropicRBF`,
@@ -204,8 +213,8 @@ class RadiusMarginClassifier(KernelClassifier, RadiusMarginMachine):
         self,
         kernels: Any = None,
         *,
-        C: float | str = 10.0,
-        loss: str = "hinge",
+        C: float | str = "auto",
+        loss: str = "auto",
         norm: str | None = "l1",
         solver: str = "newton",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -241,10 +250,10 @@ class RadiusMarginRegressor(KernelRegressor, RadiusMarginMachine):
     Parameters
     ----------
     kernels
-        As for `RadiusMarginClassifier`, but by default `kernel_bank()` and a `Laplacian`.
+        As for `RadiusMarginClassifier`.
     C : float or "auto", default="auto"
         The cost of an error of one standard deviation of y. "auto" chooses a power of two on three
-        held-out folds, and brings ``view_importances_``.
+        held-out folds, which also give the importances.
     epsilon : float, default=0.1
         The largest error that costs nothing, in standard deviations of y.
     norm, solver, tol, max_iter, device, memory_limit, n_jobs, verbose
@@ -252,7 +261,7 @@ class RadiusMarginRegressor(KernelRegressor, RadiusMarginMachine):
 
     Attributes
     ----------
-    weights_, importances_, view_importances_, feature_importances_, kernel_names_, kernel_
+    weights_, importances_, shares_, view_importances_, feature_importances_, kernel_names_, kernel_
         As for `RadiusMarginClassifier`.
     C_, cv_results_, jitter_, radius_, objective_, duality_gap_, n_iter_, history_
         Likewise, for the standardised y. The held-out loss is the mean squared error.

@@ -13,7 +13,6 @@ from .._operators import FixedKernel
 from .._state import Record, require
 from .._typing import Array
 from ..backends import to_host
-from ..kernels import Kernel, Laplacian, kernel_bank
 from ._machine import KernelMachine
 from ._problem import SVMProblem
 from ._search import WeightSearch
@@ -43,11 +42,6 @@ class KernelRegressor(RegressorMixin, KernelMachine):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the given rows."""
         return float(super().score(X, to_host(y), to_host(sample_weight)))
-
-    def _default_kernels(self) -> list[Kernel]:
-        # Real targets often have kinks and steps along single columns, which the bank's smooth
-        # kernels follow only by becoming narrow in all of them.
-        return [*kernel_bank(), Laplacian(name="laplacian")]
 
     def _check_parameters(self) -> None:
         check_number("epsilon", self.epsilon, zero=True, most=LARGEST_COST)

@@ -65,8 +65,16 @@ class Targets(ABC):
         """Return the loss of each machine."""
 
     @abstractmethod
-    def errors(self, K: Array, expansion: Expansion) -> Array:
-        """Return what `mean_loss` takes, for the rows of K. It is affine in K."""
+    def as_columns(self) -> Array:
+        """Return the targets as numbers, with a row for each."""
+
+    @abstractmethod
+    def outputs(self, K: Array, expansion: Expansion) -> Array:
+        """Return the machines' values for the rows of K. They are affine in K."""
+
+    @abstractmethod
+    def errors(self, outputs: Array) -> Array:
+        """Return what `mean_loss` takes. It is affine in the `outputs`."""
 
     @abstractmethod
     def mean_loss(self, errors: Array) -> float:
@@ -95,9 +103,15 @@ class ClassTargets(Targets):
     def losses(self, C: float) -> Sequence[MarginLoss]:
         return pair_losses(self.loss, self.values, C * self.weights)
 
-    def errors(self, K: Array, expansion: Expansion) -> Array:
+    def as_columns(self) -> Array:
+        return np.asarray(self.values[:, None] == np.unique(self.values), float)
+
+    def outputs(self, K: Array, expansion: Expansion) -> Array:
+        return expansion.margins(K)
+
+    def errors(self, outputs: Array) -> Array:
         """Return each class's margin over the row's own. Unlike votes, margins are smooth."""
-        return expansion.margins(K)[np.arange(len(K)), :, self.values]
+        return outputs[np.arange(len(outputs)), :, self.values]
 
     def mean_loss(self, errors: Array) -> float:
         """Return the Brier score once calibrated, as the margins' scale changes no prediction.
@@ -142,9 +156,15 @@ class RealTargets(Targets):
     def losses(self, C: float) -> Sequence[MarginLoss]:
         return [Hinge.regressing(self.values, self.epsilon, C * self.weights)]
 
-    def errors(self, K: Array, expansion: Expansion) -> Array:
-        predicted = to_host(K @ to_device_of(expansion.dual_coef[0], K)) + expansion.intercept[0]
-        return np.asarray(predicted - self.values)
+    def as_columns(self) -> Array:
+        return self.values[:, None]
+
+    def outputs(self, K: Array, expansion: Expansion) -> Array:
+        values = to_host(K @ to_device_of(expansion.dual_coef[0], K))
+        return np.asarray(values + expansion.intercept[0])
+
+    def errors(self, outputs: Array) -> Array:
+        return np.asarray(outputs - self.values)
 
     def mean_loss(self, errors: Array) -> float:
         return float(np.average(errors**2, weights=self.weights))

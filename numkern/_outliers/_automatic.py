@@ -1,4 +1,4 @@
-"""What ``EnclosingBall("auto")`` takes from the rows: its width, and scores of held-out rows."""
+"""What the default ball takes from the rows: its width, and scores of held-out rows."""
 
 from collections.abc import Callable
 
@@ -41,15 +41,21 @@ class NeighbourhoodRBF(RBF):
 
 
 def held_out_affinities(
-    ball: Ball, solve: Callable[[Array], Ball], gram: GramOperator, weights: Array, nu: float
+    ball: Ball,
+    solve: Callable[[Array], Ball],
+    gram: GramOperator,
+    weights: Array,
+    units: Array,
+    nu: float,
 ) -> Array:
     """Return each row's inner product with the centre of a ball that was fitted without it.
 
-    The rows are distinct and sorted, and `ball` is that of all. `solve` takes the caps on β.
+    The rows are distinct and sorted, and are held out in their `units`. `ball` is that of all, and
+    `solve` takes the caps on β.
     """
     n = len(weights)
     rows = np.arange(n)
-    splits = split_units(rows, _FOLDS) or [Split(np.delete(rows, k), rows[[k]]) for k in rows]
+    splits = split_units(units, _FOLDS) or [Split(np.delete(rows, k), rows[[k]]) for k in rows]
     affinities = np.empty(n)
     for train, held in splits:
         # A cap of zero holds a row out, and lets all folds share the cached kernel.

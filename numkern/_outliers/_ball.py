@@ -8,23 +8,26 @@ from sklearn.base import OutlierMixin
 
 from .._blocks import spaced_rows
 from .._checks import check_number, check_weights
+from .._digests import matrix_digests
 from .._estimator import (
+    EncodedRows,
     SupportEstimator,
     TrainingRows,
     blockwise,
     check_finite,
     far_rows_of_stack,
+    is_raw_table,
     reserve_with_threads,
 )
 from .._history import History, warn_unconverged
-from .._holdout import new_value_quantile
+from .._holdout import Copies, check_groups, new_value_quantile
 from .._memory import FLOAT
 from .._operators import RowCache
 from .._optim import Ball, BallDual, ball_caps
-from .._state import ESTIMATORS
+from .._state import ESTIMATORS, Record
 from .._typing import Array, Matrix
 from ..backends import Backend, to_host
-from ..kernels import RBF, Kernel
+from ..kernels import Kernel
 from ._automatic import NeighbourhoodRBF, held_out_affinities
 
 # Rows on the boundary must be inliers, although prediction rounds otherwise than the solver. So
@@ -50,11 +53,11 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     Parameters
     ----------
-    kernel : kernel, function, "auto" or "precomputed", optional
-        By default ``RBF("median")``. "auto" is an RBF as narrow as the rows' neighbourhoods, with
-        a threshold from five held-out folds. `predict` is then for new rows, and `fit_predict` for
-        the training rows. With "precomputed", X has shape (rows, training rows), and the methods
-        take k(x, x) of its rows as `diag`. They do without it if the training diagonal is
+    kernel : "auto", kernel, function or "precomputed", default="auto"
+        "auto" takes a raw table, which is encoded and scaled. Its kernel is an RBF as narrow as the
+        rows' neighbourhoods, and its threshold comes from five held-out folds. A kernel that you
+        give reads X as it is. With "precomputed", X has shape (rows, training rows), and the
+        methods take k(x, x) of its rows as `diag`. They do without it if the training diagonal is
         constant, which they then assume of new rows too.
     nu : float in [0, 1], default=0.05
         The largest share of the training weight left outside. 0 is the hard ball. With "auto", it
@@ -73,7 +76,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         −radius², widened by rounding error so that rows on the boundary are inliers. With "auto",
         the `nu` quantile of the held-out scores.
     support_, support_vectors_ : ndarray
-        The rows with β > 0. Repeated rows are merged into the first of them.
+        The rows with β > 0, as for `RadiusMarginClassifier`.
     dual_coef_ : ndarray of shape (1, n_support)
         Their β.
     kernel_ : callable
@@ -86,6 +89,8 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         "objective" and a bound on its relative "gap", at the start and after each working set.
     """
 
+    _held_out: Copies | None
+
     _uncertified = "is convex, but keeps no witness of its optimum"
     _fields = SupportEstimator._fields | {
         "dual_coef_": "real one support",
@@ -97,7 +102,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
     def __init__(
         self,
-        kernel: Any = None,
+        kernel: Any = "auto",
         *,
         nu: float = 0.05,
         tol: float = 1e-6,
@@ -116,28 +121,43 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the ball around the rows of X; y is ignored."""
-        self._fit(X, sample_weight)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the ball around the rows of X; y is ignored.
+
+        With ``kernel="auto"``, the rows of each of the `groups` are held out together, so that the
+        threshold is one for new groups.
+        """
+        check_number("nu", self.nu, zero=True, most=1)
+        with self._fitting() as (backend, history):
+            data: TrainingRows
+            if self._reads_raw_tables and is_raw_table(X):
+                data = EncodedRows.read(X, sample_weight, self._kernels(), self, for_outliers=True)
+            else:
+                data = self._read_training(X)
+            weights = check_weights(to_host(sample_weight), len(data))
+            self._fit(data, weights, check_groups(groups, len(data)), backend, history)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
-        """Fit, and return 1 for each training row that is an inlier and −1 for the others.
-
-        With ``kernel="auto"``, each row is judged by a ball that was fitted without it.
-        """
-        if self._automatic:
-            return np.where(self._fit(X, **fit_params) >= self.offset_, 1, -1)
+        """Fit, and return 1 for each training row that is an inlier and −1 for the others."""
         self.fit(X, **fit_params)
         diag = self._given_diagonal(X) if self._precomputed else None
         return self.predict(X, diag=diag)
 
     @blockwise
     def score_samples(self, X: Any, *, diag: Any = None) -> Array:
-        """Return minus the squared distance of each row from the centre."""
+        """Return minus the squared distance of each row from the centre.
+
+        With ``kernel="auto"``, a row that equals a training row gets the score that it had while it
+        was held out. Under so narrow a kernel it would otherwise seem normal, however strange.
+        """
         X = self._check_new(X)
         with self._backend(X.shape[0]) as backend:
-            return -self._squared_distances(X, diag, backend)
+            scores = -self._squared_distances(X, diag, backend)
+        if self._held_out is not None:
+            is_copy, own = self._held_out.look_up(matrix_digests(to_host(X)))
+            scores[is_copy] = own[:, 0]
+        return scores
 
     @blockwise
     def decision_function(self, X: Any, *, diag: Any = None) -> Array:
@@ -150,63 +170,60 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         return np.where(self.decision_function(X, diag=diag) >= 0, 1, -1)
 
     @property
-    def _automatic(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "auto"
+    def _reads_raw_tables(self) -> bool:
+        return self.kernel is None or (isinstance(self.kernel, str) and self.kernel == "auto")
 
     def _given_diagonal(self, K: Any) -> Array:
         return np.asarray(to_host(self._check_new(K).diagonal())).ravel()
 
     def _kernels(self) -> list[Kernel]:
-        return [NeighbourhoodRBF(float(self.nu))] if self._automatic else super()._kernels()
+        return [NeighbourhoodRBF(float(self.nu))] if self._reads_raw_tables else super()._kernels()
 
-    def _default_kernels(self) -> list[Kernel]:
-        return [RBF("median")]
+    def _fit(
+        self,
+        data: TrainingRows,
+        given: Array,
+        groups: Array | None,
+        backend: Backend,
+        history: History,
+    ) -> None:
+        n = len(data)
+        outline = data.outline(backend)
+        # The stack and the support copy the rows. Held-out scores sort them again.
+        copies = 5 if self._reads_raw_tables else 2
 
-    def _fit(self, X: Any, sample_weight: Any = None) -> Array:
-        """Fit, and return the rows' held-out scores, which only ``kernel="auto"`` has."""
-        check_number("nu", self.nu, zero=True, most=1)
-        with self._fitting() as (backend, history):
-            data = self._read_training(X)
-            n = len(data)
-            given = check_weights(to_host(sample_weight), n)
-            outline = data.outline(backend)
-            # The stack and the support copy the rows. Held-out scores sort them again.
-            copies = 5 if self._automatic else 2
+        def needed(threads: int) -> int:
+            return FLOAT * _ROW_VECTORS * n + data.kernel_bytes(outline, copies, threads)
 
-            def needed(threads: int) -> int:
-                return FLOAT * _ROW_VECTORS * n + data.kernel_bytes(outline, copies, threads)
+        budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
+        rows, weights = data.distinct(np.zeros(n, int), given)
+        kernels = data.fix_kernels(backend, rows, weights)
+        stack = data.gram_stack(kernels, rows, backend, budget)
+        gram = RowCache(stack, np.ones(1), stack.spare_bytes)
+        solve = partial(self._solve, gram, stack.squared_diameters()[0])
+        ball = solve(ball_caps(weights, self.nu), history)
+        for far in far_rows_of_stack(stack, rows).values():
+            if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
+                far.warn(data.names[0], "it pulls the ball away from the others")
 
-            budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
-            rows, weights = data.distinct(np.zeros(n, int), given)
-            kernels = data.fix_kernels(backend, rows, weights)
-            stack = data.gram_stack(kernels, rows, backend, budget)
-            gram = RowCache(stack, np.ones(1), stack.spare_bytes)
-            solve = partial(self._solve, gram, stack.squared_diameters()[0])
-            ball = solve(ball_caps(weights, self.nu), history)
-            for far in far_rows_of_stack(stack, rows).values():
-                if far.ratio * ball.beta[rows == far.position].sum() > _LARGEST_PULL:
-                    far.warn(data.names[0], "it pulls the ball away from the others")
-
-            support = np.flatnonzero(ball.beta)
-            support = support[np.argsort(rows[support])]
-            self.kernel_ = data.fitted_kernel(kernels, np.ones(1))
-            self.jitter_ = float(stack.jitter[0])
-            self._keep_support(data, rows[support])
-            self.dual_coef_ = ball.beta[None, support]
-            self.objective_ = ball.dual
-            self.radius_ = ball.squared_radius**0.5
-            self._center_norm = float(ball.beta @ gram.diag) - ball.dual
-            self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
-            if not self._automatic:
-                return np.empty(0)
-
-            scores = np.zeros(1)  # of a single row, which cannot be held out
-            if len(rows) > 1:
-                farthest = -(1 + self._center_norm)
-                scores = farthest + 2 * held_out_affinities(ball, solve, gram, weights, self.nu)
-                level = new_value_quantile(scores, weights, self.nu)
-                self.offset_ = max(level, farthest + _SCORE_ROUNDING)
-            return self._scores_by_row(data, given > 0, scores, backend)
+        support = np.flatnonzero(ball.beta)
+        support = support[np.argsort(rows[support])]
+        self.kernel_ = data.fitted_kernel(kernels, np.ones(1))
+        self.jitter_ = float(stack.jitter[0])
+        self._keep_support(data, rows[support])
+        self.dual_coef_ = ball.beta[None, support]
+        self.objective_ = ball.dual
+        self.radius_ = ball.squared_radius**0.5
+        self._center_norm = float(ball.beta @ gram.diag) - ball.dual
+        self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
+        self._held_out = None
+        if self._reads_raw_tables and len(rows) > 1:
+            units = np.arange(len(rows)) if groups is None else groups[rows]
+            farthest = -(1 + self._center_norm)
+            scores = farthest + 2 * held_out_affinities(ball, solve, gram, weights, units, self.nu)
+            level = new_value_quantile(scores, weights, self.nu)
+            self.offset_ = max(level, farthest + _SCORE_ROUNDING)
+            self._held_out = Copies.of(matrix_digests(to_host(data.X[rows])), scores[:, None])
 
     def _solve(
         self, gram: RowCache, squared_diameter: float, caps: Array, history: History | None = None
@@ -216,16 +233,6 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         if not ball.converged:
             warn_unconverged("The enclosing ball", f"its gap is above tol={self.tol:g}")
         return ball
-
-    def _scores_by_row(
-        self, data: TrainingRows, kept: Array, distinct_scores: Array, backend: Backend
-    ) -> Array:
-        """Give copies of a row its score. Rows that were not `kept` are new to the ball."""
-        scores = np.empty(len(data))
-        scores[kept] = distinct_scores[data.ranks(np.flatnonzero(kept))]
-        if not kept.all():
-            scores[~kept] = -self._squared_distances(data.X[np.flatnonzero(~kept)], None, backend)
-        return scores
 
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference
@@ -248,3 +255,10 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         error = float(np.abs(predicted - solved[some]).max())
         rounding = max(_CENTER_ROUNDING * abs(self._center_norm), _SAFETY * error)
         return float(_RADIUS_ROUNDING * self.radius_**2 + rounding + from_jitter.max())
+
+    def _state(self) -> Record:
+        return super()._state() | {"held_out": self._held_out and self._held_out.state()}
+
+    def _restore(self, state: Record) -> dict[str, int]:
+        self._held_out = state["held_out"] and Copies.restore(state["held_out"], 1)
+        return super()._restore(state)

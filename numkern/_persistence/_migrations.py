@@ -22,9 +22,20 @@ def _to_version_2(state: Record) -> Record:
 
 
 def _to_version_3(state: Record) -> Record:
-    """Only AutoKernel differs. It had no codes, copies or twins, and kept no targets."""
-    if "encoders" not in state:
-        return state
+    """Version 2 read no raw table but AutoKernel's, and its several classes went by votes.
+
+    Its "importances_" were shares of the model, and its ball kept no held-out scores.
+    """
+    if "encoders" in state:
+        return _auto_kernel(state)
+    if state.get("open_set"):
+        state = state | {"open_set": state["open_set"] | {"columns": state["columns_read"]}}
+    absent = dict.fromkeys(["encoded_support", "importances", "held_out"])
+    return state | absent | {"shares_": state.get("importances_"), "couples_pairs": False}
+
+
+def _auto_kernel(state: Record) -> Record:
+    """It had no codes, copies or twins, and kept no targets."""
     new: Record = {
         "encoders": [_encoder(saved) for saved in state["encoders"]],
         "model": None if state["model"] is None else _blend(state["model"]),

@@ -11,6 +11,7 @@ from ._dask import DaskSource
 from ._dates import Dates
 from ._encoder import Encoder
 from ._encoding import Chooser, Encoding
+from ._features import TableFeatures
 from ._header import Header
 from ._identifiers import may_be_codes
 from ._kinds import choose_encoder
@@ -41,6 +42,7 @@ __all__ = [
     "RawTable",
     "Scalings",
     "Source",
+    "TableFeatures",
     "Verbatim",
     "choose_encoder",
     "completed",

@@ -45,12 +45,12 @@ class Encoding:
         counts: Array,
         categorical: Collection[int] = (),
         required: Mapping[int, Chooser] | None = None,
-        is_sample: bool = False,
+        keeps_constants: bool = False,
     ) -> Self:
         """Learn from weighted rows, each of which stands for `counts` observations.
 
-        The `required` columns have their own ways to an encoder, and are never ignored. In a
-        sample, a constant column may yet vary.
+        The `required` columns have their own ways to an encoder, and are never ignored. A
+        constant column may yet vary beyond a sample, or mark an outlier.
         """
         required = required or {}
         encoders: dict[int, Encoder] = {}
@@ -64,7 +64,7 @@ class Encoding:
             values = encoder.parse(column)
             if isinstance(encoder, Quantities):
                 encoder = encoder.fitted(values, weights)
-            varies = not np.isnan(values).all() and (is_sample or (values != values[0]).any())
+            varies = not np.isnan(values).all() and (keeps_constants or (values != values[0]).any())
             if varies or j in required:
                 encoders[j] = encoder
         ignored = cls(encoders)._row_numbers(table, counts) - required.keys()

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
 
 from .._typing import Array
 from .._warnings import warn
@@ -26,6 +28,12 @@ class Header:
         if len(set(labels)) < width:
             return cls(width, None, False)
         return cls(width, labels, all(isinstance(name, str) for name in names or ()))
+
+    def record_in(self, model: Any) -> None:
+        """Give a model that is being fitted scikit-learn's attributes for its columns."""
+        model.n_features_in_ = self.width
+        if self.is_named:
+            model.feature_names_in_ = np.array(self.labels, object)
 
     def align(self, table: RawTable, needed: Collection[int], model: str) -> RawTable:
         """Return a table with the `needed` columns at their training positions.

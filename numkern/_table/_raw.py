@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._inputs import shape_fault
-from .._typing import Array
+from .._typing import Array, Matrix
 from ..backends import to_host
 from ._column import RawColumn
 
@@ -39,6 +39,17 @@ class RawTable(ABC):
     def numbers(self) -> Array | None:
         """Return all cells if they are in one array of numbers, which is faster to read."""
         return None
+
+    @property
+    def is_sparse(self) -> bool:
+        return False
+
+    def as_matrix(self) -> Matrix:
+        """Return the cells if they are all numbers, and otherwise an empty array."""
+        columns = [self.column(j) for j in range(self.shape[1])]
+        if not all(column.is_numeric for column in columns):
+            return np.empty((0, 0))
+        return np.column_stack([column.by_row(column.cells) for column in columns])
 
 
 def read_table(X: Any) -> RawTable:
@@ -131,6 +142,13 @@ class _Array(RawTable):
     def numbers(self) -> Array | None:
         is_plain = not sparse.issparse(self.array) and self.array.dtype.kind in "biuf"
         return self.array if is_plain else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.array))
+
+    def as_matrix(self) -> Matrix:
+        return self.array.tocsr() if self.is_sparse else super().as_matrix()
 
     def column(self, j: int) -> RawColumn:
         name = j if self.names is None else self.names[j]

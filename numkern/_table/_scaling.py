@@ -63,6 +63,10 @@ class Scalings:
         ranked = (smooth + rank / self.units[1]) / self.units[2]
         return smooth, ranked
 
+    def unclipped(self, X: Array) -> Array:
+        """Return the smooth columns without their clip, under which far rows would seem alike."""
+        return np.asarray(_z_scores(X[:, self.kept], self.center, self.scale) / self.units[0])
+
     def _scores(self, X: Array) -> tuple[Array, Array]:
         z = _z_scores(X[:, self.kept], self.center, self.scale)
         rank = np.empty_like(z)

@@ -92,7 +92,7 @@ def _precomputed(claim: Claim, block: int, assumptions: list[str]) -> Bank:
 def _symmetric_part(K: Array, rows: Array, rounding: float, left: Array, right: Array) -> Array:
     above = K[np.ix_(rows[left], rows[right])].astype(np.float64)
     below = K[np.ix_(rows[right], rows[left])].T
-    if np.abs(above - below).max() > rounding:
+    if not np.abs(above - below).max() <= rounding:
         raise ValueError("A precomputed matrix is not symmetric, so it is no kernel.")
     return np.asarray((above + below) / 2)
 

@@ -32,7 +32,9 @@ def proven_shift(
         shift = _GROWTH * shift or roundings(n) * size + UNDERFLOW
         A.flat[:: n + 1] += jitter + shift
         trace = np.abs(A.diagonal()).sum()
-        if not dpotrf(A.T, overwrite_a=True, clean=False)[1]:
+        factor, failed = dpotrf(A.T, overwrite_a=True, clean=False)
+        # OpenBLAS reports success on NaN pivots, and any NaN or infinity reaches a pivot.
+        if not failed and np.isfinite(factor.diagonal()).all():
             return float(shift + roundings(2 * n + 8) * trace + n * UNDERFLOW)
-        if shift > _LARGEST_SHIFT * np.sqrt(n) * size:
+        if not shift <= _LARGEST_SHIFT * np.sqrt(n) * size < np.inf:
             raise ValueError(f"Kernel {name} is not positive semi-definite, so no bound holds.")

@@ -24,6 +24,10 @@ _ARITHMETIC = (
     "NumPy, SciPy, BLAS and LAPACK compute in IEEE 754 double precision, adding in any order, and "
     f"exp and power err by at most {LIBRARY_ULPS} units in the last place."
 )
+_ENCODING = (
+    "The problem is that of the model's own encoding and scaling of the table's columns, and of "
+    "its own list of kernels. Those are taken as given."
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def verify(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Verificatio
     if lower > upper:
         raise ValueError("The bounds cross, so some kernel is not positive semi-definite.")
     gap = 1 - lower / upper if upper else 0.0
-    return Verification(lower, upper, gap, (_ARITHMETIC, *bank.assumptions, *_of_targets(claim)))
+    return Verification(lower, upper, gap, (_ARITHMETIC, *bank.assumptions, *_of_data(claim)))
 
 
 def _require_certified(model: Any) -> None:
@@ -108,8 +112,9 @@ def _block_rows(claim: Claim, scratch: int) -> int:
     return block
 
 
-def _of_targets(claim: Claim) -> list[str]:
+def _of_data(claim: Claim) -> list[str]:
     data = claim.data
-    if not isinstance(data, RealData):
-        return []
-    return [f"The standardised target is (y − {data.center!r}) / {abs(data.scale)!r}."]
+    found = [_ENCODING] if claim.is_encoded else []
+    if isinstance(data, RealData):
+        found.append(f"The standardised target is (y − {data.center!r}) / {abs(data.scale)!r}.")
+    return found

@@ -27,7 +27,7 @@ from numkern import (
 from numkern._history import History
 from numkern._parallel import cluster_memory
 from numkern._table._dask import _DaskPoints
-from numkern.kernels import RBF, Linear, Spectrum
+from numkern.kernels import RBF, Linear, Spectrum, kernel_bank
 from tests.auto.problems import classifier, frame, regressor, surface
 from tests.helpers import fitted, output, sequences
 from tests.marks import each
@@ -111,7 +111,9 @@ def test_a_fit_survives_the_loss_of_a_worker(client, data, model, monkeypatch):
     assert killed[0] not in living(client)
 
 
-@pytest.mark.parametrize("model", [*LEARNERS, RadiusMarginClassifier(), EnclosingBall()])
+@pytest.mark.parametrize(
+    "model", [*LEARNERS, RadiusMarginClassifier(kernel_bank(), C=10), EnclosingBall(RBF("median"))]
+)
 def test_methods_map_lazily_over_blocks(client, wine, model):
     X, y = wine[0].astype(np.float32), np.array(["a", "bb", "ccc"])[wine[1]]
     model = clone(model).fit(X, y)
@@ -126,7 +128,7 @@ def test_methods_map_lazily_over_blocks(client, wine, model):
             method(da.zeros((9, 2)))
 
 
-@each([*LEARNERS, RadiusMarginClassifier(), EnclosingBall()])
+@each([*LEARNERS, RadiusMarginClassifier(kernel_bank(), C=10), EnclosingBall(RBF("median"))])
 def test_prediction_evaluates_no_made_up_row(small, model):
     def cosine(A, B):
         assert A.any(axis=1).all()
@@ -141,7 +143,7 @@ def test_prediction_evaluates_no_made_up_row(small, model):
 def test_strings_and_dates_are_predicted_lazily():
     strings, y = sequences(40)
     dates = np.array([[f"2020-01-{1 + k % 28:02}"] for k in range(40)], object)
-    on_strings = RadiusMarginClassifier(Spectrum())
+    on_strings = RadiusMarginClassifier(Spectrum(), C=10)
     for model, X in [(on_strings, np.array(strings, object)), (classifier(), dates)]:
         result = model.fit(X, y).predict(da.from_array(X, chunks=15))
         assert_array_equal(result.compute(scheduler="sync"), model.predict(X))
@@ -155,7 +157,9 @@ def test_a_far_row_is_found_in_any_block(client, data):
 
 
 def test_a_grid_search_through_joblib(client, wine):
-    search = GridSearchCV(RadiusMarginClassifier(), {"C": [0.1, 10]}, cv=2, n_jobs=2)
+    search = GridSearchCV(
+        RadiusMarginClassifier(kernel_bank(), C=10), {"C": [0.1, 10]}, cv=2, n_jobs=2
+    )
     with joblib.parallel_config("dask"):
         scores = search.fit(*wine).cv_results_["mean_test_score"]
     assert_array_equal(

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info
 
 from numkern import RadiusMarginClassifier
 from numkern.backends import get_backend
+from numkern.kernels import kernel_bank
 from tests.marks import posix
 
 
@@ -20,7 +21,7 @@ def blas_threads():
 
 
 def weights(data):
-    return RadiusMarginClassifier(n_jobs=2).fit(*data).weights_
+    return RadiusMarginClassifier(kernel_bank(), C=10, n_jobs=2).fit(*data).weights_
 
 
 def test_map_keeps_order_and_nests(backend):

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 import numkern
 from numkern.backends import cuda as entry
+from numkern.kernels import RBF
 from tests.cuda.test_device import MODELS, outputs
 from tests.cuda.test_device_input import Foreign
 from tests.cuda.test_estimators import data, stops_short
@@ -76,4 +77,4 @@ def test_a_saved_model_runs_on_the_cpu_and_says_so(model, tmp_path):
 def test_a_gpu_array_needs_cupy():
     rows = Foreign(SimpleNamespace(__cuda_array_interface__={}))
     with pytest.raises(TypeError, match="needs CuPy"):
-        numkern.EnclosingBall().fit(rows)
+        numkern.EnclosingBall(RBF("median")).fit(rows)

@@ -19,7 +19,7 @@ from numkern._mkl._svms import make_svms
 from numkern._operators import GramStack
 from numkern._optim import Hinge
 from numkern.backends import get_backend
-from numkern.kernels import RBF
+from numkern.kernels import RBF, kernel_bank
 from tests.cuda import strict_cupy, strict_memory
 from tests.cuda.test_estimators import BANK, compiled_only, data, stops_short
 from tests.marks import each
@@ -27,8 +27,8 @@ from tests.marks import each
 pytestmark = [pytest.mark.usefixtures("cuda"), compiled_only, stops_short]
 
 MODELS = [
-    RadiusMarginClassifier(BANK, device="cuda", max_iter=2),
-    EnclosingBall(nu=0.3, device="cuda"),
+    RadiusMarginClassifier(BANK, C=10, device="cuda", max_iter=2),
+    EnclosingBall(RBF("median"), nu=0.3, device="cuda"),
     KernelMetricLearner(4, n_basis=200, max_iter=6, random_state=0, device="cuda"),
     KernelDictionaryLearner(8, n_basis=200, max_iter=4, random_state=0, device="cuda"),
 ]
@@ -67,7 +67,7 @@ def test_a_failed_fit_gives_its_memory_back(cupy):
             raise KeyboardInterrupt
         return RBF(0.1)(A, B)
 
-    model = RadiusMarginClassifier([RBF(), failing], device="cuda", memory_limit="100MB")
+    model = RadiusMarginClassifier([RBF(), failing], C=10, device="cuda", memory_limit="100MB")
     clone(MODELS[0]).set_params(C=0.1).fit(X, y)  # loads the kernels, which stay
     free = cupy.cuda.runtime.memGetInfo()[0]
     with pytest.raises(KeyboardInterrupt) as caught:
@@ -124,13 +124,13 @@ def test_a_learner_sends_its_rows_once_and_gets_little_back(traffic, model):
 
 def test_a_classifier_gets_back_only_vectors(traffic):
     X, y = data(2001)
-    RadiusMarginClassifier(BANK, device="cuda").fit(X, y)
+    RadiusMarginClassifier(BANK, C=10, device="cuda").fit(X, y)
     assert (traffic["up"] + traffic["down"]) / traffic["launches"] < 2 * 8 * len(X)
 
 
 def test_the_default_classifier_seldom_waits(traffic):
     X, y = data(1001, 10)
-    RadiusMarginClassifier(device="cuda").fit(X, y)
+    RadiusMarginClassifier(kernel_bank(), C=10, device="cuda").fit(X, y)
     assert traffic["waits"] < 100
     assert traffic["launches"] < 300
 

@@ -31,18 +31,18 @@ pytestmark = [pytest.mark.usefixtures("cuda"), compiled_only, stops_short]
 
 LEARNER = {"n_basis": 50, "max_iter": 3, "tol": 1e-6, "random_state": 0, "device": "cuda"}
 MODELS = [
-    RadiusMarginClassifier(BANK, device="cuda", max_iter=2),
+    RadiusMarginClassifier(BANK, C=10, device="cuda", max_iter=2),
     MultipleKernelRegressor(BANK, C=1, device="cuda", max_iter=2),
-    EnclosingBall(nu=0.3, device="cuda"),
+    EnclosingBall(RBF("median"), nu=0.3, device="cuda"),
     KernelMetricLearner(4, **LEARNER),
     KernelDictionaryLearner(4, **LEARNER),
     KernelDictionaryLearner(4, basis="fourier", **LEARNER),
 ]
 VARIANTS = [
-    RadiusMarginClassifier([*OTHERS, Matern(0.5), Tanimoto()], device="cuda", max_iter=2),
+    RadiusMarginClassifier([*OTHERS, Matern(0.5), Tanimoto()], C=10, device="cuda", max_iter=2),
     RadiusMarginClassifier(BANK, C="auto", device="cuda"),
-    RadiusMarginClassifier(AnisotropicRBF(), device="cuda", max_iter=2),
-    RadiusMarginClassifier(BANK),
+    RadiusMarginClassifier(AnisotropicRBF(), C=10, device="cuda", max_iter=2),
+    RadiusMarginClassifier(BANK, C=10),
     EnclosingBall("auto", device="cuda"),
     EnclosingBall(Linear(), device="cuda"),
     KernelMetricLearner(3, open_set=True, unlabeled=1, **LEARNER),
@@ -119,14 +119,14 @@ def test_other_methods_on_the_gpu(cupy):
     K = RBF()(X)
     ball = EnclosingBall("precomputed", device="cuda")
     assert_array_equal(ball.fit_predict(cupy.asarray(K)), ball.fit_predict(K))
-    machine = RadiusMarginClassifier(BANK, device="cuda").fit(there, y)
+    machine = RadiusMarginClassifier(BANK, C=10, device="cuda").fit(there, y)
     assert numkern.verify(machine, there, y).gap < 2 * machine.tol
 
 
 def test_a_stack_too_large_to_copy_is_read_in_place(cupy):
     X, y = data(501)
     stack = np.stack([kernel(X) for kernel in BANK], axis=-1)
-    model = RadiusMarginClassifier("precomputed", memory_limit="5MB", device="cuda")
+    model = RadiusMarginClassifier("precomputed", C=10, memory_limit="5MB", device="cuda")
     there = cupy.asarray(stack)
     assert_alike(clone(model).fit(there, y), there, model.fit(stack, y), stack)
 
@@ -163,7 +163,7 @@ def test_bad_rows_get_the_hosts_errors(cupy):
     model.set_params(kernels=RBF(columns=[0, 1])).fit(cupy.asarray(X), y)
 
 
-@each([MODELS[0], EnclosingBall(nu=0.01, device="cuda"), *MODELS[3:]])
+@each([MODELS[0], EnclosingBall(RBF("median"), nu=0.01, device="cuda"), *MODELS[3:]])
 def test_the_rows_stay_on_the_gpu(cupy, traffic, model):
     """Only samples of them come to the host, and those that the model keeps."""
     X, y = data(3001)

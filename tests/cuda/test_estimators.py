@@ -75,10 +75,15 @@ def assert_same_optimum(ours, cpu):
         (RadiusMarginClassifier(BANK, C=1), 4201, 2),  # more rows than a working set holds
         (RadiusMarginClassifier(BANK[:2], loss="squared_hinge", C=1), 1501, 3),
         (MultipleKernelClassifier(BANK, p=2, C=1), 1501, 2),
-        (RadiusMarginClassifier(), 701, 3),
-        (MultipleKernelClassifier(), 701, 2),
-        pytest.param(RadiusMarginClassifier(C=1, memory_limit="9MB"), 1501, 2, marks=compiled_only),
-        pytest.param(RadiusMarginClassifier(OTHERS), 701, 2, marks=compiled_only),
+        (RadiusMarginClassifier(kernel_bank(), C=10), 701, 3),
+        (MultipleKernelClassifier(kernel_bank(), C=10), 701, 2),
+        pytest.param(
+            RadiusMarginClassifier(kernel_bank(), C=1, memory_limit="9MB"),
+            1501,
+            2,
+            marks=compiled_only,
+        ),
+        pytest.param(RadiusMarginClassifier(OTHERS, C=10), 701, 2, marks=compiled_only),
     ],
 )
 def test_classifier(model, rows, classes):
@@ -121,7 +126,7 @@ def test_the_objective_is_that_of_the_model():
 def test_precomputed_kernels(limit):
     X, y = data(501)
     stack = np.stack([kernel(X) for kernel in BANK], axis=-1)
-    ours, cpu = both(RadiusMarginClassifier("precomputed", memory_limit=limit), stack, y)
+    ours, cpu = both(RadiusMarginClassifier("precomputed", C=10, memory_limit=limit), stack, y)
     assert_same_optimum(ours, cpu)
     assert_same_outputs(ours, stack, "decision_function")
 
@@ -130,7 +135,7 @@ def test_precomputed_kernels(limit):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_feature_scales(form):
     X, y = data(201)
-    ours, cpu = both(RadiusMarginClassifier(AnisotropicRBF()), form(X), y)
+    ours, cpu = both(RadiusMarginClassifier(AnisotropicRBF(), C=10), form(X), y)
     assert_allclose(ours.feature_importances_, cpu.feature_importances_, atol=0.02)
 
 
@@ -264,8 +269,8 @@ def test_the_dictionarys_other_outputs():
 @pytest.mark.parametrize(
     "model",
     [
-        RadiusMarginClassifier([*BANK, *OTHERS]),
-        EnclosingBall(),
+        RadiusMarginClassifier([*BANK, *OTHERS], C=10),
+        EnclosingBall(RBF("median")),
         KernelMetricLearner(3, **EXACT),
         KernelDictionaryLearner(3, **EXACT, basis="fourier"),
     ],
@@ -306,7 +311,7 @@ def shared_letters(X, Y):
 
 @stops_short
 @pytest.mark.parametrize("kind", size(["matern", "bits"], open_inputs(2)[0]))
-@each(size([EnclosingBall()], WITH_KERNEL))
+@each(size([EnclosingBall(RBF("median"))], WITH_KERNEL))
 def test_every_kind_of_kernel_and_input(model, kind):
     cases, y = open_inputs(size(16, 151))
     (kernel, X), model = cases[kind], clone(model)
@@ -328,6 +333,6 @@ def test_rows_with_a_code_for_a_gap(form):
     X, y = data(size(8, 600))
     X[::3, 1] = 999999999
     kernels = [RBF(0.5), Matern(0.5, 0.5)][: size(1, 2)]
-    ours, cpu = both(RadiusMarginClassifier(kernels), form(X), y)
+    ours, cpu = both(RadiusMarginClassifier(kernels, C=10), form(X), y)
     assert_same_optimum(ours, cpu)
     assert_same_outputs(ours, form(X), "decision_function")

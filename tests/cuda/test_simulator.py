@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from numkern import EnclosingBall
+from numkern.kernels import RBF
 from tests.marks import SIMULATED
 
 if not SIMULATED:
@@ -41,5 +42,5 @@ def test_threads_that_allocate_at_once_share_one_array():
 
 def test_simulated_device_arrays_are_accepted(rng):
     X = rng.normal(size=(16, 3))
-    model = EnclosingBall(device="cuda").fit(cuda.to_device(X))
+    model = EnclosingBall(RBF("median"), device="cuda").fit(cuda.to_device(X))
     assert_array_equal(model.score_samples(cuda.to_device(X)), model.score_samples(X))

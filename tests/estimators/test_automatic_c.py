@@ -13,7 +13,10 @@ from numkern.kernels import RBF, Linear, kernel_bank
 from tests.helpers import fitted
 from tests.marks import each
 
-BOTH = [RadiusMarginClassifier(C="auto"), MultipleKernelClassifier(C="auto")]
+BOTH = [
+    RadiusMarginClassifier(kernel_bank(), C="auto"),
+    MultipleKernelClassifier(kernel_bank(), C="auto"),
+]
 
 
 def noisy(rng, n, bias=0.0):
@@ -58,7 +61,7 @@ def test_probabilities_of_random_labels_are_a_flat_softmax_of_the_decisions(rng,
 
 def test_only_an_automatic_fit_has_held_out_results(wine):
     names = ["predict_proba", "C_", "cv_results_", "view_importances_"]
-    assert not hasattr(RadiusMarginClassifier(), "predict_proba")
+    assert not hasattr(RadiusMarginClassifier(kernel_bank(), C=10), "predict_proba")
     model = fitted(BOTH[0], *wine)
     assert [hasattr(model, name) for name in names] == [True, True, True, False]
     model.set_params(kernels=kernel_bank([[0], [6]]), C=1).fit(*wine)
@@ -99,7 +102,7 @@ def test_a_noise_view_takes_weight_but_no_held_out_importance(model, rng):
     assert model.view_importances_["signal"] > 0.9
     assert model.view_importances_["flat"] == 0
     assert sum(model.view_importances_.values()) == pytest.approx(1)
-    assert fitted(model, X, y, C=10).importances_[8:].sum() > 0.3
+    assert fitted(model, X, y, C=10).shares_[8:].sum() > 0.3
 
 
 def test_c_follows_the_scale_of_the_kernels_where_that_matters(cancer):

@@ -17,7 +17,7 @@ def test_the_hard_ball_of_three_points():
     assert model.support_.tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("kernel", [None, Polynomial(2), Linear()])
+@pytest.mark.parametrize("kernel", [RBF("median"), Polynomial(2), Linear()])
 @pytest.mark.parametrize("nu", [0, 0.05, 0.5])
 def test_at_most_a_share_nu_lies_outside(digits, kernel, nu):
     labels = EnclosingBall(kernel, nu=nu).fit_predict(digits[0])
@@ -31,14 +31,14 @@ def test_with_an_rbf_it_is_the_one_class_svm(cancer):
 
 
 def test_equal_rows_make_a_point():
-    model = EnclosingBall().fit(np.ones((5, 2)))
+    model = EnclosingBall(RBF("median")).fit(np.ones((5, 2)))
     assert model.radius_ == 0
     assert model.predict([[1, 1], [1, 2]]).tolist() == [1, -1]
 
 
 def test_an_early_stop_warns(digits):
     with pytest.warns(ConvergenceWarning):
-        EnclosingBall(max_iter=1).fit(digits[0])
+        EnclosingBall(RBF("median"), max_iter=1).fit(digits[0])
 
 
 def ring(rng, n):
@@ -58,7 +58,7 @@ def test_the_automatic_ball_flags_a_share_nu_of_new_rows(rng, nu, columns):
 def test_the_automatic_ball_follows_the_shape_of_the_data(rng):
     X, inside = ring(rng, 400), [[0, 0], [0.5, 0]]
     assert EnclosingBall("auto").fit(X).predict([*inside, [1, 0]]).tolist() == [-1, -1, 1]
-    assert EnclosingBall().fit(X).predict(inside)[1] == 1
+    assert EnclosingBall(RBF("median")).fit(X).predict(inside)[1] == 1
 
 
 def test_training_rows_are_judged_as_if_held_out(rng):

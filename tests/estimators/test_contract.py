@@ -17,16 +17,18 @@ from numkern import (
     KernelDictionaryLearner,
     KernelMetricLearner,
     MultipleKernelClassifier,
-    MultipleKernelRegressor,
     RadiusMarginClassifier,
-    RadiusMarginRegressor,
 )
-from numkern.kernels import RBF
-from tests.helpers import ALL, AUTO, LEARNERS, fit_output, fitted, output
+from numkern.kernels import RBF, kernel_bank
+from tests.helpers import ALL, AUTO, DEFAULTS, LEARNERS, REGRESSORS, fit_output, fitted, output
 from tests.marks import each
 
-WEIGHTED = [RadiusMarginClassifier(), MultipleKernelClassifier(), EnclosingBall()]
-WEIGHTED += [RadiusMarginRegressor(), MultipleKernelRegressor()]
+WEIGHTED = [
+    RadiusMarginClassifier(kernel_bank(), C=10),
+    MultipleKernelClassifier(kernel_bank(), C=10),
+    EnclosingBall(RBF("median")),
+]
+WEIGHTED += REGRESSORS
 REGULARIZERS = ["logdet", "von_neumann", "frobenius", "hilbert_norm", "dpp", "angle", None]
 HILBERT_STRENGTH = {KernelMetricLearner: 0.02, KernelDictionaryLearner: 0.01 / 6}  # the defaults
 
@@ -194,11 +196,11 @@ BAD = [
 ]
 
 
-@each(WEIGHTED + LEARNERS + AUTO)
+@each(WEIGHTED + LEARNERS + AUTO + DEFAULTS[::2])
 def test_a_bad_parameter_is_explained_and_the_earlier_fit_survives(model, wine):
     X, y = wine
     model = fitted(model, X, y)
-    expected, good = output(model, X), model.get_params()
+    expected, good = output(model, X), model.get_params(deep=False)
     assert good.keys() - {name for name, _, _ in BAD} <= {"random_state"}
     for name, values, message in BAD:
         if name == "kernels" and hasattr(model, "cell_size"):

@@ -89,7 +89,7 @@ def test_the_score_leaves_each_row_out(wine, rng):
     E = model.transform(X)
     nearest = np.argsort(((E[:, None] - E) ** 2).sum(axis=2))[:, 1:11]
     assert model.score(X, y) == np.mean(y[nearest] == y[:, None])
-    assert E.shape[1] == 13  # the rank of the kernel
+    assert len(model.gram_) == 13  # the rank of the kernel
 
 
 def test_degenerate_data():

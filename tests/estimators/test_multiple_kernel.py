@@ -34,13 +34,16 @@ def test_the_global_optimum(cancer, p, loss):
     model = MultipleKernelClassifier(KERNELS, C=1, p=p, loss=loss, tol=1e-5).fit(X, y)
     assert_allclose(model.objective_, optimum, 2e-5)
     assert model.history_["lower_bound"].max() <= optimum * (1 + 1e-7)
-    assert_allclose([np.linalg.norm(model.weights_, p), model.importances_.sum()], 1)
+    assert_allclose([np.linalg.norm(model.weights_, p), model.shares_.sum()], 1)
     assert_allclose(model.kernel_(X), np.tensordot(model.weights_, matrices, 1), atol=1e-12)
 
 
 def test_infinite_p_is_libsvm_on_the_plain_sum(wine):
     X, y = wine
-    model, K = MultipleKernelClassifier(KERNELS, p=np.inf).fit(X, y), sum(k(X) for k in KERNELS)
+    model, K = (
+        MultipleKernelClassifier(KERNELS, C=10, p=np.inf).fit(X, y),
+        sum(k(X) for k in KERNELS),
+    )
     peer = SVC(kernel="precomputed", C=10, tol=1e-8).fit(K, y)
     assert_allclose(model.weights_, 1)
     assert_allclose(model.decision_function(X), peer.decision_function(K), atol=1e-3)

@@ -57,7 +57,6 @@ def test_the_default_beats_an_untuned_svr_and_is_certified(model, friedman):
     model = fitted(model, X[:150], y[:150])
     assert model.score(X[150:], y[150:]) > SVR().fit(X[:150], y[:150]).score(X[150:], y[150:])
     assert model.duality_gap_ <= model.tol
-    assert model.kernel_names_[-1] == "laplacian"
 
 
 @each(BOTH)
@@ -68,7 +67,7 @@ def test_a_constant_that_fits_within_epsilon_is_the_model(model, friedman, slope
     model = fitted(model, X, y, epsilon=epsilon)
     assert_allclose(model.predict(3 * X), (y.min() + y.max()) / 2)
     assert (model.objective_, model.duality_gap_) == (0, 0)
-    assert_allclose(model.importances_.sum(), 1)
+    assert_allclose(model.shares_.sum(), 1)
 
 
 @each(BOTH)

@@ -10,7 +10,7 @@ from numkern import (
     MultipleKernelClassifier,
 )
 from numkern._mkl._certificate import Cuts
-from numkern.kernels import RBF, Polynomial
+from numkern.kernels import RBF, Polynomial, kernel_bank
 from tests.helpers import CLASSIFIERS, LEARNERS, WITH_KERNEL, fit_output, fitted, output
 from tests.marks import each
 
@@ -112,7 +112,7 @@ def test_a_badly_scaled_polynomial_ends(model):
         assert model.predict(X).tolist() == y
 
 
-@each([MultipleKernelClassifier(), EnclosingBall()])
+@each([MultipleKernelClassifier(kernel_bank(), C=10), EnclosingBall(RBF("median"))])
 def test_a_function_sees_only_the_support_rows(model, small):
     seen = []
 

@@ -76,7 +76,9 @@ def test_a_constant_view_gets_no_weight(model, small):
     X = np.column_stack([small[0], np.full((60, 2), 0.1)])
     model = fitted(model, X, small[1], kernels=kernel_bank([slice(13), slice(13, 15)]), tol=1e-10)
     assert not model.weights_[8:].any()
-    assert_allclose(output(model, X), fit_output(model, *small, kernels=None, tol=1e-10), atol=1e-6)
+    assert_allclose(
+        output(model, X), fit_output(model, *small, kernels=kernel_bank(), tol=1e-10), atol=1e-6
+    )
 
 
 @each(WITH_KERNEL)
@@ -88,7 +90,7 @@ def test_close_float32_rows_keep_their_distance(model):
 
 def test_the_margin_only_gap_closes_on_binary_columns(digits):
     X, y = (digits[0][:120, 18:38] > 4).astype(float), digits[1][:120] % 2
-    model = MultipleKernelClassifier([Linear(columns=[j]) for j in range(20)]).fit(X, y)
+    model = MultipleKernelClassifier([Linear(columns=[j]) for j in range(20)], C=10).fit(X, y)
     assert model.duality_gap_ <= model.tol
     value = cone_programs.svm_value(model.kernel_(X), 2 * y - 1, np.full(120, 10.0), False)
     assert_allclose(model.objective_, value, model.tol)
@@ -96,7 +98,7 @@ def test_the_margin_only_gap_closes_on_binary_columns(digits):
 
 def test_the_squared_hinge_on_a_vanishing_kernel_predicts_the_mean_label():
     X, y = [[1e-100], [2e-100], [4e-100]], [0, 1, 0]
-    model = MultipleKernelClassifier(Linear(), loss="squared_hinge").fit(X, y)
+    model = MultipleKernelClassifier(Linear(), C=10, loss="squared_hinge").fit(X, y)
     assert_allclose(model.decision_function(X), -1 / 3)
 
 
@@ -108,6 +110,6 @@ def test_the_ball_finds_outliers_far_from_the_origin(wine):
 def test_the_hard_ball_holds_clusters_that_lie_far_apart(rng):
     for width in [1, 3, 40] * 10:
         X = rng.normal(size=(200, width)) + 1e4 * (np.arange(200) < 60)[:, None]
-        model = EnclosingBall(nu=0).fit(X)
+        model = EnclosingBall(RBF("median"), nu=0).fit(X)
         assert model.predict(X).min() == 1
         assert_allclose(-model.offset_, model.radius_**2, 1e-6)

@@ -13,7 +13,7 @@ from numkern import (
     KernelMetricLearner,
     RadiusMarginClassifier,
 )
-from numkern.kernels import Linear, kernel_bank
+from numkern.kernels import RBF, Linear, kernel_bank
 from numkern.solvers import solve_ball
 from tests.helpers import ALL, CLASSIFIERS, LEARNERS, WITH_KERNEL, fitted
 from tests.marks import each
@@ -41,9 +41,9 @@ def test_a_mask_on_the_rows(model):
 
 def test_a_mask_on_other_arguments():
     with pytest.raises(ValueError, match="y has a masked value at row"):
-        RadiusMarginClassifier().fit(X, masked(y))
+        RadiusMarginClassifier(kernel_bank(), C=10).fit(X, masked(y))
     with warns("The mask of sample_weight"):
-        EnclosingBall().fit(X, sample_weight=masked(1.0 + y))
+        EnclosingBall(RBF("median")).fit(X, sample_weight=masked(1.0 + y))
     with warns("The mask of gram"):
         solve_ball(masked(X @ X.T))
 
@@ -109,6 +109,10 @@ def test_saving_says_what_it_leaves_out(model, tmp_path):
 
 def test_saving_says_that_it_leaves_out_metadata_requests(tmp_path):
     with sklearn.config_context(enable_metadata_routing=True):
-        model = RadiusMarginClassifier().set_fit_request(sample_weight=True).fit(X, y)
+        model = (
+            RadiusMarginClassifier(kernel_bank(), C=10)
+            .set_fit_request(sample_weight=True)
+            .fit(X, y)
+        )
     with warns("metadata requests"):
         numkern.save(model, tmp_path / "model")

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 from numkern import EnclosingBall
-from numkern.kernels import Kernel, Linear, Spectrum
+from numkern.kernels import RBF, Kernel, Linear, Spectrum
 from tests.helpers import CLASSIFIERS, LEARNERS, WITH_KERNEL, fit_output, fitted, output, sequences
 from tests.marks import each
 
@@ -44,7 +44,7 @@ def test_a_motif_is_found_in_cross_validation(model):
     assert cross_val_score(model, *sequences(120), cv=3).mean() > 0.95
 
 
-@each([*CLASSIFIERS, EnclosingBall()])
+@each([*CLASSIFIERS, EnclosingBall(RBF("median"))])
 def test_weights_on_strings_are_repeats(model, rng):
     (X, y), weights = sequences(40), rng.integers(3, size=40)
     rows = rng.permutation(np.repeat(np.arange(40), weights))
@@ -64,7 +64,7 @@ def test_a_stream_of_strings(model):
 
 @each(WITH_KERNEL)
 def test_a_numeric_kernel_refuses_strings(model):
-    with pytest.raises(ValueError, match=r"Use numkern\.kernels\.Spectrum"):
+    with pytest.raises(ValueError, match=r"numkern\.kernels\.Spectrum"):
         fit_output(model, *sequences(8), kernel=None)
 
 

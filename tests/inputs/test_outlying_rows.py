@@ -20,7 +20,7 @@ from numkern import (
     RadiusMarginClassifier,
     RadiusMarginRegressor,
 )
-from numkern.kernels import RBF, Linear, Polynomial
+from numkern.kernels import RBF, Linear, Polynomial, kernel_bank
 from tests.helpers import LEARNERS, fitted
 from tests.marks import each
 
@@ -28,12 +28,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 ROW = 40  # of 120, so that it is one of those from which distances are taken
 MACHINES = [
-    RadiusMarginClassifier(),
-    MultipleKernelClassifier(C="auto"),
+    RadiusMarginClassifier(kernel_bank(), C=10),
+    MultipleKernelClassifier(kernel_bank(), C="auto"),
     RadiusMarginRegressor(),
     MultipleKernelRegressor(),
 ]
-MODELS = [*MACHINES, EnclosingBall(), *LEARNERS]
+MODELS = [*MACHINES, EnclosingBall(RBF("median")), *LEARNERS]
 
 
 def spoiled(X, value):
@@ -71,12 +71,17 @@ def test_a_later_batch_is_checked(model, cancer):
 
 def test_a_faulty_cell_is_named_though_another_kernel_works(cancer):
     with names_the_row():
-        RadiusMarginClassifier([RBF("median"), Linear()]).fit(spoiled(cancer[0], 1e4), cancer[1])
+        RadiusMarginClassifier([RBF("median"), Linear()], C=10).fit(
+            spoiled(cancer[0], 1e4), cancer[1]
+        )
 
 
 @pytest.mark.parametrize(
     ("model", "value"),
-    [(RadiusMarginClassifier(), 1e4), (KernelMetricLearner(random_state=0), 1e8)],
+    [
+        (RadiusMarginClassifier(kernel_bank(), C=10), 1e4),
+        (KernelMetricLearner(open_set=False, random_state=0), 1e8),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:.*exceeds the rank")
 def test_each_way_out_works(model, value):
@@ -111,10 +116,10 @@ def test_it_is_quiet_on_heavy_tails_and_rare_values(model, rng):
 def test_it_is_quiet_where_the_row_does_no_harm(cancer):
     X, y = spoiled(cancer[0], 1e4), cancer[1]
     kept = np.arange(len(y)) != ROW
-    assert RadiusMarginClassifier(Linear()).fit(X, y, kept).score(X, y) > 0.95
-    assert RadiusMarginClassifier().fit(X, y).score(X, y) > 0.95
+    assert RadiusMarginClassifier(Linear(), C=10).fit(X, y, kept).score(X, y) > 0.95
+    assert RadiusMarginClassifier(kernel_bank(), C=10).fit(X, y).score(X, y) > 0.95
     assert MultipleKernelClassifier(Linear(), C=0.1).fit(X, y).score(X, y) > 0.95
-    with_raw_powers = RadiusMarginClassifier([RBF("median"), Polynomial(8)])
+    with_raw_powers = RadiusMarginClassifier([RBF("median"), Polynomial(8)], C=10)
     assert with_raw_powers.fit(*cancer).score(*cancer) > 0.95
 
 

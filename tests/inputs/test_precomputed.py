@@ -17,17 +17,19 @@ from tests.helpers import CLASSIFIERS, LEARNERS, MACHINES, WITH_KERNEL, fitted, 
 from tests.marks import each
 
 NEED_DIAG = [
-    (EnclosingBall(nu=0.2), "decision_function"),
+    (EnclosingBall(RBF("median"), nu=0.2), "decision_function"),
     (KernelDictionaryLearner(random_state=0), "reconstruction_error"),
 ]
 
 
-@each([EnclosingBall(), *LEARNERS])
+@each([EnclosingBall(RBF("median")), *LEARNERS])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_it_is_the_model_of_the_kernel(model, wine):
     (X, y), kernel = wine, RBF(0.05)
     # The metric's iterations amplify rounding, so that only their first few can be compared.
     options = {"n_basis": 50, "max_iter": 6} if hasattr(model, "n_basis") else {}
+    if hasattr(model, "open_set"):  # a matrix has no columns to keep
+        options["open_set"] = False
     direct = fitted(model, X[:120], y[:120], kernel=kernel, **options)
     given = fitted(model, kernel(X[:120]), y[:120], kernel="precomputed", **options)
     assert_allclose(output(given, kernel(X[120:], X[:120])), output(direct, X[120:]), atol=2e-6)
@@ -70,7 +72,7 @@ def test_cross_validation_slices_both_axes(wine):
     assert_allclose(scores("precomputed", RBF(0.05)(wine[0])), scores(RBF(0.05), wine[0]))
 
 
-@each([EnclosingBall(), *LEARNERS])
+@each([EnclosingBall(RBF("median")), *LEARNERS])
 def test_wrong_shapes_are_explained(model, small):
     (X, y), K = small, RBF()(small[0])
     for wrong in (X, np.dstack([K, K])):
@@ -147,7 +149,7 @@ def test_float32_keeps_the_importances(model, rng, kind):
     exact = fitted(model, stack, y, kernel="precomputed")
     rounded = fitted(model, stack.astype(np.float32), y, kernel="precomputed")
     assert not rounded.jitter_.any()
-    assert_allclose(rounded.importances_, exact.importances_, atol=0.02)
+    assert_allclose(rounded.shares_, exact.shares_, atol=0.02)
 
 
 @each(CLASSIFIERS)
@@ -157,7 +159,7 @@ def test_four_decimals_keep_the_importances(model, cancer):
     stack = np.dstack([np.corrcoef(X), RBF()(X)])
     exact, rounded = (fitted(model, K, y, kernel="precomputed") for K in (stack, stack.round(4)))
     assert rounded.jitter_[0] > 0
-    assert_allclose(rounded.importances_, exact.importances_, atol=0.02)
+    assert_allclose(rounded.shares_, exact.shares_, atol=0.02)
 
 
 @each(MACHINES)
@@ -172,3 +174,15 @@ def test_a_solution_that_rests_on_jitter_warns(rng):
     stack = np.dstack([np.corrcoef(X), RBF(2e-3)(X).round(4)])
     with pytest.warns(UserWarning, match="precomputed 1 is rounded, and the jitter"):
         fitted(CLASSIFIERS[0], stack, y, kernel="precomputed")
+
+
+@each(CLASSIFIERS)
+def test_a_fault_in_a_stack_is_named(model, small):
+    K = np.stack([RBF(0.1)(small[0])] * 2, axis=-1)
+    with pytest.raises(ValueError, match=r"got lists of unequal length\. Use np\.stack"):
+        fitted(model, [K[..., 0].tolist(), K[1:, :, 1].tolist()], small[1], kernel="precomputed")
+    with pytest.raises(ValueError, match=r"got a list of matrices\. Use np\.stack"):
+        fitted(model, [K[..., 0], K[1:, 1:, 1]], small[1], kernel="precomputed")
+    K[7, 9, 1] = np.nan
+    with pytest.raises(ValueError, match="Matrix 1 of X contains NaN at row 7, column 9"):
+        fitted(model, K, small[1], kernel="precomputed")

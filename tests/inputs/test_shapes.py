@@ -57,7 +57,7 @@ def test_a_dask_array_that_is_no_table(model):
 
 def test_views_under_a_kernel_that_reads_objects():
     with pytest.raises(ValueError, match=r"kernel_bank\(views="):
-        RadiusMarginClassifier(lambda A, B: A @ B.T).fit([X, X], y)
+        RadiusMarginClassifier(lambda A, B: A @ B.T, C=10).fit([X, X], y)
 
 
 @each([*WITH_LABELS, *REGRESSORS, AUTO[1]])

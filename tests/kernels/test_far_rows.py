@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from numkern import EnclosingBall, KernelMetricLearner, RadiusMarginClassifier
 from numkern._operators import KernelSet
-from numkern.kernels import RBF, AnisotropicRBF, Linear, Matern, Polynomial
+from numkern.kernels import RBF, AnisotropicRBF, Linear, Matern, Polynomial, kernel_bank
 from tests.helpers import fitted, fixed_kernels, output
 
 CODE = 999999999
@@ -46,7 +46,12 @@ def test_the_median_width_is_that_of_exact_distances(rng, backend):
 
 
 @pytest.mark.parametrize(
-    "model", [RadiusMarginClassifier(), EnclosingBall(), KernelMetricLearner(2, random_state=0)]
+    "model",
+    [
+        RadiusMarginClassifier(kernel_bank(), C=10),
+        EnclosingBall(RBF("median")),
+        KernelMetricLearner(2, random_state=0),
+    ],
 )
 def test_the_size_of_a_far_code_does_not_matter(model, wine):
     X, y = wine
@@ -61,7 +66,7 @@ def test_the_size_of_a_far_code_does_not_matter(model, wine):
 
 def test_learned_scales_bear_a_code(wine):
     X, y = coded(wine[0]), wine[1]
-    model = RadiusMarginClassifier(AnisotropicRBF(), tol=0.01).fit(X[:120], y[:120])
+    model = RadiusMarginClassifier(AnisotropicRBF(), C=10, tol=0.01).fit(X[:120], y[:120])
     assert model.score(X[120:], y[120:]) > 0.85
 
 

@@ -113,7 +113,7 @@ def test_a_subclass_that_hides_its_arguments_still_fits(small):
         def __init__(self, width):
             self.gamma = 1 / width
 
-    assert RadiusMarginClassifier([Careless(10)]).fit(*small).kernel_names_ == ["Careless"]
+    assert RadiusMarginClassifier([Careless(10)], C=10).fit(*small).kernel_names_ == ["Careless"]
 
 
 @each(WITH_KERNEL)
@@ -138,7 +138,9 @@ def test_a_subclass_must_define_its_call(small):
 def test_a_search_reaches_every_part(wine):
     kernels = [0.001 * Linear(columns=[2]) + CityBlock(50) * RBF(0.01)]
     grid = {"kernels__0__k2__k1__gamma": [50, 0.05], "kernels__0__k1__factor": [0.002]}
-    best = GridSearchCV(RadiusMarginClassifier(kernels), grid, cv=2).fit(*wine).best_estimator_
+    best = (
+        GridSearchCV(RadiusMarginClassifier(kernels, C=10), grid, cv=2).fit(*wine).best_estimator_
+    )
     assert best.kernel_names_ == [
         "0.002 * Linear(columns=[2]) + CityBlock(gamma=0.05) * RBF(gamma=0.01)"
     ]
@@ -189,7 +191,7 @@ def test_a_held_kernel_may_read_features_of_its_holder(small):
 
 
 def test_a_fitted_model_keeps_its_own_copy_of_a_held_kernel(small):
-    model = RadiusMarginClassifier(Wrap(Wrap(CityBlock()))).fit(*small)
+    model = RadiusMarginClassifier(Wrap(Wrap(CityBlock())), C=10).fit(*small)
     before = output(model, small[0])
     assert_array_equal(output(model.set_params(kernels__base__base__gamma=9), small[0]), before)
 
@@ -214,9 +216,9 @@ def test_hundreds_of_kernels_can_be_joined(small, join, tmp_path):
 
 
 def test_kernels_of_counts_tag_their_estimator():
-    assert get_tags(RadiusMarginClassifier([RBF(), 2 * Chi2()])).input_tags.positive_only
+    assert get_tags(RadiusMarginClassifier([RBF(), 2 * Chi2()], C=10)).input_tags.positive_only
     assert get_tags(EnclosingBall(Tanimoto())).input_tags.positive_only
-    assert not get_tags(EnclosingBall()).input_tags.positive_only
+    assert not get_tags(EnclosingBall(RBF("median"))).input_tags.positive_only
 
 
 def test_the_fourier_basis_says_that_it_takes_no_multiple(small):

@@ -28,10 +28,10 @@ from tests.helpers import sequences
 
 def fitted(X, y):
     bank = [*kernel_bank({"left": slice(0, 2)}), AnisotropicRBF(columns=[2, 3])]
-    yield nk.RadiusMarginClassifier(bank).fit(X, np.array(["a", "b", "c"], dtype=object)[y])
+    yield nk.RadiusMarginClassifier(bank, C=10).fit(X, np.array(["a", "b", "c"], dtype=object)[y])
     kernels = (Linear(columns=range(2)), Polynomial(2, normalize=True), Chi2(), Laplacian())
     kernels += (Matern() * Tanimoto(columns=[0, 1]), 2.0 * (RBF() + Linear()))
-    yield nk.MultipleKernelClassifier(kernels, p=np.inf, class_weight={0: 2.0}).fit(X, y)
+    yield nk.MultipleKernelClassifier(kernels, C=10, p=np.inf, class_weight={0: 2.0}).fit(X, y)
     yield nk.EnclosingBall(RBF(np.float32(0.5)), nu=0.2).fit(sparse.csr_array(X))
     for model in (
         nk.KernelMetricLearner(3, n_basis=12, random_state=np.random.RandomState(0)),
@@ -69,7 +69,10 @@ def main():
     strings, K = np.array(sequences(54)[0]), np.corrcoef(X).round(4)[:, :45]
     for name, model, rows in [
         ("classifier-strings", nk.RadiusMarginClassifier(Spectrum(2), C="auto"), strings),
-        ("classifier-precomputed", nk.RadiusMarginClassifier("precomputed"), K),
+        ("classifier-precomputed", nk.RadiusMarginClassifier("precomputed", C=10), K),
+        ("classifier-default", nk.RadiusMarginClassifier(), X),
+        ("ball-default", nk.EnclosingBall(), X),
+        ("metric-default", nk.KernelMetricLearner(n_basis=20, random_state=0), X),
         ("metric-open-set", nk.KernelMetricLearner(5, open_set=True, unlabeled=2, n_basis=9), X),
         ("dictionary-pursuit", nk.KernelDictionaryLearner(6, kernel=Linear(), n_nonzero=2), X),
         ("dictionary-precomputed", nk.KernelDictionaryLearner(kernel="precomputed"), K),
@@ -81,6 +84,7 @@ def main():
     days = np.datetime64("2020-01-01") + (999 * X[:, 0]).astype(int)
     gaps = np.where(X[:, 1] < 0.2, "?", X[:, 1].round(3).astype(str))
     table = np.column_stack([days.astype(str), gaps, np.array(["a", "b", "c"])[y]])
+    write(folder / "classifier-raw-table.numkern", *auto(nk.RadiusMarginClassifier(), table, y))
     cells = nk.AutoKernelRegressor(cell_size=20, random_state=0)
     write(folder / "auto-cells.numkern", *auto(cells, table, X[:, :2] + y[:, None]))
 

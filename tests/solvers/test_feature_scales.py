@@ -16,7 +16,7 @@ def xor(seed, rows=600, columns=20):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_finds_two_real_columns_among_twenty(seed):
-    model = RadiusMarginClassifier([AnisotropicRBF()]).fit(*xor(seed))
+    model = RadiusMarginClassifier([AnisotropicRBF()], C=10).fit(*xor(seed))
     assert model.score(*xor(100, 3000)) >= 0.95
     assert model.feature_importances_[:2].sum() >= 0.9
     assert np.isnan(model.duality_gap_)
@@ -36,7 +36,7 @@ def test_random_labels_do_not_collapse_the_kernel(rng):
 def test_views_units_and_constant_columns(form):
     X, y = xor(0, 200, 6)
     X = X[:, ::-1] * [1, 1, 0, 1e4, 1e-4, 1]
-    model = RadiusMarginClassifier([Linear(columns=[0]), AnisotropicRBF(columns=slice(1, 6))])
+    model = RadiusMarginClassifier([Linear(columns=[0]), AnisotropicRBF(columns=slice(1, 6))], C=10)
     shares = model.fit(form(X), y).feature_importances_
     assert_allclose(shares, [0, 0, 0, 0, 0.5, 0.5], atol=0.15)
     assert shares[0] == shares[2] == 0
@@ -55,11 +55,11 @@ def test_the_gradient_matches_differences(wine, rng, monkeypatch, loss):
 
     monkeypatch.setattr(_feature_scales, "lbfgs", differentiate)
     kernels = [AnisotropicRBF(columns=slice(0, 5)), AnisotropicRBF(), Linear(columns=[6])]
-    RadiusMarginClassifier(kernels, loss=loss, tol=1e-7).fit(*wine)
+    RadiusMarginClassifier(kernels, C=10, loss=loss, tol=1e-7).fit(*wine)
     assert len(slopes) == 2
     assert_allclose(*np.transpose(slopes), rtol=1e-2)
 
 
 def test_an_early_stop_warns():
     with pytest.warns(ConvergenceWarning, match="Scale learning"):
-        RadiusMarginClassifier(AnisotropicRBF(), max_iter=2).fit(*xor(0, 100))
+        RadiusMarginClassifier(AnisotropicRBF(), C=10, max_iter=2).fit(*xor(0, 100))

@@ -9,7 +9,7 @@ from numkern._mkl._one_vs_one import pair_losses
 from numkern._mkl._svms import BatchedSVMs, Mix, SeparateSVMs, make_svms
 from numkern._operators import GramStack
 from numkern._optim import Hinge, SquaredHinge
-from numkern.kernels import RBF, Polynomial
+from numkern.kernels import RBF, Polynomial, kernel_bank
 
 
 @pytest.mark.parametrize("loss", [Hinge, SquaredHinge])
@@ -48,7 +48,9 @@ def test_a_batch_of_small_svms_is_those_svms(backend, digits, rng, loss, C):
         assert_allclose(batched, separate, 1e-3)
 
 
-@pytest.mark.parametrize("model", [RadiusMarginClassifier(), MultipleKernelRegressor(C=1)])
+@pytest.mark.parametrize(
+    "model", [RadiusMarginClassifier(kernel_bank(), C=10), MultipleKernelRegressor(C=1)]
+)
 def test_a_start_from_a_sample_reaches_the_same_optimum_sooner(digits, model, monkeypatch):
     X, y = digits[0][:500], digits[1][:500] % 2
     y[0] = 2  # a class that the sample could miss

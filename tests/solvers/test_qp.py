@@ -6,6 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from numkern import RadiusMarginClassifier
 from numkern._optim._qp import QPSolution, solve_qp
+from numkern.kernels import kernel_bank
 from proofs_checks.oracles import solve_cone_program
 
 
@@ -29,12 +30,12 @@ def test_an_infeasible_program_is_reported():
 
 @pytest.mark.parametrize("solver", ["newton", "projected_gradient"])
 def test_failed_programs_leave_a_true_gap_and_a_warning(cancer, monkeypatch, solver):
-    optimum = RadiusMarginClassifier(tol=1e-7).fit(*cancer).objective_
+    optimum = RadiusMarginClassifier(kernel_bank(), C=10, tol=1e-7).fit(*cancer).objective_
 
     def fail(H, c, A, b, box):
         return QPSolution(np.full(len(c), np.nan), np.full(len(b) + len(c), np.nan), False)
 
     monkeypatch.setattr("numkern._mkl._certificate.solve_qp", fail)
     with pytest.warns(ConvergenceWarning, match="quadratic programs were not solved"):
-        model = RadiusMarginClassifier(solver=solver, max_iter=4).fit(*cancer)
+        model = RadiusMarginClassifier(kernel_bank(), C=10, solver=solver, max_iter=4).fit(*cancer)
     assert model.objective_ * (1 - model.duality_gap_) <= optimum <= model.objective_

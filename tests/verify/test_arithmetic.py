@@ -156,3 +156,12 @@ def test_a_proven_shift_is_enough_and_small(defect, rng):
     shift = proven_shift(lambda a, b: K[np.ix_(a, b)], 12, 0.0, "", 5)
     least = min(mpmath.eigsy(mpmath.matrix(K.tolist()), eigvals_only=True))
     assert -least <= shift <= 31 * defect + 1e-12
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, np.finfo(float).max])
+def test_a_factor_that_is_not_finite_proves_nothing(value, rng):
+    F = rng.normal(size=(300, 400))
+    K = F @ F.T / 400
+    K[3, 200] = K[200, 3] = value
+    with np.errstate(all="ignore"), pytest.raises(ValueError, match="not positive semi-definite"):
+        proven_shift(lambda a, b: K[np.ix_(a, b)], 300, 0.0, "K", 64)

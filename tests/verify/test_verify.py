@@ -39,12 +39,14 @@ from numkern.kernels import (
 from tests.helpers import sequences
 
 MODELS = [
-    RadiusMarginClassifier(),
-    RadiusMarginClassifier(loss="squared_hinge", class_weight={0: 3}, C=0.5, norm="l2"),
-    RadiusMarginClassifier(solver="projected_gradient", C="auto", norm=None),
-    MultipleKernelClassifier(class_weight="balanced", C=1),
-    MultipleKernelClassifier(p=1.5, loss="squared_hinge"),
-    MultipleKernelClassifier(p=np.inf),
+    RadiusMarginClassifier(kernel_bank(), C=10),
+    RadiusMarginClassifier(
+        kernel_bank(), loss="squared_hinge", class_weight={0: 3}, C=0.5, norm="l2"
+    ),
+    RadiusMarginClassifier(kernel_bank(), solver="projected_gradient", C="auto", norm=None),
+    MultipleKernelClassifier(kernel_bank(), class_weight="balanced", C=1),
+    MultipleKernelClassifier(kernel_bank(), C=10, p=1.5, loss="squared_hinge"),
+    MultipleKernelClassifier(kernel_bank(), C=10, p=np.inf),
     RadiusMarginRegressor(),
     RadiusMarginRegressor(C=30, epsilon=0),
     MultipleKernelRegressor(C=1, p=3),
@@ -90,34 +92,34 @@ def test_every_model_with_weights_and_repeats(model, classes, rng):
 @pytest.mark.parametrize("form", [np.float32, sparse.csr_array, pd.DataFrame])
 def test_every_kind_of_kernel(kernels, form, counts):
     X, y = form(counts[0]), counts[1]
-    result = assert_tight(RadiusMarginClassifier(KERNELS[kernels]).fit(X, y), X, y)
+    result = assert_tight(RadiusMarginClassifier(KERNELS[kernels], C=10).fit(X, y), X, y)
     assert len(result.assumptions) == (3 if kernels == "function" else 1)
 
 
 def test_fixed_scales_bits_strings_and_objects(counts):
     X, y = counts
-    assert_tight(MultipleKernelClassifier(AnisotropicRBF()).fit(X, y), X, y)
-    assert_tight(RadiusMarginClassifier(Tanimoto()).fit(X[:, :4] > 2, y), X[:, :4] > 2, y)
+    assert_tight(MultipleKernelClassifier(AnisotropicRBF(), C=10).fit(X, y), X, y)
+    assert_tight(RadiusMarginClassifier(Tanimoto(), C=10).fit(X[:, :4] > 2, y), X[:, :4] > 2, y)
     strings, labels = sequences(40)
     strings[0] = "A"
-    model = RadiusMarginClassifier([Spectrum(2), Spectrum(5)]).fit(strings, labels)
+    model = RadiusMarginClassifier([Spectrum(2), Spectrum(5)], C=10).fit(strings, labels)
     assert_tight(model, strings, labels)
 
     sets = [set(np.flatnonzero(row > 1)) for row in X]
-    model = RadiusMarginClassifier(lambda A, B: [[len(a & b) for b in B] for a in A])
+    model = RadiusMarginClassifier(lambda A, B: [[len(a & b) for b in B] for a in A], C=10)
     assert "symmetric and positive" in assert_tight(model.fit(sets, y), sets, y).assumptions[1]
 
 
 def test_unread_columns_may_hold_anything(counts):
     table, y = pd.DataFrame(counts[0]).assign(text="a", gaps=np.nan), counts[1]
     table.columns = table.columns.astype(str)
-    assert_tight(RadiusMarginClassifier(RBF(columns=[0, 1])).fit(table, y), table, y)
+    assert_tight(RadiusMarginClassifier(RBF(columns=[0, 1]), C=10).fit(table, y), table, y)
 
 
 def test_a_far_code_costs_no_accuracy(wine):
     X, y = wine[0].copy(), wine[1]
     X[::5, 2] = 999999999
-    assert_tight(RadiusMarginClassifier([RBF(0.05), RBF(0.5)]).fit(X, y), X, y)
+    assert_tight(RadiusMarginClassifier([RBF(0.05), RBF(0.5)], C=10).fit(X, y), X, y)
 
 
 def test_a_constant_target_is_optimal(counts):
@@ -131,7 +133,7 @@ def test_a_constant_target_is_optimal(counts):
 def test_a_precomputed_stack_is_proven_definite(wine):
     X, y = wine
     stack = np.dstack([RBF()(X), X @ X.T, np.ones((178, 178))])
-    result = assert_tight(RadiusMarginClassifier("precomputed").fit(stack, y), stack, y)
+    result = assert_tight(RadiusMarginClassifier("precomputed", C=10).fit(stack, y), stack, y)
     assert "is proven to make" in result.assumptions[-1]
 
 
@@ -158,7 +160,10 @@ def changed(model, name, change):
     return model
 
 
-@pytest.mark.parametrize("model", [RadiusMarginClassifier(C=1), MultipleKernelRegressor(C=1)])
+@pytest.mark.parametrize(
+    "model",
+    [RadiusMarginClassifier(kernel_bank(), C=1), MultipleKernelRegressor(kernel_bank(), C=1)],
+)
 def test_a_changed_model_gets_a_wide_gap_or_a_refusal(model, wine):
     model = clone(model).fit(*wine)
     honest = verify(model, *wine)
@@ -204,22 +209,25 @@ def test_other_data_gets_a_wide_gap_or_a_refusal(wine):
 
 def test_models_without_a_certificate_are_refused(small):
     for model, reason in [
-        (RadiusMarginClassifier(AnisotropicRBF(), tol=0.1), "AnisotropicRBF. That .* not convex"),
+        (
+            RadiusMarginClassifier(AnisotropicRBF(), C=10, tol=0.1),
+            "AnisotropicRBF. That .* not convex",
+        ),
         (numkern.KernelMetricLearner(2), "not convex"),
         (numkern.KernelDictionaryLearner(2), "not convex"),
         (numkern.AutoKernelClassifier(), "not convex"),
-        (numkern.EnclosingBall(), "keeps no witness"),
+        (numkern.EnclosingBall(RBF("median")), "keeps no witness"),
     ]:
         with pytest.raises(ValueError, match=reason):
             verify(model.fit(*small), *small)
     with pytest.raises(TypeError, match="pass its last step"):
-        verify(make_pipeline(RadiusMarginClassifier()).fit(*small), *small)
+        verify(make_pipeline(RadiusMarginClassifier(kernel_bank(), C=10)).fit(*small), *small)
     with pytest.raises(NotFittedError):
-        verify(RadiusMarginClassifier(), *small)
+        verify(RadiusMarginClassifier(kernel_bank(), C=10), *small)
 
 
 def test_a_saved_model_verifies_as_before(wine, tmp_path):
-    model = RadiusMarginClassifier().fit(*wine)
+    model = RadiusMarginClassifier(kernel_bank(), C=10).fit(*wine)
     numkern.save(model, tmp_path / "model")
     assert verify(numkern.load(tmp_path / "model"), *wine) == verify(model, *wine)
 
@@ -238,7 +246,7 @@ def test_a_model_of_the_first_format_verifies_without_a_witness(name):
 @pytest.mark.parametrize(("columns", "classes", "limit"), [(8, 2, 12e6), (300, 12, 55e6)])
 def test_it_keeps_to_the_memory_limit(columns, classes, limit):
     X, y = make_classification(1500, columns, n_informative=6, n_classes=classes, random_state=0)
-    model = RadiusMarginClassifier(memory_limit=limit, C=1, tol=0.01).fit(X, y)
+    model = RadiusMarginClassifier(kernel_bank(), memory_limit=limit, C=1, tol=0.01).fit(X, y)
     tracemalloc.start()
     try:
         assert_tight(model, X, y)
@@ -248,10 +256,10 @@ def test_it_keeps_to_the_memory_limit(columns, classes, limit):
 
 
 def test_another_function_or_an_asymmetric_matrix_is_refused(wine, rng):
-    model = RadiusMarginClassifier(laplacian_kernel).fit(*wine)
+    model = RadiusMarginClassifier(laplacian_kernel, C=10).fit(*wine)
     with pytest.raises(ValueError, match="its kernels are not those"):
         verify(model.set_params(kernels=lambda A, B: A @ B.T), *wine)
     K, skew = RBF()(wine[0]), rng.normal(size=(178, 178))
-    model = RadiusMarginClassifier("precomputed").fit(K, wine[1])
+    model = RadiusMarginClassifier("precomputed", C=10).fit(K, wine[1])
     with pytest.raises(ValueError, match="not symmetric"):
         verify(model, K + skew - skew.T, wine[1])

@@ -1,0 +1,45 @@
+"""The groups that a user names, whose rows are held out together."""
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_axes
+from .._inputs import is_missing
+from .._typing import Array
+from ..backends import to_host
+
+
+def check_groups(groups: Any, n: int) -> Array | None:
+    """Return a number for the group of each of n rows, in the order of the groups' labels."""
+    if groups is None:
+        return None
+    groups = to_host(groups)
+    check_axes("groups", groups, [1], f"one label a row, of shape ({n},)")
+    labels = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
+    if len(labels) != n:
+        raise ValueError(f"X has {n} rows, but groups has {len(labels)}; give one label a row.")
+    missing = (
+        np.vectorize(is_missing, [bool])(labels) if labels.dtype == object else labels != labels
+    )
+    if missing.any():
+        raise ValueError(f"groups has a gap at row {missing.argmax()}; give that row a group.")
+    distinct, numbers = np.unique(
+        labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+    )
+    if len(distinct) < 2:
+        raise ValueError("groups has only one label, so no group can be held out; leave it out.")
+    return numbers
+
+
+def units_of(ranks: Array, groups: Array | None) -> Array:
+    """Return the units in which rows are held out, given ranks that are equal for equal rows.
+
+    Equal rows stay together, as one that stayed behind would give the other away, or with the
+    opposite label make it look unpredictable. So they all go with the first of their groups.
+    """
+    if groups is None:
+        return ranks
+    first = np.full(ranks.max() + 1, groups.max())
+    np.minimum.at(first, ranks, groups)
+    return np.asarray(first[ranks])
