@@ -146,6 +146,8 @@ FAULTS = [
           "counts[:, None] * self.between", "np.sign(counts[:, None]) * self.between"),
     Fault("a copy that stays in its own mean", "copies", COPIES,
           "- leaving * own) / (1 - leaving)", "- 0 * own)"),
+    Fault("margins of the wrong sign", "coupling", "_mkl/_one_vs_one.py",
+          "logsumexp(-factor * margins", "logsumexp(factor * margins"),
     Fault("no 2 for a squared distance", "kernel_gradients", STATIONARY,
           "-self._power * sums", "-sums"),
     Fault("a code's scale that is not squared", "learned_kernels", STATIONARY,

@@ -20,6 +20,7 @@ from numkern._gp._ridge import JITTER
 from numkern._history import History
 from numkern._holdout import Observations, Shrinkage
 from numkern._mkl import RadiusObjective
+from numkern._mkl._one_vs_one import coupled_logits
 from numkern._mkl._weights import learn_weights
 from numkern._operators import GramStack
 from numkern._optim import Penalty, margin_loss
@@ -174,6 +175,11 @@ def trend_features(knots, X):
     values = np.empty((len(X), len(ramps)))
     ramps.fill(X, values)
     return values
+
+
+def joined_probabilities(margins, factor):
+    """Return the classes' probabilities, before they are scaled to sum to 1."""
+    return np.exp(coupled_logits(margins, factor))
 
 
 def copy_estimate(y, prior, within, between):

@@ -39,9 +39,11 @@ def test_atoms(wine):
 
 
 def test_importances(wine):
-    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)}), C=10).fit(
-        *wine
-    )
+    model = RadiusMarginClassifier(kernel_bank({"b": slice(0, 6), "a": slice(6, 13)})).fit(*wine)
+    assert plot_importances(model).get_xlabel() == "each kernel's held-out importance"
+    assert list(bars(model, top=1).values()) == [model.importances_.max()]
+    model.set_params(C=10).fit(*wine)
+    assert plot_importances(model).get_xlabel() == "each kernel's share of the model"
     shares, best = model.shares_, model.shares_.argmax()
     assert bars(model, top=1) == {model.kernel_names_[best]: shares[best]}
     assert bars(model, by="view") == pytest.approx({"b": shares[:8].sum(), "a": shares[8:].sum()})

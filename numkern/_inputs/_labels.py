@@ -15,6 +15,8 @@ from ..backends import to_host
 
 #: The names of the types whose values are all missing, so that pandas need not be imported.
 GAP_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+_TOTAL_MARGIN = 5  # times any other value, below which a sum may be chance
+_TOTAL_ROUNDING = 1e-5
 _LARGEST_TARGET = 1e300  # differences and intervals must be finite
 
 
@@ -42,7 +44,18 @@ def check_real_targets(y: Any, n: int) -> Array:
         raise ValueError(f"y must hold finite numbers: {error}") from error
     if np.abs(targets).max() > _LARGEST_TARGET:
         raise ValueError(f"y holds values beyond {_LARGEST_TARGET:g}; scale it down.")
+    if _ends_in_total(targets):
+        raise ValueError(
+            "The last value of y is the sum of all the others, as in a spreadsheet's row of "
+            "totals; drop that row."
+        )
     return _one_a_row(targets, n)
+
+
+def _ends_in_total(y: Array) -> bool:
+    last, others = y[-1] / len(y), y[:-1] / len(y)  # so that the sum cannot overflow
+    stands_out = np.abs(last) > _TOTAL_MARGIN * np.abs(others).max(axis=0, initial=0)
+    return bool((stands_out & np.isclose(others.sum(axis=0), last, _TOTAL_ROUNDING, 0)).any())
 
 
 def encode_classes(y: Array) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from .._typing import Array
 from ._column import BLANK, GAP_WORDS
@@ -21,7 +22,7 @@ _COMMON_SHARE = 0.15
 
 def level_key(text: str) -> str:
     """Return what a cell has in common with its other spellings, as other readers may give it."""
-    key = " ".join(text.casefold().split())
+    key = " ".join(normalize("NFKC", text).casefold().split())
     if key in _READ_AS_GAPS:
         return BLANK
     if key in TRUTHS:

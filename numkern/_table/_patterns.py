@@ -5,7 +5,9 @@ it is, so a regular expression reads each pattern once, and NumPy cuts the field
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -45,6 +47,7 @@ class PatternGroup(NamedTuple):
 
 def group_by_pattern(texts: Sequence[str]) -> Iterator[PatternGroup]:
     """Yield the texts of each pattern. A lone zero before a comma or a point stays a zero."""
+    texts = list(map(partial(normalize, "NFKC"), texts))  # as for digits of full width
     lengths = np.fromiter(map(len, texts), int, len(texts))
     short = np.flatnonzero((lengths > 0) & (lengths <= _LONGEST))
     if not len(short):

@@ -71,7 +71,9 @@ def read_table(X: Any) -> RawTable:
         raise fault
     if getattr(X, "shape", (None,))[:1] == (0,):
         raise ValueError("X has no rows (0 samples); it needs at least one.")
-    if nw.dependencies.is_into_dataframe(X) and X.shape[1]:
+    if nw.dependencies.is_into_dataframe(X):
+        if not X.shape[1]:
+            raise ValueError("X has no columns. If it was read from a file, check its separator.")
         return _Frame.of(X)
     if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a text into text
         X = np.array(X, dtype=object)

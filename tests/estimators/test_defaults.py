@@ -19,7 +19,6 @@ from numkern import (
     RadiusMarginRegressor,
     verify,
 )
-from numkern._mkl._one_vs_one import coupled_logits
 from numkern.kernels import RBF, kernel_bank
 from tests.auto.problems import frame, surface
 from tests.helpers import DEFAULTS, fit_output, fitted, output
@@ -99,12 +98,6 @@ def test_held_out_rows_choose_the_list_and_idle_columns_fade(rng):
 def test_random_labels_on_a_wide_table_give_the_class_shares(rng):
     model = RadiusMarginClassifier().fit(rng.normal(size=(150, 60)), np.arange(150) % 3)
     assert np.abs(model.predict_proba(rng.normal(size=(300, 60))) - 1 / 3).mean() < 0.06
-
-
-def test_pairs_that_agree_give_their_probabilities(rng):
-    logits = rng.normal(size=(5, 4))
-    coupled = coupled_logits(logits[:, :, None] - logits[:, None], 2.0)
-    assert_allclose(np.exp(coupled), softmax(2 * logits, axis=1))
 
 
 def test_several_classes_follow_their_probabilities_unless_c_is_given(rng):

@@ -58,6 +58,7 @@ def european(text):
         lambda k: f"{k:,}".replace(",", "\xa0"),
         lambda k: f"{k} year{'s' * (k != 37)}",
         lambda k: {37: "<37", 1480: "1480+"}.get(k, str(k)),
+        lambda k: "".join(chr(0xFF10 + int(digit)) for digit in str(k)),
         Decimal,
     ],
 )

@@ -54,6 +54,14 @@ def test_a_hidden_gap_in_y_is_refused(model, y):
         model.fit(np.eye(4), y)
 
 
+@pytest.mark.parametrize("model", [AutoKernelRegressor(), Regressor()])
+def test_a_row_of_totals_is_refused(model, rng):
+    table = rng.random((30, 3))
+    table = np.vstack([table, table.sum(axis=0)])
+    with pytest.raises(ValueError, match="row of totals"):
+        model.fit(table[:, :2], table[:, 2])
+
+
 @pytest.mark.parametrize("model", [AutoKernelClassifier(), RadiusMarginClassifier()])
 def test_bools_that_are_held_as_objects_are_labels(model, small):
     X, y = small
