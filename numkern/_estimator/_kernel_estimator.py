@@ -127,6 +127,9 @@ class SupportEstimator(KernelEstimator):
 
     _fields = KernelEstimator._fields | {"support_": "index support"}
 
+    # Groups that are routed to a splitter need not be meant for the fit too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+
     #: The support rows as kernels read them, if that is not as they were given.
     _encoded_support: Matrix | None
 

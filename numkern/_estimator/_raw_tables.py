@@ -86,7 +86,7 @@ class EncodedRows(EvaluatedRows):
         """Encode X, as is `known` or else as it suggests, and record its columns in `model`."""
         table = _opened(X)
         header = Header.of(table.names, table.shape[1])
-        header.record_in(model)
+        (header if known is None else known.header).record_in(model)
         weights = check_weights(to_host(sample_weight), len(table))
         kept = np.flatnonzero(weights)
         used = table if len(kept) == len(table) else table.rows(kept)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._holdout import units_of
 from .._inputs import (
     ColumnIndex,
     Domain,
@@ -61,6 +62,12 @@ class TrainingRows(ABC):
     def ranks(self, rows: Array | slice) -> Array:
         """Return the places of some rows in that order, ignoring labels. Equal rows share one."""
         return row_ranks(self._identities[rows])
+
+    def units(self, rows: Array, groups: Array | None) -> Array:
+        """Return the units in which some distinct rows are held out, given all rows' groups."""
+        if groups is None:
+            return self.ranks(rows)
+        return np.asarray(units_of(self.ranks(slice(None)), groups)[rows])
 
     def as_given(self, positions: Array) -> Matrix:
         """Return some rows as a model shows them to its user."""

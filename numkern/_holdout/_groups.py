@@ -32,14 +32,13 @@ def check_groups(groups: Any, n: int) -> Array | None:
     return numbers
 
 
-def units_of(ranks: Array, groups: Array | None) -> Array:
+def units_of(ranks: Array, groups: Array) -> Array:
     """Return the units in which rows are held out, given ranks that are equal for equal rows.
 
-    Equal rows stay together, as one that stayed behind would give the other away, or with the
-    opposite label make it look unpredictable. So they all go with the first of their groups.
+    Equal rows stay together, as one that stayed behind would give the other away. If several
+    groups have such a row, it identifies none of them, and is a unit of its own.
     """
-    if groups is None:
-        return ranks
-    first = np.full(ranks.max() + 1, groups.max())
-    np.minimum.at(first, ranks, groups)
-    return np.asarray(first[ranks])
+    some_group = np.empty(ranks.max() + 1, int)
+    some_group[ranks] = groups
+    is_shared = np.bincount(ranks, some_group[ranks] != groups) > 0
+    return np.where(is_shared[ranks], groups.max() + 1 + ranks, groups)

@@ -53,7 +53,7 @@ class MetricLearner(FunctionLearner):
         super()._check_parameters()
         check_number_or("scale", self.scale, "auto")
         if not (isinstance(self.open_set, str) and self.open_set == "auto"):
-            check_flag("open_set", self.open_set)
+            check_flag("open_set, unless 'auto',", self.open_set)
         check_unlabeled(self.unlabeled)
 
     @property

@@ -11,7 +11,7 @@ from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
 from .._estimator import Claim, EncodedRows, RawTables, TrainingRows, Witness, is_raw_table
 from .._history import History
-from .._holdout import Split, check_groups, split_units, units_of
+from .._holdout import Split, check_groups, split_units
 from .._inputs import check_targets
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
@@ -147,7 +147,7 @@ class KernelMachine(KernelListEstimator):
     ) -> SVMProblem:
         """Check the input and the memory. The encoding of a raw table may be `known`."""
         data: TrainingRows
-        if self._reads_raw_tables and is_raw_table(X):
+        if self._reads_raw_tables and (known or is_raw_table(X)):
             data = EncodedRows.read(X, sample_weight, self._kernels(), self, False, known)
         else:
             data = self._read_training(X, y)
@@ -165,9 +165,13 @@ class KernelMachine(KernelListEstimator):
 
         Return the problem with the better list of kernels, if the user gave none.
         """
-        ranks = training.data.ranks(training.rows)
-        units = units_of(ranks, None if groups is None else groups[training.rows])
-        splits = split_units(units, FOLDS, training.targets.strata)
+        strata = training.targets.strata
+        splits = split_units(training.data.units(training.rows, groups), FOLDS, strata)
+        if not splits and split_units(training.data.units(training.rows, None), FOLDS, strata):
+            raise ValueError(
+                "No group can be held out, as the others would lack a class or have too few rows. "
+                "Give each class several groups, or leave groups out."
+            )
         training = training.weighing_features([split.train for split in splits])
         candidates = [training]
         if splits and self._reads_raw_tables:

@@ -34,7 +34,9 @@ class BlankSample(Sample):
         self._table()
         return 1.0
 
-    def neighbour_distances(self, pairwise: OnColumns, rank: int) -> tuple[Array, Array]:
+    def neighbour_distances(
+        self, pairwise: OnColumns, rank: int, units: Array | None
+    ) -> tuple[Array, Array]:
         self._table()
         return np.ones(1), np.ones(1)
 

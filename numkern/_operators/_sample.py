@@ -96,15 +96,21 @@ class Sample:
             self._medians[pairwise] = _median(distances[distances > 0], weights[distances > 0])
         return self._medians[pairwise]
 
-    def neighbour_distances(self, pairwise: OnColumns, rank: int) -> tuple[Array, Array]:
+    def neighbour_distances(
+        self, pairwise: OnColumns, rank: int, units: Array | None
+    ) -> tuple[Array, Array]:
         """Return the distance from some rows to the `rank`-th nearest of them, and their weights.
 
-        Euclidean distances are squared. Rows with fewer neighbours give their farthest.
+        Euclidean distances are squared. Rows with fewer neighbours give their farthest. Rows of one
+        of the `units` are no neighbours.
         """
         self._table()
         rows = spaced_rows(len(self._weights), _MEDIAN_ROWS)
-        distances = np.sort(self._distances_among(pairwise, rows), axis=1)
-        return distances[:, min(rank, len(rows) - 1)], self._weights[rows]
+        own = rows if units is None else units[rows]
+        together = own[:, None] == own
+        distances = np.sort(np.where(together, 0, self._distances_among(pairwise, rows)), axis=1)
+        places = np.minimum(together.sum(axis=1) - 1 + rank, len(rows) - 1)
+        return distances[np.arange(len(rows)), places], self._weights[rows]
 
     def _table(self) -> ColumnIndex:
         """Require numeric rows, and return their columns."""

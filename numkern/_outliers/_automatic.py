@@ -26,13 +26,14 @@ _FOLDS = 5  # ten take twice as long, and flag new rows no more accurately
 class NeighbourhoodRBF(RBF):
     """A Gaussian kernel as wide as a row's neighbourhood, for a ball that leaves out `nu`."""
 
-    def __init__(self, nu: float) -> None:
+    def __init__(self, nu: float, units: Array | None = None) -> None:
         super().__init__()
         self.nu = nu
+        self.units = units  # a row of a new group has no neighbours from its own
 
     def _compile(self, sample: Sample) -> FixedKernel:
         inner = InnerProduct()
-        squared_distances, weights = sample.neighbour_distances(inner, _NEIGHBOURS)
+        squared_distances, weights = sample.neighbour_distances(inner, _NEIGHBOURS, self.units)
         usual = _WIDTH_SHARE**2 * new_value_quantile(squared_distances, weights, _MOST_ROWS)
         least = new_value_quantile(squared_distances, weights, 1 - self.nu) / _REACH**2
         squared_width = max(usual, least) or sample.median_distance(inner)
@@ -68,7 +69,10 @@ def held_out_affinities(
         # that is added. So move those with it, and leave the rows that are far outside.
         nearness = np.minimum(own / _boundary(rest), 1)
         affinities[held] = own * (_boundary(ball) / _boundary(rest)) ** nearness
-    return affinities
+    # A common row has its own copies for neighbours, and they do not all leave with one of them.
+    is_common = weights > _NEIGHBOURS * np.median(weights)
+    in_sample = 1 - (ball.dual + ball.squared_distances) / 2
+    return np.where(is_common, in_sample, affinities)
 
 
 def _boundary(ball: Ball) -> float:

@@ -1,5 +1,6 @@
 """The enclosing ball as an outlier detector."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from .._checks import check_number, check_weights
 from .._digests import matrix_digests
 from .._estimator import (
     EncodedRows,
+    EvaluatedRows,
     SupportEstimator,
     TrainingRows,
     blockwise,
@@ -38,6 +40,7 @@ _CENTER_ROUNDING = 1e-14
 _SAFETY = 4
 _ROW_VECTORS = 48  # with an entry for each row: the solver's, and the fewest cached rows
 _COMPARED_ROWS = 64
+_COPY = 1 - 1e-4  # the kernel within a hundredth of its width
 # An automatic threshold stays this far above the score of a row at infinity, which is an outlier.
 _SCORE_ROUNDING = 1e-14
 # A far row that pulls the centre by this many usual distances has pulled it out of the other rows.
@@ -89,6 +92,7 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         "objective" and a bound on its relative "gap", at the start and after each working set.
     """
 
+    #: The training rows' squared distances while they were held out.
     _held_out: Copies | None
 
     _uncertified = "is convex, but keeps no witness of its optimum"
@@ -148,16 +152,12 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     def score_samples(self, X: Any, *, diag: Any = None) -> Array:
         """Return minus the squared distance of each row from the centre.
 
-        With ``kernel="auto"``, a row that equals a training row gets the score that it had while it
+        With ``kernel="auto"``, a copy of a training row gets the score that it had while it
         was held out. Under so narrow a kernel it would otherwise seem normal, however strange.
         """
         X = self._check_new(X)
         with self._backend(X.shape[0]) as backend:
-            scores = -self._squared_distances(X, diag, backend)
-        if self._held_out is not None:
-            is_copy, own = self._held_out.look_up(matrix_digests(to_host(X)))
-            scores[is_copy] = own[:, 0]
-        return scores
+            return -self._squared_distances(X, diag, backend)
 
     @blockwise
     def decision_function(self, X: Any, *, diag: Any = None) -> Array:
@@ -197,6 +197,10 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
 
         budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
         rows, weights = data.distinct(np.zeros(n, int), given)
+        if self._reads_raw_tables:
+            assert isinstance(data, EvaluatedRows)
+            units = data.units(rows, groups)
+            data = replace(data, kernels=[NeighbourhoodRBF(float(self.nu), units)])
         kernels = data.fix_kernels(backend, rows, weights)
         stack = data.gram_stack(kernels, rows, backend, budget)
         gram = RowCache(stack, np.ones(1), stack.spare_bytes)
@@ -215,15 +219,14 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         self.objective_ = ball.dual
         self.radius_ = ball.squared_radius**0.5
         self._center_norm = float(ball.beta @ gram.diag) - ball.dual
-        self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
         self._held_out = None
+        self.offset_ = -(self.radius_**2 + self._rounding_margin(data, ball, support, backend))
         if self._reads_raw_tables and len(rows) > 1:
-            units = np.arange(len(rows)) if groups is None else groups[rows]
             farthest = -(1 + self._center_norm)
             scores = farthest + 2 * held_out_affinities(ball, solve, gram, weights, units, self.nu)
             level = new_value_quantile(scores, weights, self.nu)
             self.offset_ = max(level, farthest + _SCORE_ROUNDING)
-            self._held_out = Copies.of(matrix_digests(to_host(data.X[rows])), scores[:, None])
+            self._held_out = Copies.of(matrix_digests(to_host(data.X[rows])), -scores[:, None])
 
     def _solve(
         self, gram: RowCache, squared_diameter: float, caps: Array, history: History | None = None
@@ -237,10 +240,24 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
     def _squared_distances(self, X: Matrix, diag: Any, backend: Backend) -> Array:
         support = self._support_reference
         beta = backend.keep(self.dual_coef_)[0]
+
+        def task(K: Array) -> Array:
+            columns: Array = backend.xp.stack([K @ beta, K.max(axis=1), K.argmax(axis=1)], axis=1)
+            return columns
+
         # This comes first, as it refuses rows for which there is no room.
-        with_center = self.kernel_._map(lambda K: K @ beta, X, support, backend)
+        with_center, nearness, nearest = self.kernel_._map(task, X, support, backend).T
         own = self.kernel_._diagonal(X, diag, support, backend) + self.jitter_
-        return np.maximum(check_finite(own - 2 * with_center + self._center_norm), 0)
+        distances = np.maximum(check_finite(own - 2 * with_center + self._center_norm), 0)
+        if self._held_out is None:
+            return distances
+        digests = matrix_digests(to_host(X))
+        # Only a support row seems normal through its own weight, and so would a rounded copy of it.
+        is_near = nearness > _COPY
+        digests[is_near] = matrix_digests(support[nearest[is_near].astype(int)])
+        is_copy, held_out = self._held_out.look_up(digests)
+        distances[is_copy] = held_out[:, 0]
+        return distances
 
     def _rounding_margin(
         self, data: TrainingRows, ball: Ball, support: Array, backend: Backend

@@ -1,4 +1,4 @@
-"""Kernels: the base class, the compiled families, and the default bank of them."""
+"""Kernels: the base class, the compiled families, and a bank of them."""
 
 from ._bank import kernel_bank
 from ._base import Kernel

@@ -1,4 +1,4 @@
-"""The default bank of kernels."""
+"""A bank of kernels for each view."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ _DEGREES = (1, 2, 3)
 
 
 def kernel_bank(views: Mapping[str, Any] | Sequence[Any] | None = None) -> list[Kernel]:
-    """Return the default kernels for each view of the data.
+    """Return eight kernels for each view of the data.
 
     They are five RBFs, from a quarter to four times the median distance wide, and normalised
     polynomials of degrees 1 to 3 of the standardised columns. None depends on the data's overall

@@ -179,7 +179,7 @@ BAD = [
     ("n_nonzero", [0, 2.5], f"^n_nonzero {COUNT} 1"),
     ("norm", ["l3"], f"^norm {CHOICE} 'l1'"),
     ("nu", [-0.1, 1.1], f"^nu {NON_NEGATIVE} of at most 1"),
-    ("open_set", ["yes"], "^open_set must be True or False"),
+    ("open_set", ["yes"], "^open_set, unless 'auto', must be True or False"),
     ("p", [0.5, np.nan, "2"], "^p must be a number of at least 1"),
     ("positive", [1], "^positive must be True or False"),
     ("regularizer", ["l2"], f"^regularizer {CHOICE} 'frobenius'"),

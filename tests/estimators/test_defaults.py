@@ -37,7 +37,7 @@ def test_a_raw_table_is_learned_and_verified(model):
     table, y = raw(model, 300)
     model = fitted(model, table, y)
     assert model.score(*raw(model, 500, seed=1)) > 0.87
-    result = verify(model, pl.from_pandas(table), y)
+    result = verify(model, pl.from_pandas(table[table.columns[::-1]]), y)
     assert result.lower <= model.objective_ * (1 + 1e-9)
     assert result.gap < 2e-3
     assert any("encoding" in sentence for sentence in result.assumptions)
@@ -157,9 +157,36 @@ def test_groups_keep_the_ball_to_nu_on_new_subjects(rng):
     assert np.mean(EnclosingBall().fit(X).predict(new) == -1) > 0.2
 
 
+def test_rows_that_many_groups_have_are_still_held_out(rng):
+    X = rng.integers(3, size=(600, 3))
+    y = rng.random(600) < np.where(X[:, 0], 0.95, 0.05)
+    grouped = fit(DEFAULTS[0], X, y, groups=np.arange(600) // 60)
+    assert_allclose(grouped.predict_proba(X), fit(DEFAULTS[0], X, y).predict_proba(X))
+
+
+def test_groups_that_are_the_classes_are_refused(small):
+    with pytest.raises(ValueError, match="No group can be held out"):
+        fit(DEFAULTS[0], *small, groups=small[1])
+
+
+def test_the_balls_width_reaches_beyond_tight_groups(rng):
+    subject = np.arange(600) % 60
+    X = rng.normal(size=(60, 3))[subject] + 0.05 * rng.normal(size=(600, 3))
+    assert (
+        np.mean(EnclosingBall().fit(X, groups=subject).predict(rng.normal(size=(999, 3))) < 0)
+        < 0.12
+    )
+
+
+def test_a_common_row_is_normal_however_far(rng):
+    X = np.vstack([np.zeros((20, 4)), rng.normal(size=(700, 4)) + 5])
+    assert EnclosingBall().fit(X).predict(X[:1]) == 1
+
+
 def test_groups_are_routed(rng):
     X, y, subject = subjects(30, rng)
     with config_context(enable_metadata_routing=True):
+        cross_validate(DEFAULTS[0], X, y, cv=GroupKFold(2), params={"groups": subject})
         model = RadiusMarginClassifier().set_fit_request(groups=True)
         options = {"cv": GroupKFold(2), "params": {"groups": subject}, "return_estimator": True}
         first = cross_validate(model, X, y, **options)["estimator"][0]
@@ -191,7 +218,7 @@ def test_the_ball_flags_its_own_far_rows(rng):
     flags = model.fit_predict(X)
     assert_array_equal(flags[:3], -1)
     assert_array_equal(model.predict(X), flags)
-    assert_array_equal(model.predict(sparse.csr_array(X)), flags)
+    assert_array_equal(model.predict(X.round(3)), flags)
     assert 0.03 < np.mean(flags == -1) < 0.07
 
 
