@@ -18,6 +18,9 @@ def row_digests(values: Array) -> Array:
 
 def matrix_digests(X: Matrix) -> Array:
     """Return a digest of each row's entries that are not zero, the same if dense or sparse."""
+    if not sparse.issparse(X):
+        mixed = _mixed(X.astype(float), np.arange(X.shape[1]))
+        return np.asarray(mixed.sum(axis=1, dtype=np.uint64, where=X != 0))
     X = sparse.csr_array(X, dtype=float, copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()

@@ -8,7 +8,7 @@ from ._blend import Blend
 from ._members import Job
 
 # The predictions that are shared among the columns: a few for each point, up to a limit.
-_PREDICTIONS_PER_POINT = 8
+_PREDICTIONS_PER_POINT = 4
 _MOST_PREDICTIONS = 2**13
 _FEWEST_PROBES = 16
 _MOST_PROBES = 512

@@ -90,6 +90,10 @@ class _Reordered(RawTable):
     def rows(self, index: slice | Array) -> RawTable:
         return _Reordered(self._table.rows(index), self._places)
 
+    def numbers(self) -> Array | None:
+        is_in_order = self._places == list(range(self._table.shape[1]))
+        return self._table.numbers() if is_in_order else None
+
     def column(self, j: int) -> RawColumn:
         place = self._places[j]
         assert place is not None

@@ -75,6 +75,8 @@ def read_table(X: Any) -> RawTable:
         if not X.shape[1]:
             raise ValueError("X has no columns. If it was read from a file, check its separator.")
         return _Frame.of(X)
+    if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.size:  # the checks would be slow
+        return _Array(X)
     if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a text into text
         X = np.array(X, dtype=object)
     options = {"accept_sparse": ["csr", "csc"], "ensure_all_finite": False, "input_name": "X"}
@@ -104,6 +106,11 @@ class _Frame(RawTable):
 
     def rows(self, index: slice | Array) -> RawTable:
         return _Frame(self.frame[index], self.names)
+
+    def numbers(self) -> Array | None:
+        if not all(dtype.is_float() or dtype.is_integer() for dtype in self.frame.schema.dtypes()):
+            return None
+        return _Array(np.asarray(self.frame.to_native())).numbers()
 
     def column(self, j: int) -> RawColumn:
         series = self.frame[:, j]

@@ -93,9 +93,11 @@ def test_codes_twins_and_a_given_kernel(cell_size, rng):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_padding_changes_no_cell_of_a_batch(gpu, backend, rng, grouped):
     batch = [training_set(n, rng, grouped=grouped) for n in (3, size(5, 301), 1, size(4, 140))]
-    for cell, fit in zip(batch, kernel_ridges(batch, KERNEL, gpu), strict=True):
-        for on, tolerance in [(gpu, 1e-10), (backend, 1e-4)]:
-            fits = fit, kernel_ridge(cell, KERNEL, on)
+    # The linear term's product is rounded in float32, in a way that depends on its shape.
+    stationary = replace(KERNEL, terms=KERNEL.terms[:2])
+    for kernel, on, tolerance in [(stationary, gpu, 1e-10), (KERNEL, backend, 1e-4)]:
+        for cell, fit in zip(batch, kernel_ridges(batch, kernel, gpu), strict=True):
+            fits = fit, kernel_ridge(cell, kernel, on)
             assert_same_parts(*((f.coefficients, cell.Y - f.held_out) for f in fits), tolerance)
 
 

@@ -219,6 +219,7 @@ def test_the_ball_flags_its_own_far_rows(rng):
     assert_array_equal(flags[:3], -1)
     assert_array_equal(model.predict(X), flags)
     assert_array_equal(model.predict(X.round(3)), flags)
+    assert_array_equal(model.predict(sparse.csr_array(X)), flags)
     assert 0.03 < np.mean(flags == -1) < 0.07
 
 
