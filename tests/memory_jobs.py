@@ -225,7 +225,7 @@ def _learner(rng, estimator, X):
         basis = _pick(rng, "auto", "fourier") if X.shape[1] * model.n_basis < 1e7 else "auto"
         model.set_params(kernel=None, basis=basis)
     if estimator is KernelMetricLearner and X.shape[1] < 1000:
-        model.set_params(open_set=_pick(rng, False, True))
+        model.set_params(open_set=_pick(rng, False, True, "auto"))
     return model
 
 
