@@ -56,7 +56,7 @@ class PointMap:
         """Learn from distinct weighted rows."""
         parsed = encoding.parse(table)
         taken = {j for given in kernels for j in given.columns}
-        scalings = Scalings.learn(encoding.expand(parsed, numeric_columns(encoding, taken)), mass)
+        scalings = Scalings.learn(encoding.expand(parsed, numeric_columns(encoding, taken)).T, mass)
         # A code in which all points differ says nothing about any other point.
         columns = list(zip(encoding.encoders.items(), parsed.T, strict=True))
         coded = [j for (j, each), x in columns if each.is_coded and len(np.unique(x)) < len(x)]

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator
 from .._checks import check_weights
 from .._holdout import observation_counts
 from .._inputs import DOMAINS, ColumnIndex, Table, dense, with_values
+from .._memory import FLOAT
 from .._operators import float64_bytes
 from .._parallel import is_dask, is_dask_frame
 from .._state import Record, check_fields
-from .._table import Header, RawTable, TableFeatures, read_table
+from .._table import MOST_KNOTS, Header, RawTable, TableFeatures, read_table
 from .._typing import Array, Matrix
 from ..backends import to_host
 from ..kernels import Kernel
@@ -21,6 +22,8 @@ from ._training import EvaluatedRows, Outline
 
 # A sparse matrix of more columns holds words or bits, which share a unit. It is taken as it is.
 _WIDEST_SPARSE = 1024
+_COLUMN_FLOATS = 256  # for its encoder and a block of its cells
+_KNOT_COPIES = 6  # of its rank function, while that is learned
 
 
 def is_raw_table(X: Any) -> bool:
@@ -67,10 +70,15 @@ class RawTables(Table):
 
 @dataclass(frozen=True)
 class EncodedRows(EvaluatedRows):
-    """The features of a raw table. Rows of no weight are not read, and are left as zeros."""
+    """The features of a raw table. Rows of no weight are not read, and are left as zeros.
 
-    domain: RawTables
+    Until they are `loaded`, a blank of the table's own shape stands for them.
+    """
+
     table: RawTable
+    weights: Array
+    for_outliers: bool
+    known: RawTables | None  # the encoding, once there is one
     unscaled: Matrix
 
     @classmethod
@@ -83,30 +91,43 @@ class EncodedRows(EvaluatedRows):
         for_outliers: bool,
         known: RawTables | None = None,
     ) -> Self:
-        """Encode X, as is `known` or else as it suggests, and record its columns in `model`."""
+        """Open X, and record its columns in `model`."""
         table = _opened(X)
-        header = Header.of(table.names, table.shape[1])
-        (header if known is None else known.header).record_in(model)
-        weights = check_weights(to_host(sample_weight), len(table))
-        kept = np.flatnonzero(weights)
-        used = table if len(kept) == len(table) else table.rows(kept)
         if known is None:
-            counts = observation_counts(weights[kept])
-            features = TableFeatures.learn(
-                used.rows(slice(None)), weights[kept], counts, for_outliers
-            )
-            ones = np.ones(features.width, np.float32)
-            known = RawTables(features.width, header=header, features=features, factors=ones)
+            Header.of(table.names, table.shape[1]).record_in(model)
         else:
-            used = known.header.align(used, known.features.encoding.encoders, type(model).__name__)
-        unscaled = known.features(used)
-        if len(kept) < len(table):
-            ones = np.ones(len(kept), np.float32)
-            places = sparse.csr_array((ones, (kept, np.arange(len(kept)))), (len(table), len(kept)))
-            unscaled = places @ unscaled
+            known.header.record_in(model)
+            needed = known.features.encoding.encoders
+            table = known.header.align(table, needed, type(model).__name__)
+        weights = check_weights(to_host(sample_weight), len(table))
+        blank = (
+            table.as_matrix() if table.is_sparse else np.broadcast_to(np.float32(0), table.shape)
+        )
         names = [kernel._label() for kernel in kernels]
-        scaled = _times(unscaled, known.factors)
-        return cls(scaled, known, names, kernels, ColumnIndex(known.width), table, unscaled)
+        width = table.shape[1]
+        own = table, weights, for_outliers, known, blank
+        return cls(blank, Table(width), names, kernels, ColumnIndex(width), *own)
+
+    def loaded(self) -> Self:
+        """Return the features, under the known encoding or else under one that is learned now."""
+        n = len(self.table)
+        kept = np.flatnonzero(self.weights)
+        used = self.table.rows(slice(None) if len(kept) == n else kept)
+        known = self.known or self._learn(used, self.weights[kept])
+        unscaled = known.features(used)
+        if len(kept) < n:
+            places = np.ones(len(kept), np.float32), (kept, np.arange(len(kept)))
+            unscaled = sparse.csr_array(places, (n, len(kept))) @ unscaled
+        rows = replace(self, columns=ColumnIndex(known.width), known=known, unscaled=unscaled)
+        return rows.scaled(known.factors)
+
+    def _learn(self, used: RawTable, weights: Array) -> RawTables:
+        features = TableFeatures.learn(
+            used, weights, observation_counts(weights), self.for_outliers
+        )
+        header = Header.of(used.names, used.shape[1])
+        ones = np.ones(features.width, np.float32)
+        return RawTables(features.width, header=header, features=features, factors=ones)
 
     @property
     def _identities(self) -> Matrix:
@@ -114,7 +135,8 @@ class EncodedRows(EvaluatedRows):
 
     def scaled(self, factors: Array) -> Self:
         """Return the rows with other factors on their features."""
-        domain = replace(self.domain, factors=factors)
+        assert self.known is not None
+        domain = replace(self.known, factors=factors)
         return replace(self, X=_times(self.unscaled, factors), domain=domain)
 
     def sample(self, rows: Array) -> Array:
@@ -123,7 +145,9 @@ class EncodedRows(EvaluatedRows):
 
     def kernel_bytes(self, outline: Outline, copies: int, threads: int) -> int:
         # Unlike a user's X, the features count: with their factors and without, in float32.
-        return float64_bytes(self.X) + super().kernel_bytes(outline, copies, threads)
+        column = _COLUMN_FLOATS + _KNOT_COPIES * min(len(self), MOST_KNOTS)
+        held = float64_bytes(self.X) + FLOAT * column * self.X.shape[1]
+        return held + super().kernel_bytes(outline, copies, threads)
 
     def as_given(self, positions: Array) -> Matrix:
         return self.table.rows(positions).as_matrix()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from .._inputs import Columns, row_floats
+from .._inputs import Columns, row_floats, take_columns
 from .._memory import FLOAT
 from .._typing import Array, Matrix
 
@@ -24,14 +24,15 @@ _MAP_COPIES = 2  # of the map from the columns to the output
 
 def varied_columns(X: Matrix, read: Columns) -> tuple[int, ...]:
     """Return the columns of most variance among those that are `read`, and at least one."""
-    if sparse.issparse(X):
-        mean, variance = mean_variance_axis(X.astype(float), 0)
+    if sparse.issparse(X):  # which may have entries in few of millions of columns
+        columns = np.union1d(X.indices, [0]) if read is None else np.array(read)
+        mean, variance = mean_variance_axis(take_columns(X, columns.tolist()).astype(float), 0)
     else:
-        mean = X.mean(axis=0, dtype=float)
-        variance = sum((row - mean) ** 2 for row in X) / len(X)  # without a copy of all rows
-    columns = np.arange(X.shape[1]) if read is None else np.array(read)
-    spread = np.sqrt(variance[columns])
-    count = np.count_nonzero(spread > _ROUNDING * np.abs(mean[columns]))
+        columns = np.arange(X.shape[1]) if read is None else np.array(read)
+        mean = X.mean(axis=0, dtype=float)[columns]
+        variance = sum((row[columns] - mean) ** 2 for row in X) / len(X)  # with no copy of all rows
+    spread = np.sqrt(variance)
+    count = np.count_nonzero(spread > _ROUNDING * np.abs(mean))
     largest = np.argsort(-spread, kind="stable")[: np.clip(count, 1, _MOST_COLUMNS)]
     return tuple(columns[np.sort(largest)].tolist())
 

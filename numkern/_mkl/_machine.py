@@ -156,7 +156,11 @@ class KernelMachine(KernelListEstimator):
         labels, terms_per_row = self._encode(y)
         weights = check_weights(to_host(sample_weight), n)
 
-        budget = reserve_search(data, terms_per_row, self._automatic, self._learns_scales, backend)
+        search = terms_per_row, self._automatic, self._learns_scales, backend
+        budget = reserve_search(data, *search)
+        if isinstance(data, EncodedRows):  # whose width is known only once they are loaded
+            data = data.loaded()
+            budget = reserve_search(data, *search)
         rows, weights, targets = self._distinct_targets(data, y, labels, weights)
         return SVMProblem(data, rows, weights, targets, budget, backend)
 

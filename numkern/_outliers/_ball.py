@@ -136,6 +136,8 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             data: TrainingRows
             if self._reads_raw_tables and is_raw_table(X):
                 data = EncodedRows.read(X, sample_weight, self._kernels(), self, for_outliers=True)
+                self._reserve(data, backend)
+                data = data.loaded()
             else:
                 data = self._read_training(X)
             weights = check_weights(to_host(sample_weight), len(data))
@@ -187,16 +189,8 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
         backend: Backend,
         history: History,
     ) -> None:
-        n = len(data)
-        outline = data.outline(backend)
-        # The stack and the support copy the rows. Held-out scores sort them again.
-        copies = 5 if self._reads_raw_tables else 2
-
-        def needed(threads: int) -> int:
-            return FLOAT * _ROW_VECTORS * n + data.kernel_bytes(outline, copies, threads)
-
-        budget = reserve_with_threads(backend, needed, f"A ball around {n} rows")
-        rows, weights = data.distinct(np.zeros(n, int), given)
+        budget = self._reserve(data, backend)
+        rows, weights = data.distinct(np.zeros(len(data), int), given)
         if self._reads_raw_tables:
             assert isinstance(data, EvaluatedRows)
             units = data.units(rows, groups)
@@ -227,6 +221,18 @@ class EnclosingBall(OutlierMixin, SupportEstimator):
             level = new_value_quantile(scores, weights, self.nu)
             self.offset_ = max(level, farthest + _SCORE_ROUNDING)
             self._held_out = Copies.of(matrix_digests(to_host(data.X[rows])), -scores[:, None])
+
+    def _reserve(self, data: TrainingRows, backend: Backend) -> int:
+        """Return what is left of the budget for caches, or refuse the job."""
+        n = len(data)
+        outline = data.outline(backend)
+        # The stack and the support copy the rows. Held-out scores sort them again.
+        copies = 5 if self._reads_raw_tables else 2
+
+        def needed(threads: int) -> int:
+            return FLOAT * _ROW_VECTORS * n + data.kernel_bytes(outline, copies, threads)
+
+        return reserve_with_threads(backend, needed, f"A ball around {n} rows")
 
     def _solve(
         self, gram: RowCache, squared_diameter: float, caps: Array, history: History | None = None

@@ -18,12 +18,13 @@ from ._kinds import choose_encoder
 from ._numbers import Numbers
 from ._quantities import Quantities
 from ._raw import RawTable, read_table
-from ._scaling import Scalings
+from ._scaling import MOST_KNOTS, Scalings
 from ._scan import completed, differing_rows, digests_of
 from ._sources import LocalPoints, LocalSource, Points, Source
 from ._verbatim import Verbatim
 
 __all__ = [
+    "MOST_KNOTS",
     "UNSEEN",
     "Categories",
     "Chooser",

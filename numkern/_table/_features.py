@@ -1,13 +1,14 @@
 """A whole table as one matrix, for kernels that need numbers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from .._blocks import blocks, spaced_rows, stack_rows
-from .._inputs import row_ranks
+from .._blocks import blocks, stack_rows
+from .._digests import row_digests
 from .._state import Record, check_fields
 from .._typing import Array, Matrix
 from ._categories import Categories, OneHot
@@ -17,9 +18,8 @@ from ._raw import RawTable
 from ._scaling import Scalings
 
 _MOST_LEVELS = 128  # of a category; each takes a column, so rarer ones count as unseen
-_SAMPLED_VALUES = 2_000_000  # from which the scalings are learned,
-_FEWEST_SAMPLED = 512  # in at least this many rows
-_BLOCK_VALUES = 2**15
+_BLOCK_VALUES = 2**17
+_FEWEST_ROWS = 16  # in a block, each of which pays some Python for each column
 _NEW_VALUE = 3.0  # deviations, that a change in a constant column counts as
 
 
@@ -46,18 +46,17 @@ class TableFeatures:
         """
         learned = Encoding.learn(table, weights, counts, keeps_constants=for_outliers)
         encoding = Encoding({j: _numeric(encoder) for j, encoder in learned.encoders.items()})
-        parsed = encoding.parse(table)
-        ranks = row_ranks(np.c_[np.nan_to_num(parsed, nan=np.inf), np.zeros(len(parsed))])
-        first = np.unique(ranks, return_index=True)[1]
-        width = len(encoding.sources(encoding.encoders))
-        sample = spaced_rows(len(first), max(_SAMPLED_VALUES // max(width, 1), _FEWEST_SAMPLED))
-        X = encoding.expand(parsed[first[sample]], encoding.encoders)
-        scalings = Scalings.learn(X, np.bincount(ranks, weights)[sample])
-        constants = np.delete(X[0], scalings.kept) if for_outliers else None
+        digests = np.concatenate([row_digests(parsed) for parsed in _parsed(encoding, table)])
+        _, first, point = np.unique(digests, return_index=True, return_inverse=True)
+        encoders = encoding.encoders.items()
+        columns = (x for j, e in encoders for x in e.expand(e.parse(table.column(j))[first]).T)
+        scalings = Scalings.learn(columns, np.bincount(point, weights))
+        one_row = encoding.expand(encoding.parse(table.rows(slice(1))), encoding.encoders)[0]
+        constants = np.delete(one_row, scalings.kept) if for_outliers else None
         features = cls(encoding, scalings, not for_outliers, constants, None)
         if not table.is_sparse:
             return features
-        return replace(features, origin=features._of(np.zeros((1, parsed.shape[1])))[0])
+        return replace(features, origin=features._of(np.zeros((1, len(encoders))))[0])
 
     @property
     def width(self) -> int:
@@ -68,8 +67,7 @@ class TableFeatures:
 
     def __call__(self, table: RawTable) -> Matrix:
         """Return the features, which are sparse if the training table was."""
-        parts = blocks(len(table), max(_BLOCK_VALUES // self.width, _FEWEST_SAMPLED))
-        results = (self._of(self.encoding.parse(table.rows(part))) for part in parts)
+        results = map(self._of, _parsed(self.encoding, table))
         if self.origin is None:
             return stack_rows(results, len(table))
         return sparse.vstack([sparse.csr_array(X - self.origin) for X in results], format="csr")
@@ -98,6 +96,13 @@ class TableFeatures:
         features = cls(encoding, scalings, saved["is_ranked"], saved["constants"], saved["origin"])
         check_fields(saved, {"origin": "real? width"}, {"width": features.width})
         return features
+
+
+def _parsed(encoding: Encoding, table: RawTable) -> Iterator[Array]:
+    """Yield the table a block of rows at a time."""
+    width = table.shape[1] + sum(encoder.width for encoder in encoding.encoders.values())
+    parts = blocks(len(table), max(_BLOCK_VALUES // width, _FEWEST_ROWS))
+    return (encoding.parse(table.rows(part)) for part in parts)
 
 
 def _numeric(encoder: Encoder) -> Encoder:

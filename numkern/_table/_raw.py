@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._inputs import shape_fault
+from .._inputs import dense, shape_fault
 from .._typing import Array, Matrix
 from ..backends import to_host
 from ._column import RawColumn
@@ -37,7 +37,7 @@ class RawTable(ABC):
         """Return the column at a position."""
 
     def numbers(self) -> Array | None:
-        """Return all cells if they are in one array of numbers, which is faster to read."""
+        """Return all cells in one array if they are all numbers, which is faster to read."""
         return None
 
     @property
@@ -149,8 +149,7 @@ class _Array(RawTable):
         return _Array(rows.tocsc() if sparse.issparse(rows) else rows, self.names)
 
     def numbers(self) -> Array | None:
-        is_plain = not sparse.issparse(self.array) and self.array.dtype.kind in "biuf"
-        return self.array if is_plain else None
+        return dense(self.array) if self.array.dtype.kind in "biuf" else None
 
     @property
     def is_sparse(self) -> bool:

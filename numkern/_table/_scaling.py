@@ -4,8 +4,9 @@ The smooth one is a robust z-score, clipped softly, which keeps a low polynomial
 one is half that and half a rank, so that skew and outliers do little harm.
 """
 
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _SATURATED = 1e12  # robust deviations, by which the soft clip is flat to the la
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _NORMAL_IQR = 1.35
 _BINARY_STEP = 1.5  # between a column's two values; standardising would make rare categories huge
-_MOST_KNOTS = 256  # of a column's rank function, which bounds the saved model
+MOST_KNOTS = 256  # of a column's rank function, which bounds the saved model
 
 
 @dataclass(frozen=True)
@@ -33,28 +34,26 @@ class Scalings:
     units: Array  # of the clipped z-score, of the rank, and of their sum
 
     @classmethod
-    def learn(cls, X: Array, weights: Array) -> Self:
-        """Return the scalings of weighted rows."""
-        kept = np.flatnonzero(X.max(axis=0) > X.min(axis=0))
-        if not len(kept):
-            no_knots = np.empty((0, 1))
-            return cls(kept, np.empty(0), np.empty(0), no_knots, no_knots, np.empty((3, 0)))
+    def learn(cls, columns: Iterable[Array], weights: Array) -> Self:
+        """Return the scalings of weighted rows, which are read a column at a time."""
         weights = tempered(weights)
         shares = weights / weights.sum()
-        columns = [np.unique(X[:, j], return_inverse=True) for j in kept]
-        knots = min(_MOST_KNOTS, max(len(values) for values, _ in columns))
-        summaries = [_summary(values, np.bincount(rows, shares), knots) for values, rows in columns]
-        center, scale, z_knots, ranks = map(np.array, zip(*summaries, strict=True))
-        unscaled = cls(kept, center, scale, z_knots, ranks, np.ones((3, len(kept))))
-        binary = np.array([len(values) == 2 for values, _ in columns])
+        found = {j: _summary(x, shares) for j, x in enumerate(columns) if x.max() > x.min()}
+        summaries = list(found.values())
+        most = max((len(each.knots) for each in summaries), default=1)
 
-        def unit(A: Array) -> Array:
-            deviation = np.sqrt(shares @ (A - shares @ A) ** 2)
-            return np.where(binary, np.ptp(A, axis=0) / _BINARY_STEP, deviation)
+        def padded(rows: Iterable[Array]) -> Array:
+            places = np.arange(most)
+            return np.reshape([row.take(places, mode="clip") for row in rows], (-1, most))
 
-        z, rank = unscaled._scores(X)
-        both = z / unit(z) + rank / unit(rank)
-        return replace(unscaled, units=np.array([unit(z), unit(rank), unit(both)]))
+        return cls(
+            kept=np.array(list(found), int),
+            center=np.array([each.center for each in summaries]),
+            scale=np.array([each.scale for each in summaries]),
+            knots=padded(each.knots for each in summaries),
+            ranks=padded(each.ranks for each in summaries),
+            units=np.reshape([each.units for each in summaries], (-1, 3)).T.copy(),
+        )
 
     def __call__(self, X: Array) -> tuple[Array, Array]:
         """Return the smooth columns and the ranked ones."""
@@ -72,7 +71,7 @@ class Scalings:
         rank = np.empty_like(z)
         for j in range(len(self.kept)):
             rank[:, j] = np.interp(z[:, j], self.knots[j], self.ranks[j])
-        return z / np.hypot(1, z / _CLIP), rank
+        return _clipped(z), rank
 
     def state(self) -> Record:
         """Return the fields to save."""
@@ -94,8 +93,17 @@ class Scalings:
         return cls(**{name: saved[name] for name in declared})
 
 
-def _summary(values: Array, shares: Array, knots: int) -> tuple[float, float, Array, Array]:
-    """Return a column's centre, scale, knots and ranks, from its sorted distinct values."""
+class _Summary(NamedTuple):
+    center: float
+    scale: float
+    knots: Array
+    ranks: Array
+    units: tuple[float, float, float]
+
+
+def _summary(column: Array, row_shares: Array) -> _Summary:
+    values, rows = np.unique(column, return_inverse=True)
+    shares = np.bincount(rows, row_shares)
     low, center, high = weighted_quantile(values, shares, _QUARTILES)
     span = values[-1] - values[0]
     if len(values) == 2:
@@ -104,9 +112,22 @@ def _summary(values: Array, shares: Array, knots: int) -> tuple[float, float, Ar
         scale = (high - low) / _NORMAL_IQR
     else:
         scale = span * np.sqrt(shares @ ((values - shares @ values) / span) ** 2) or span
-    chosen = np.linspace(0, len(values) - 1, knots).round().astype(int)
-    ranks = shares.cumsum() - shares / 2 - 0.5
-    return center, scale, _z_scores(values[chosen], center, scale), ranks[chosen]
+    z = _z_scores(values, center, scale)
+    chosen = np.linspace(0, len(values) - 1, min(len(values), MOST_KNOTS)).round().astype(int)
+    ranks = (shares.cumsum() - shares / 2 - 0.5)[chosen]
+
+    def unit(x: Array) -> float:
+        if len(values) == 2:
+            return float(np.ptp(x) / _BINARY_STEP)
+        return float(np.sqrt(shares @ (x - shares @ x) ** 2))
+
+    smooth, rank = _clipped(z), np.interp(z, z[chosen], ranks)
+    both = smooth / unit(smooth) + rank / unit(rank)
+    return _Summary(center, scale, z[chosen], ranks, (unit(smooth), unit(rank), unit(both)))
+
+
+def _clipped(z: Array) -> Array:
+    return np.asarray(z / np.hypot(1, z / _CLIP))
 
 
 def _z_scores(X: Array, center: Array, scale: Array) -> Array:
