@@ -85,7 +85,7 @@ class Blend:
 
 def fit_blend(members: list[Member], job: Job, twins: Twins | None) -> tuple[Blend, Array]:
     """Return the blend, and its held-out predictions."""
-    fits = _fit_members(members, job)
+    fits = _fit_members([member for member in members if member.suits(job)], job)
     sample = replace(job.data, points=job.data.points[:, :0]).take(job.sample)
     by_way = np.stack([fit.held_out[:, job.sample] for fit in fits], axis=1)
     shares = np.array([job.response.shares(sample, held_out) for held_out in by_way])
@@ -115,7 +115,7 @@ def _fit_members(members: list[Member], job: Job) -> list[Fitted]:
                 fits[member] = fit
             else:
                 fits[member].held_out[:, split.held] = fit.held_out[:, split.held]
-    return [fits[member] for member in members]
+    return [fits[member] for member in members if member in fits]
 
 
 def _run(member: Member, job: Job, needed: Any, split: Split | None) -> tuple[Any, Fitted]:

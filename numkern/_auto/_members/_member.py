@@ -74,6 +74,10 @@ class Member(ABC):
     #: learned from a point would flatter that point's held-out prediction.
     relearns: ClassVar[bool] = False
 
+    def suits(self, job: Job) -> bool:
+        """Return whether it is worth fitting to this table. If not, nor are those that need it."""
+        return True
+
     @abstractmethod
     def learn(self, job: Job, needed: Any) -> Any:
         """Return its settings, such as a kernel, given those of the member that it needs."""
