@@ -50,7 +50,8 @@ from tests.auto.problems import frame
 from tests.helpers import sequences
 
 SAVED = Path(__file__).parent / "saved"
-GUIDE = ["model", "members", 0]
+BLEND = ["model", "blends", 0]
+GUIDE = [*BLEND, "members", 0]
 NAMES = [name for name in numkern.__all__ if name[0].isupper()]
 FIRST_NAMES = [name for name in NAMES if (SAVED / "v1" / f"{name}.numkern").exists()]
 RADIUS, MULTIPLE = "RadiusMarginClassifier", "MultipleKernelClassifier"
@@ -466,13 +467,22 @@ def arrays_in(node):
 
 
 @pytest.mark.parametrize(
-    "name", [*NAMES, "auto-cells", "auto-kernels-cells", "auto-copies", "classifier-raw-table"]
+    "name",
+    [
+        *NAMES,
+        "auto-cells",
+        "auto-kernels-cells",
+        "auto-copies",
+        "auto-forecast",
+        "classifier-raw-table",
+    ],
 )
 def test_every_axis_of_every_array_is_checked(name, path):
     saved = contents(fixture(name))
     for holder, key in arrays_in(saved["state"]):
         array = holder[key]
-        if key in ("columns", "columns_read") or not array.size:  # any number of them is valid
+        # Any number of these is valid.
+        if key in ("columns", "columns_read", "keys", "donors") or not array.size:
             continue
         is_table = array.ndim == 2 and key != "metric"  # which may have any number of directions
         for wrong in (array[:-1], *([array[:, :-1]] if is_table else [])):
@@ -523,12 +533,19 @@ def with_sparse(part, position, value):
         ("auto-cells", [*GUIDE, "starts"], lambda a: a[::-1]),
         ("auto-cells", [*GUIDE, "tree", "reaches"], lambda a: 0 * a),
         ("auto-cells", [*GUIDE, "kernel", "terms", 0, "kind"], lambda kind: "this"),
-        ("auto-cells", ["model", "members", 1, "columns"], lambda a: a + 99),
-        ("auto-cells", ["model", "members"], lambda members: members[::-1]),
+        ("auto-kernels-cells", [*BLEND, "members", 1, "columns"], lambda a: a + 99),
+        ("auto-kernels-cells", [*BLEND, "members"], lambda members: members[::-1]),
         ("auto-cells", ["model", "coded"], lambda a: a - 1),
         ("auto-kernels", [*GUIDE, "kernel", "terms", 2, "block"], lambda block: 1),
         ("auto-kernels", ["model", "features", 0, "columns"], lambda a: a + 1),
-        ("auto-twins", ["model", "twins", "columns"], lambda a: a + 99),
+        ("auto-twins", ["model", "ways", "key", "columns"], lambda a: a + 99),
+        ("auto-forecast", ["model", "ways", "timeline", "column"], lambda column: 99),
+        ("auto-forecast", ["model", "ways", "timeline", "horizon"], lambda horizon: 0.0),
+        ("auto-forecast", ["model", "bundles"], lambda a: a + 1),
+        ("auto-forecast", ["model", "novelty", "surprises"], lambda a: a + 9),
+        ("auto-forecast", ["distribution", "warps", 0, "target"], lambda target: 1),
+        ("auto-forecast", ["distribution", "errors"], lambda errors: errors[1:]),
+        ("auto-forecast", ["distribution", "support", "highs"], lambda a: -a),
         ("auto-copies", ["logits", "copies", "digests"], lambda a: a[::-1]),
         (DICTIONARY, ["gram_"], lambda a: a.astype(str)),
         (DICTIONARY, ["stream", "rows"], lambda n: -n),

@@ -1,6 +1,7 @@
 """What the two AutoKernel estimators share: from a raw table to a fitted blend, and back."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,29 +10,29 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._blocks import blocks
+from .._blocks import blocks, stack_rows
 from .._checks import check_choice, check_integer
 from .._digests import row_digests
 from .._estimator import Estimator
 from .._gp import Layout, TrainingSet
 from .._history import History
-from .._holdout import Observations, Twins
+from .._holdout import Observations, check_groups
 from .._inputs import ColumnIndex
 from .._parallel import is_dask, is_dask_frame
 from .._state import Record, check_fields, require
 from .._table import DaskSource, Encoding, Header, LocalSource, RawTable, Source, read_table
 from .._typing import Array
 from ..backends import Backend, get_backend
-from ._blend import Blend, fit_blend
+from ._bundles import NO_SIGNAL
 from ._given_kernels import resolve_kernels
-from ._importances import column_effects
-from ._members import LARGE, SMALL, Job
+from ._members import Job
+from ._model import Model, fit_model
+from ._named_groups import expecting_new_levels, label_columns, point_groups
 from ._outcomes import HeldOut, Predicted
-from ._points import PointMap
 from ._reading import MergedTable, block_rows
 from ._response import Response, Standardiser
-
-_NO_SIGNAL = 1e-6  # the points' mean targets, in deviations, are within float32's rounding of zero
+from ._warps import Warp
+from ._ways import Trial, plan_trials
 
 
 class AutoKernelEstimator(Estimator):
@@ -48,7 +49,7 @@ class AutoKernelEstimator(Estimator):
         "column_labels": "text? features",
     }
     #: None if the points had nothing to teach each other. The prediction is then the mean.
-    _model: tuple[PointMap, Blend] | None
+    _model: Model | None
     #: None in a model from a file of format 2.
     _observations: Observations | None
 
@@ -62,6 +63,10 @@ class AutoKernelEstimator(Estimator):
     @abstractmethod
     def _response(self) -> Response:
         """Return the judge of held-out predictions, once the targets are standardised."""
+
+    @abstractmethod
+    def _outputs(self, job: Job, rows: Observations) -> tuple[Job, Array, tuple[Warp, ...]]:
+        """Return the job with all outputs as its targets, the blend for each, and the warps."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -99,87 +104,106 @@ class AutoKernelEstimator(Estimator):
         return np.full((1, *X.shape[1:]), np.nan)
 
     def _merge(
-        self, source: Source, Y: Array, weights: Array, rng: Any, on: Backend
+        self, source: Source, Y: Array, weights: Array, groups: Array | None, rng: Any, on: Backend
     ) -> MergedTable:
         names = getattr(self, "feature_names_in_", None)
         kernels = resolve_kernels(self.kernels, self.n_features_in_, names)
-        categorical: tuple[int, ...] = ()
+        labels, categorical = ([], []) if groups is None else label_columns(source, groups, Y)
         if not _selects_nothing(self.categorical_features):
             index = ColumnIndex(self.n_features_in_, names, "categorical_features")
-            categorical = index.positions(self.categorical_features) or ()
+            categorical += index.positions(self.categorical_features) or ()
         cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
-        return MergedTable.read(source, Y, weights, categorical, kernels, cell_size, rng, on)
+        table = MergedTable.read(source, Y, weights, categorical, kernels, cell_size, rng, on)
+        return expecting_new_levels(table, labels)
 
     def _learn(
-        self, source: Source, Y: Array, weights: Array, backend: Backend, history: History
+        self,
+        source: Source,
+        Y: Array,
+        weights: Array,
+        groups: Any,
+        backend: Backend,
+        history: History,
     ) -> HeldOut:
-        """Fit the blend to numbers, or to flags for classes."""
+        """Fit the model to numbers, or to flags for classes."""
         rng = check_random_state(self.random_state)
-        table = self._merge(source, Y, weights, rng, backend)
+        groups = check_groups(groups, len(Y))
+        table = self._merge(source, Y, weights, groups, rng, backend)
         rows = table.rows
         self._encoding = table.encoding
         self._observations = rows
         self._standardiser = Standardiser.of(rows)
         self._model = None
         data = _without_points(rows, self._standardiser)
+        groups_share_copies = True
+        if groups is not None:
+            units, groups_share_copies = point_groups(table, groups, weights)
+            data = replace(data, groups=units if 1 < len(np.unique(units)) < len(units) else None)
         sample = np.arange(len(data))
-        predictions = np.zeros((1, *data.Y.shape))
+        trials, predictions = [Trial(sample, sample)], [np.zeros(data.Y.shape)]
         effects = np.zeros(self.n_features_in_)
-        if np.abs(data.Y).max() >= _NO_SIGNAL:
+        warps: tuple[Warp, ...] = ()
+        if np.abs(data.Y).max() >= NO_SIGNAL:
             point_map, points, sample = table.make_points(rng)
             data = replace(data, points=points.gather(), layout=point_map.layout)
         if data.layout.width:
-            twins = Twins.find(data.points, data.layout.identifying, data.Y)
-            data = replace(data, groups=None if twins is None else twins.groups(data.points))
             job = Job(data, points, sample, self._response(), table.plan, rng, backend, history)
-            blend, predictions = fit_blend(SMALL if table.is_small else LARGE, job, twins)
-            effects = column_effects(blend, job, point_map.origins(), self.n_features_in_)
-            self._model = point_map, blend
+            ways, trials, job = plan_trials(job, point_map, np.argsort(table.table_rows))
+            job, bundles, warps = self._outputs(job, rows)
+            parsed = table.encoding.parse(source.take(np.sort(table.table_rows[sample])))
+            gaps = np.isnan(parsed).sum(axis=0)
+            self._model, predictions, found = fit_model(job, point_map, ways, trials, bundles, gaps)
+            effects[: len(found)] = found[:, : Y.shape[1]].sum(axis=1)
+            groups_share_copies |= ways.key is not None
         else:
             history.record(objective=0.0)
         if not effects.any():
             effects[list(table.encoding.encoders) or slice(None)] = 1
         self.feature_importances_ = effects / effects.sum()
         self.objective_ = history.last("objective")
-        return HeldOut(predictions, data, sample, rows, table.digests)
-
-    def _predict(self, X: Any, digests: bool, spreads: bool = False) -> Predicted:
-        """Predict a block of rows at a time; `digests` and `spreads` are found only if asked."""
-        table = self._read_new(X)
-        n = len(table)
-        targets = len(self._standardiser.mean)
-        out = Predicted(
-            values=np.zeros((n, targets)),
-            ways=np.zeros(n, int),
-            digests=np.zeros(n if digests else 0, np.uint64),
-            spreads=np.ones(n if spreads else 0),
+        expects_copies = rows.has_copies and groups_share_copies
+        return HeldOut(
+            trials, predictions, warps, data, sample, rows, table.digests, expects_copies
         )
-        width = len(self._encoding.encoders) + (self._model[0].layout.width if self._model else 0)
-        with self._backend(n) as backend:
-            for part in blocks(n, block_rows(width // 2 + targets, backend)):
-                rows = table.rows(part)
-                parsed = self._encoding.parse(rows)
-                if digests:
-                    out.digests[part] = row_digests(parsed)
-                if self._model is None:
-                    continue
-                point_map, blend = self._model
-                points = point_map(rows, parsed)
-                out.values[part] = blend.values(points, backend)
-                out.ways[part] = blend.ways(points)
-                if spreads:
-                    out.spreads[part] = blend.spreads(points, backend)
-        return out
+
+    def _predict(
+        self,
+        X: Any,
+        finish: Callable[[Predicted, Backend], Array],
+        digests: bool,
+        spreads: bool = False,
+        floats: int = 1,
+    ) -> Array:
+        """Return what `finish` makes of a block of rows at a time, with that many floats an output.
+
+        `digests` and `spreads` are found only if asked.
+        """
+        table = self._read_new(X)
+        model = self._model
+        outputs = len(self._standardiser.mean if model is None else model.bundles)
+        width = len(self._encoding.encoders) + (model.point_map.layout.width if model else 0)
+        with self._backend(len(table)) as backend:
+            parts = blocks(len(table), block_rows(width // 2 + floats * outputs, backend))
+            new = (self._predicted(table.rows(part), backend, digests, spreads) for part in parts)
+            return stack_rows((finish(own, backend) for own in new), len(table))
+
+    def _predicted(self, rows: RawTable, on: Backend, digests: bool, spreads: bool) -> Predicted:
+        parsed = self._encoding.parse(rows)
+        if self._model is None:
+            zeros = np.zeros((len(rows), len(self._standardiser.mean)))
+            new = Predicted.familiar(parsed[:, :0], zeros)
+        else:
+            new = self._model.predict(rows, parsed, spreads, on)
+        return new._replace(digests=row_digests(parsed)) if digests else new
 
     def _state(self) -> Record:
-        model = self._model
         rows = self._observations
         return super()._state() | {
             "encoders": self._encoding.state(),
             "target_mean": self._standardiser.mean,
             "target_scale": self._standardiser.scale,
             "observations": None if rows is None else rows.state(),
-            "model": None if model is None else model[0].state() | model[1].state(),
+            "model": None if self._model is None else self._model.state(),
         }
 
     def _restore(self, state: Record) -> dict[str, int]:
@@ -193,12 +217,10 @@ class AutoKernelEstimator(Estimator):
         self._observations = None if rows is None else Observations.restore(rows, targets)
         self._model = None
         if state["model"] is None:
-            return sizes | {"ways": 1}
-        point_map = PointMap.restore(state["model"], self._encoding)
-        blend = Blend.restore(state["model"], point_map.layout, targets)
-        require(not self._observations or self._observations.points == len(blend.points), "point")
-        self._model = point_map, blend
-        return sizes | {"ways": len(blend.shares)}
+            return sizes | {"ways": 1, "outputs": targets}
+        self._model = model = Model.restore(state["model"], self._encoding)
+        require(not self._observations or self._observations.points == len(model.points), "point")
+        return sizes | {"ways": len(model.ways), "outputs": len(model.bundles)}
 
 
 def _without_points(rows: Observations, standardiser: Standardiser) -> TrainingSet:

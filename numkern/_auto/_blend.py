@@ -10,26 +10,25 @@ import numpy as np
 from .._blocks import total
 from .._gp import Layout
 from .._history import History
-from .._holdout import Split, Twins, split_units
+from .._holdout import Split, split_units
 from .._parallel import map_in_batches
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ..backends import Backend
 from ._members import PREDICTORS, Fitted, Guide, Job, Member, Predictor
+from ._ways import Trial
 
 
 @dataclass(frozen=True)
 class Blend:
     """A weighted sum of predictors, of which the first is the guide.
 
-    `shares` has a row for each way of holding points out. A new point gets the row of the way that
-    resembles it: the last if it is the twin of a training point, and otherwise the first.
+    `shares` has a row for each way of holding points out.
     """
 
     points: Array
     predictors: tuple[Predictor, ...]
     shares: Array
-    twins: Twins | None
 
     @property
     def guide(self) -> Guide:
@@ -37,70 +36,77 @@ class Blend:
         assert isinstance(guide, Guide)
         return guide
 
-    def ways(self, points: Array) -> Array:
-        """Return the way of holding out that each new point resembles."""
-        if self.twins is None:
-            return np.zeros(len(points), int)
-        return (self.twins.groups(points) >= 0).astype(int)
-
-    def for_new_groups(self) -> Self:
-        """Return the blend that takes no point for a twin."""
-        return replace(self, shares=self.shares[:1], twins=None)
-
-    def values(self, points: Array, backend: Backend) -> Array:
-        """Return the standardised predictions."""
-        shares = self.shares[self.ways(points)]
+    def values(self, points: Array, ways: Array | int, backend: Backend) -> Array:
+        """Return the standardised predictions, given the way that each new point resembles."""
+        shares = np.atleast_2d(self.shares[ways])
         used = np.flatnonzero(shares.any(axis=0))
         return total(
             shares[:, [k]] * self.predictors[k].values(self.points, points, backend) for k in used
         )
 
-    def spreads(self, points: Array, backend: Backend, skip: int = 0) -> Array:
-        """Return the guide's sizes of the errors."""
-        return self.guide.spreads(self.points, points, backend, skip)
-
     def state(self) -> Record:
-        """Return the fields to save."""
+        """Return the fields to save, but for the points."""
         members = [
             {"kind": PREDICTORS.tag_of(predictor, "this member"), **predictor.state()}
             for predictor in self.predictors
         ]
-        twins = None if self.twins is None else self.twins.state()
-        return {"points": self.points, "members": members, "shares": self.shares, "twins": twins}
+        return {"members": members, "shares": self.shares}
 
     @classmethod
-    def restore(cls, saved: Record, layout: Layout, targets: int) -> Self:
-        """Undo `state`, for points of that layout and that many targets."""
-        twins = None if saved["twins"] is None else Twins.restore(saved["twins"], layout.width)
-        sizes = {"width": layout.width, "ways": 2 if twins else 1, "members": len(saved["members"])}
-        check_fields(saved, {"points": "real points width", "shares": "real ways members"}, sizes)
+    def restore(cls, saved: Record, points: Array, layout: Layout, targets: int, ways: int) -> Self:
+        """Undo `state`, for points of that layout, and that many targets and ways."""
+        sizes = {"ways": ways, "members": len(saved["members"])}
+        check_fields(saved, {"shares": "real ways members"}, sizes)
         require(saved["shares"].any(axis=1).all(), "shares")
         predictors = tuple(
-            PREDICTORS[member["kind"]].restore(member, layout, sizes["points"], targets)
+            PREDICTORS[member["kind"]].restore(member, layout, len(points), targets)
             for member in saved["members"]
         )
         require(isinstance(predictors[0], Guide), "members")
-        return cls(saved["points"], predictors, saved["shares"], twins)
+        return cls(points, predictors, saved["shares"])
 
 
-def fit_blend(members: list[Member], job: Job, twins: Twins | None) -> tuple[Blend, Array]:
-    """Return the blend, and its held-out predictions."""
-    fits = _fit_members([member for member in members if member.suits(job)], job)
-    sample = replace(job.data, points=job.data.points[:, :0]).take(job.sample)
-    by_way = np.stack([fit.held_out[:, job.sample] for fit in fits], axis=1)
-    shares = np.array([job.response.shares(sample, held_out) for held_out in by_way])
-    held_out = total(shares[:, k, None, None] * fit.held_out for k, fit in enumerate(fits))
-    kept = [k for k in range(len(fits)) if k == 0 or shares[:, k].any()]
-    predictors = tuple(fits[k].predictor for k in kept)
-    return Blend(job.data.points, predictors, shares[:, kept], twins), held_out
-
-
-def _fit_members(members: list[Member], job: Job) -> list[Fitted]:
-    """Fit the members in rounds: in each, all that need only what earlier rounds have learned."""
-    relearning = any(member.relearns for member in members)
+def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Blend, list[Array]]:
+    """Return the blend, and its predictions of the points that each trial holds out."""
+    suited = [member for member in members if member.suits(job)]
+    relearning = any(member.relearns for member in suited)
     splits = split_units(job.data.units[0], job.response.folds) if relearning else []
+    fits = _fit_members(suited, job, splits)
+    without_points = replace(job.data, points=job.data.points[:, :0])
+    shares = np.empty((len(trials), len(fits)))
+    held_out = []
+    for own_shares, trial in zip(shares, trials, strict=True):
+        by_member = _held_out(fits, job, trial)
+        is_judged = np.isin(trial.held, job.sample)
+        judged = without_points.take(trial.held[is_judged])
+        own_shares[:] = job.response.shares(judged, np.array([own[is_judged] for own in by_member]))
+        held_out.append(
+            total(share * own for share, own in zip(own_shares, by_member, strict=True))
+        )
+    kept: Array = shares.max(axis=0) > 0
+    kept[0] = True
+    predictors = tuple(fit.predictor for fit, keep in zip(fits.values(), kept, strict=True) if keep)
+    return Blend(job.data.points, predictors, shares[:, kept]), held_out
+
+
+def _held_out(fits: dict[Member, Fitted], job: Job, trial: Trial) -> list[Array]:
+    """Return each member's predictions of the points that a trial holds out."""
+    if not trial.refits:
+        return [fit.held_out[trial.way] for fit in fits.values()]
+    predictions = [np.empty((len(trial.held), job.data.Y.shape[1])) for _ in fits]
+    for split in trial.refits:
+        part = job.restricted(split.train)
+        places = np.searchsorted(trial.held, split.held)
+        new = job.data.points[split.held]
+        for own, fit in zip(predictions, _fit_members(list(fits), part, []).values(), strict=True):
+            own[places] = fit.predictor.values(part.data.points, new, job.backend)
+    return predictions
+
+
+def _fit_members(members: list[Member], job: Job, splits: list[Split]) -> dict[Member, Fitted]:
+    """Fit the members in rounds: in each, all that need only what earlier rounds have learned."""
     # A large table's members each use all the threads and all the memory.
-    at_once = job.plan.at_once if job.plan.cell_size == len(job.data) else 1
+    at_once = job.plan.at_once if job.is_small else 1
     learned: dict[type | None, Any] = {None: None}
     fits: dict[Member, Fitted] = {}
     while ready := [member for member in members if member not in fits and member.needs in learned]:
@@ -115,7 +121,7 @@ def _fit_members(members: list[Member], job: Job) -> list[Fitted]:
                 fits[member] = fit
             else:
                 fits[member].held_out[:, split.held] = fit.held_out[:, split.held]
-    return [fits[member] for member in members if member in fits]
+    return {member: fits[member] for member in members if member in fits}
 
 
 def _run(member: Member, job: Job, needed: Any, split: Split | None) -> tuple[Any, Fitted]:

@@ -11,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_weights
 from .._estimator import partitionwise
+from .._holdout import Observations
 from .._inputs import check_targets, class_factors, encode_classes, warn_of_lost_classes
 from .._state import ESTIMATORS, Record, require
 from .._typing import Array
 from ..backends import to_host
 from ._base import AutoKernelEstimator
+from ._members import Job
 from ._probabilities import Logits
 from ._response import ClassResponse
 
@@ -85,8 +87,12 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the classifier. A whole weight is a number of copies of its row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the classifier. A whole weight is a number of copies of its row.
+
+        `groups` labels the rows that belong together, such as a patient's. The probabilities are
+        then those for a new group, or for a known one if the labels are also a column of X.
+        """
         with self._fitting() as (backend, history):
             source = self._read_training(X, backend)
             classes, labels = encode_classes(check_targets(y, source.shape[0]))
@@ -104,7 +110,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
             indicated = present[1:] if len(present) == 2 else present
             Y = labels[:, None] == indicated
             weights = weights * (factors[labels] > 0)
-            held_out = self._learn(source, Y, weights, backend, history)
+            held_out = self._learn(source, Y, weights, groups, backend, history)
             self._logits = Logits.calibrate(held_out, self._response(), factors[present])
         return self
 
@@ -133,9 +139,13 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     def _response(self) -> ClassResponse:
         return ClassResponse(self._standardiser)
 
+    def _outputs(self, job: Job, rows: Observations) -> tuple[Job, Array, tuple[()]]:
+        return job, np.zeros(rows.Y.shape[1], int), ()
+
     def _logits_of(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self._logits(self._predict(X, self._logits.copies is not None), self._response())
+        logits, response = self._logits, self._response()
+        return self._predict(X, lambda new, _: logits(new, response), logits.copies is not None)
 
     def _state(self) -> Record:
         return super()._state() | {"logits": self._logits.state()}
@@ -144,5 +154,6 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         sizes = super()._restore(state)
         count = sizes["classes"]
         require(count > 1 and sizes["targets"] == (1 if count == 2 else count), "classes_")
+        require(sizes["outputs"] == sizes["targets"], "bundles")
         self._logits = Logits.restore(state["logits"], sizes["ways"], count)
         return sizes

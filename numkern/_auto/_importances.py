@@ -17,18 +17,19 @@ _MOST_ALONE = 128
 
 
 def column_effects(blend: Blend, job: Job, origins: list[tuple[int, ...]], width: int) -> Array:
-    """Return the summed squared change of a prediction when one column takes another point's value.
+    """Return the variance that each of the user's `width` columns gives each predicted target.
 
-    `origins` says from which of the user's `width` columns each column of the points comes.
+    That is half the mean squared change when the column takes another point's value. `origins`
+    says from which columns each column of the points comes.
     """
     inputs = sorted(set(origins))
     numbers = {origin: k for k, origin in enumerate(inputs)}
     input_of = np.array([numbers[origin] for origin in origins])
     bundle_of = _bundles(np.bincount(input_of, blend.guide.kernel.relevance() ** 2))
-    changes = _changes(blend, job, bundle_of[input_of]) / np.bincount(bundle_of)
-    effects = np.zeros(width)
+    changes = _changes(blend, job, bundle_of[input_of]) / np.bincount(bundle_of)[:, None]
+    effects = np.zeros((width, changes.shape[1]))
     for columns, change in zip(inputs, changes[bundle_of], strict=True):
-        effects[list(columns)] += change / len(columns)
+        effects[list(columns)] += change / len(columns) / 2
     return effects
 
 
@@ -40,19 +41,19 @@ def _bundles(relevance: Array) -> Array:
 
 
 def _changes(blend: Blend, job: Job, bundle_of: Array) -> Array:
-    """Return the summed squared change for each bundle, given that of each column."""
+    """Return the mean squared change for each bundle and target, given each column's bundle."""
     bundles = bundle_of.max() + 1
     predictions = min(_PREDICTIONS_PER_POINT * len(job.data), _MOST_PREDICTIONS)
     count = np.clip(predictions // bundles, _FEWEST_PROBES, _MOST_PROBES)
     probes = job.data.shuffled()[:count]
     points = job.data.points[probes]
     donors = np.roll(points, 1, axis=0)
-    blend = blend.for_new_groups()
-    changes = np.empty(bundles)
+    weights = job.data.mass[probes] / job.data.mass[probes].sum()
+    changes = np.empty((bundles, job.data.Y.shape[1]))
     floats = len(points) * (points.shape[1] + job.data.Y.shape[1])
     for part in blocks(bundles, job.backend.host.tile_rows(2 * floats, bundles)):
         swapped = [np.where(bundle_of == k, donors, points) for k in range(part.start, part.stop)]
-        values = blend.values(np.concatenate([points, *swapped]), job.backend)
+        values = blend.values(np.concatenate([points, *swapped]), 0, job.backend)
         before, *after = np.split(values, 1 + len(swapped))
-        changes[part] = ((np.array(after) - before) ** 2).sum(axis=2) @ job.data.mass[probes]
+        changes[part] = weights @ (np.array(after) - before) ** 2
     return changes

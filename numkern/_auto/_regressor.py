@@ -1,33 +1,39 @@
 """The regressor for a table as it comes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_number, check_weights
+from .._checks import check_axes, check_flag, check_integer, check_number, check_weights
 from .._estimator import partitionwise
+from .._holdout import Observations
 from .._inputs import check_real_targets
-from .._state import ESTIMATORS, Record
+from .._state import ESTIMATORS, Record, require
 from .._typing import Array
-from ..backends import to_host
+from ..backends import Backend, to_host
 from ._base import AutoKernelEstimator
-from ._noise import Noise
+from ._bundles import bundle_outputs
+from ._distribution import Distribution
+from ._function import Function
+from ._members import Job
 from ._outcomes import Predicted
 from ._response import NumberResponse
+from ._warps import Warp, choose_warps, with_warps
+from ._wild import without_wild_targets
 
 
 @ESTIMATORS.tagged("auto_kernel_regressor")
 class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
-    """A regressor that learns its kernels, with prediction intervals and nothing to tune.
+    """A regressor that learns its kernels, with predictive distributions and nothing to tune.
 
     It is the model of `AutoKernelClassifier`, under the squared error, and takes the same tables.
-    y may have several columns, which share the kernels. The fit is not convex, and has no
-    certificate.
+    y may have several columns. The fit is not convex, and has no certificate.
 
     Parameters
     ----------
@@ -63,36 +69,47 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the regressor. A whole weight is a number of copies of its row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the regressor. A whole weight is a number of copies of its row.
+
+        `groups` labels the rows that belong together, such as a patient's. The quantiles are then
+        those for a new group, or for a known one if the labels are also a column of X.
+        """
         with self._fitting() as (backend, history):
             source = self._read_training(X, backend)
             y = check_real_targets(y, source.shape[0])
-            weights = check_weights(to_host(sample_weight), len(y))
+            Y = y.reshape(len(y), -1)
+            weights = without_wild_targets(source, Y, check_weights(to_host(sample_weight), len(y)))
             self._flat_target = y.ndim == 1
-            held_out = self._learn(source, y.reshape(len(y), -1), weights, backend, history)
-
-            def spreads(points: Array, skip: int) -> Array:
-                if self._model is None:
-                    return np.ones(len(points))
-                return self._model[1].spreads(points, backend, skip)
-
-            Y = self._standardiser.apply(held_out.rows.Y)
-            self._noise = Noise.calibrate(held_out, Y, spreads)
+            held_out = self._learn(source, Y, weights, groups, backend, history)
+            self._distribution = Distribution.calibrate(
+                held_out, self._standardiser, self._model, backend
+            )
         return self
 
-    @partitionwise
-    def predict(self, X: Any) -> Array:
-        """Return the predicted targets, shaped like y."""
-        new = self._predicted(X, spreads=False)
-        return self._shaped_like_y(self._standardiser.undo(self._noise.means(new)))
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return the mean of each row's target, shaped like y.
 
-    @partitionwise
+        With `return_std`, return too the deviation of that mean: what is unknown of the underlying
+        function, without the noise. For a new observation, see `predict_quantiles`.
+        """
+        if check_flag("return_std", return_std):
+            return self._means(X), self._deviations(X)
+        return self._means(X)
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+        """Return the values that a new target stays below with those probabilities.
+
+        They never cross, and lie in the target's evident range.
+
+        Returns
+        -------
+        ndarray of shape (rows, quantiles), or (rows, targets, quantiles) if y had columns
+        """
+        return self._quantiles(X, _check_levels(quantiles))
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Return bounds that hold a share `coverage` of new targets.
-
-        They are a quantile of the held-out residuals, and wider where training rows are scarce.
-        That share is over all new rows that are drawn like the training rows, and not for each.
+        """Return the two central quantiles that hold a share `coverage` of new targets.
 
         Returns
         -------
@@ -100,10 +117,25 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         """
         if check_number("coverage", coverage, most=1) == 1:
             raise ValueError("coverage must be below 1; no finite interval is sure to hold.")
-        new = self._predicted(X, spreads=True)
-        half = self._standardiser.scale * self._noise.half_widths(new, coverage)
-        center = self._standardiser.undo(self._noise.means(new))
-        return self._shaped_like_y(np.stack([center - half, center + half], axis=-1))
+        return self._quantiles(X, np.array([1 - coverage, 1 + coverage]) / 2)
+
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draw the underlying function at all rows jointly, without the noise.
+
+        The draws are normal, with the mean and the deviation of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, n_samples), or (rows, targets, n_samples) if y had columns
+        """
+        check_integer("n_samples", n_samples)
+        rng = check_random_state(random_state)
+        table = self._read_new(X)
+        with self._backend(len(table)) as backend:
+            function = self._function(backend)
+            function.require_draws(len(table), n_samples)
+            new = self._predicted(table, backend, self._has_copies, spreads=False)
+            return self._shaped_like_y(function.draws(new, n_samples, rng))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the given rows."""
@@ -118,17 +150,65 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     def _response(self) -> NumberResponse:
         return NumberResponse()
 
+    def _outputs(self, job: Job, rows: Observations) -> tuple[Job, Array, tuple[Warp, ...]]:
+        Y = self._standardiser.apply(rows.Y)
+        warps = choose_warps(job, rows, Y)
+        means = rows.means(with_warps(Y, warps)).astype(np.float32)
+        data = replace(job.data, Y=means, free_side=np.zeros(means.shape, np.int8))
+        return replace(job, data=data), bundle_outputs(means, len(warps)), warps
+
+    @partitionwise
+    def _means(self, X: Any) -> Array:
+        check_is_fitted(self)
+        means = self._predict(X, lambda new, _: self._distribution.means(new), self._has_copies)
+        return self._shaped_like_y(means)
+
+    @partitionwise
+    def _deviations(self, X: Any) -> Array:
+        def finish(new: Predicted, backend: Backend) -> Array:
+            return self._function(backend).deviations(new)
+
+        return self._shaped_like_y(self._predict(X, finish, self._has_copies))
+
+    @partitionwise
+    def _quantiles(self, X: Any, levels: Array) -> Array:
+        def finish(new: Predicted, backend: Backend) -> Array:
+            return self._distribution.quantiles(new, levels, backend)
+
+        check_is_fitted(self)
+        quantiles = self._predict(X, finish, self._has_copies, spreads=True, floats=len(levels))
+        return self._shaped_like_y(quantiles)
+
+    def _function(self, backend: Backend) -> Function:
+        if self._observations is None:
+            raise ValueError(
+                "This model was saved by a release that did not keep its targets, so it has no "
+                "posterior. Fit it again."
+            )
+        return Function(self._model, self._distribution, self._observations, backend)
+
+    @property
+    def _has_copies(self) -> bool:
+        return self._distribution.noise.copies is not None
+
     def _shaped_like_y(self, by_target: Array) -> Array:
         return by_target[:, 0] if self._flat_target else by_target
 
-    def _predicted(self, X: Any, spreads: bool) -> Predicted:
-        check_is_fitted(self)
-        return self._predict(X, self._noise.copies is not None, spreads)
-
     def _state(self) -> Record:
-        return super()._state() | {"noise": self._noise.state()}
+        return super()._state() | {"distribution": self._distribution.state()}
 
     def _restore(self, state: Record) -> dict[str, int]:
         sizes = super()._restore(state)
-        self._noise = Noise.restore(state["noise"], sizes["ways"], sizes["targets"])
+        saved = state["distribution"]
+        require(sizes["outputs"] == sizes["targets"] + len(saved["warps"]), "warps")
+        self._distribution = Distribution.restore(saved, self._standardiser, self._model)
         return sizes
+
+
+def _check_levels(quantiles: Any) -> Array:
+    wanted = "a list of numbers between 0 and 1, such as [0.05, 0.5, 0.95]"
+    check_axes("quantiles", quantiles, [1], wanted)
+    levels = np.asarray(quantiles)
+    if not (len(levels) and levels.dtype.kind == "f" and ((levels > 0) & (levels < 1)).all()):
+        raise ValueError(f"quantiles must be {wanted}; got {quantiles!r}.")
+    return levels.astype(float)

@@ -2,7 +2,7 @@
 
 A `LearnedKernel` is a sum of terms. `KernelSearch` tunes one under the marginal `Likelihood` or the
 `LeaveOneOut` error. `kernel_ridge` and `hinge_fit` condition on it, and give exact held-out
-predictions. `batch_values` evaluates the result.
+predictions. `batch_values` evaluates the result, and `Posterior` gives its covariance.
 """
 
 from ._expansions import NOWHERE, batch_nearest, batch_values, spreads_from
@@ -11,11 +11,13 @@ from ._layout import Layout
 from ._leave_one_out import LeaveOneOut
 from ._likelihood import Likelihood
 from ._linear import LinearTerm
+from ._posterior import Posterior
 from ._projected import ProjectedTerm
 from ._ridge import Fit, hinge_fit, kernel_ridge, kernel_ridges, ridge_fits
 from ._search import KernelSearch, for_search
 from ._stationary import StationaryTerm, rms_distance
 from ._term import Term
+from ._time import time_terms
 from ._training import TrainingSet
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "LeaveOneOut",
     "Likelihood",
     "LinearTerm",
+    "Posterior",
     "ProjectedTerm",
     "StationaryTerm",
     "Term",
@@ -40,4 +43,5 @@ __all__ = [
     "ridge_fits",
     "rms_distance",
     "spreads_from",
+    "time_terms",
 ]

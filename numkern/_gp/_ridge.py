@@ -10,8 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from .._typing import Array
 from ..backends import Backend, Cholesky, padded, to_host
@@ -90,13 +88,15 @@ def ridge_fits(
 
 def _group_residuals(H: Array, coefficients: Array, groups: Array) -> Array:
     """Solve (H_GG)⁻¹·a_G for every group G, given H's lower triangle on the device."""
-    n = len(groups)
-    group = np.unique(groups, return_inverse=True)[1]
-    membership = sparse.csr_array((np.ones(n, bool), (np.arange(n), group)))
-    rows, columns = (membership @ membership.T).nonzero()
-    entries = to_host(H[np.maximum(rows, columns), np.minimum(rows, columns)])
-    diagonal_blocks = sparse.csc_matrix((entries, (rows, columns)), dtype=float)
-    return np.asarray(splu(diagonal_blocks).solve(coefficients.astype(float)))
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    by_group = np.argsort(group, kind="stable")
+    residuals = np.empty(coefficients.shape)
+    for size in np.unique(sizes):
+        members = by_group[sizes[group[by_group]] == size].reshape(-1, size)
+        blocks = np.tril(to_host(H[members[:, :, None], members[:, None]]))
+        blocks += np.tril(blocks, -1).mT
+        residuals[members] = np.linalg.solve(blocks, coefficients[members])
+    return residuals
 
 
 def hinge_fit(

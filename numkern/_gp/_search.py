@@ -16,8 +16,11 @@ from ._stationary import StationaryTerm
 from ._term import Prior, TunableTerm
 from ._training import TrainingSet
 
-#: The kinds of term in a kernel that is searched for.
-TERM_KINDS: list[type[TunableTerm]] = [StationaryTerm, LinearTerm]
+#: Each gives the terms of one kind that suit some points, at the means of their priors.
+TERM_STARTS: list[Callable[[TrainingSet], Sequence[TunableTerm]]] = [
+    StationaryTerm.starts,
+    LinearTerm.starts,
+]
 
 # The search has a fixed budget. Twice as much changed held-out errors by about 0.2%.
 _EVALUATIONS = 20
@@ -43,8 +46,8 @@ def for_search(data: TrainingSet) -> TrainingSet:
 class KernelSearch:
     """Looks for the most probable kernel. Each run starts where the last one ended."""
 
-    def __init__(self, data: TrainingSet) -> None:
-        self._starts = [term for kind in TERM_KINDS for term in kind.starts(data)]
+    def __init__(self, data: TrainingSet, more_terms: Sequence[TunableTerm] = ()) -> None:
+        self._starts = [*(term for starts in TERM_STARTS for term in starts(data)), *more_terms]
         priors = [[_RIDGE_PRIOR], *(term.priors() for term in self._starts)]
         self._ends = np.cumsum([len(own) for own in priors])
         self._deviations, self._units = np.concatenate(priors).T

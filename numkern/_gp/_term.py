@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from .._state import Record, Registry
 from .._typing import Array
 from ..backends import Backend
-from ._training import TrainingSet
 
 #: Each has a class method ``restore(saved, layout)``, which undoes its `state`.
 TERMS = Registry()
@@ -48,10 +47,6 @@ class Term(Protocol):
 
 class TunableTerm(Term, Protocol):
     """A term with positive parameters, of which the first is the amplitude."""
-
-    @classmethod
-    def starts(cls, data: TrainingSet) -> list[Self]:
-        """Return the terms of this kind that suit some points, at the means of their priors."""
 
     def priors(self) -> list[Prior]:
         """Return one for each parameter."""

@@ -24,6 +24,7 @@ class TrainingSet:
     #: Like Y: ±1 where overshooting the target that way costs nothing under the hinge, or else 0.
     free_side: Array
     groups: Array | None = None
+    time: int | None = None  # the number that is a date, beyond which predictions will be asked
 
     def __len__(self) -> int:
         return len(self.points)

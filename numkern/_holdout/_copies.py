@@ -14,7 +14,6 @@ from .._digests import find_sorted
 from .._state import Record, check_fields, require
 from .._typing import Array
 from ._observations import Observations
-from ._quantiles import Residuals
 
 _MOST_EVIDENCE = 10  # observations of one point, so that a few heavy points do not speak for all
 _NO_VARIANCE = 1e-24
@@ -62,20 +61,17 @@ class Shrinkage:
         weights = self.weights(rows.totals(rows.count))
         return np.asarray(priors + weights * (rows.means(Y) - priors))
 
-    def residuals(self, rows: Observations, Y: Array, priors: Array) -> Residuals:
-        """Return the errors, in `deviations`, on one copy when the point's others stay."""
+    def held_out(self, rows: Observations, Y: Array, priors: Array) -> tuple[Array, Array, Array]:
+        """Return the rows that have copies, and their estimates and deviations when those stay."""
         others = rows.totals(rows.count)[rows.point] - 1
         leaving = rows.shares() / rows.count
-        has_copy = (others > 0) & (leaving < 1)
-        point = rows.point[has_copy]
-        own = Y[has_copy]
-        others = others[has_copy]
-        leaving = leaving[has_copy, None]
-        rest = (rows.means(Y)[point] - leaving * own) / (1 - leaving)
-        errors = own - priors[point] - self.weights(others) * (rest - priors[point])
-        weights = rows.weight[has_copy]
-        observations = weights.sum() ** 2 / (weights**2 / rows.count[has_copy]).sum()
-        return Residuals(np.abs(errors) / self.deviations(others), weights, float(observations))
+        index = np.flatnonzero((others > 0) & (leaving < 1))
+        point = rows.point[index]
+        others = others[index]
+        leaving = leaving[index, None]
+        rest = (rows.means(Y)[point] - leaving * Y[index]) / (1 - leaving)
+        estimates = priors[point] + self.weights(others) * (rest - priors[point])
+        return index, estimates, self.deviations(others)
 
 
 @dataclass(frozen=True)

@@ -42,3 +42,13 @@ def units_of(ranks: Array, groups: Array) -> Array:
     some_group[ranks] = groups
     is_shared = np.bincount(ranks, some_group[ranks] != groups) > 0
     return np.where(is_shared[ranks], groups.max() + 1 + ranks, groups)
+
+
+def correlation_within(groups: Array, errors: Array) -> float:
+    """Return the mean product of two rows' errors in one group, over the mean squared error."""
+    sizes = np.bincount(groups)
+    squares = float((errors**2).sum())
+    if not squares or sizes.max() < 2:
+        return 0.0
+    products = sum((np.bincount(groups, own) ** 2).sum() for own in errors.T) - squares
+    return float(products / (sizes @ (sizes - 1)) / (squares / len(groups)))

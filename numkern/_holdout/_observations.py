@@ -78,6 +78,12 @@ class Observations:
         repeats = self.totals(self.count) > 1
         return np.asarray(repeats | (repeats.mean() >= _FEWEST_REPEATED))
 
+    def of_points(self, points: Array) -> Self:
+        """Return the rows of some sorted points, which are numbered anew."""
+        own = np.isin(self.point, points)
+        point = np.searchsorted(points, self.point[own])
+        return type(self)(point, self.Y[own], self.weight[own], self.count[own])
+
     def totals(self, values: Array) -> Array:
         """Return each point's sum of values that belong to the rows."""
         starts = np.flatnonzero(np.diff(self.point, prepend=-1))

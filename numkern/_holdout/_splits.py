@@ -7,6 +7,8 @@ import numpy as np
 from .._typing import Array
 
 _FEWEST_ROWS = 10  # that can be held out; fewer say nothing about a choice
+_LATER_SHARE = 0.2
+_FEWEST_TIMES = 8  # fewer are no series
 
 
 class Split(NamedTuple):
@@ -41,3 +43,11 @@ def split_units(units: Array, count: int, strata: Array | None = None) -> list[S
         return []
     held = (may_leave & (folds == fold) for fold in np.unique(folds[may_leave]))
     return [Split(np.flatnonzero(~flags), np.flatnonzero(flags)) for flags in held]
+
+
+def split_later(times: Array) -> Split | None:
+    """Hold out the latest rows, or return None if they or the times are too few."""
+    is_later = times > np.quantile(times, 1 - _LATER_SHARE, method="lower")
+    if np.count_nonzero(is_later) < _FEWEST_ROWS or len(np.unique(times)) < _FEWEST_TIMES:
+        return None
+    return Split(np.flatnonzero(~is_later), np.flatnonzero(is_later))

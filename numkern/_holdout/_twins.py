@@ -6,25 +6,21 @@ sorted by the columns in which they agree, and they agree in more than chance ca
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from .._blocks import blocks, spaced_rows
-from .._digests import find_sorted, row_digests
-from .._state import Record, check_fields, require
+from .._blocks import spaced_rows
+from .._digests import row_digests
 from .._typing import Array
+from ._key import FINEST_STEP, GroupKey, on_grid
 
-#: The grids on which values count as equal, in deviations. Codes are whole, so they are exact.
-_STEPS = (2.0**-12, 2.0**-8, 2.0**-5)
+_STEPS = (FINEST_STEP, 2.0**-8, 2.0**-5)
 _MOST_POINTS = 4096  # in which twins are sought,
 _MOST_COLUMNS = 64  # by this many columns
 # The columns are sorted from the most varied on, which may be a row number, or that and the four of
 # a time. So the order is also turned past those, and past half of all.
 _TURNS = (0, 1, 5)
 _PATTERNS = 3  # of agreement, the commonest, that are tried
-_BLOCK_VALUES = 2**15
 
 # Twins agree in this share of the columns,
 _FEWEST_COLUMNS = 1 / 3
@@ -42,60 +38,24 @@ _MOST_VARIANCE = 0.35
 _CLEARLY_MORE = 1.1  # twins that a looser key must find, to be worth its accidents
 
 
-@dataclass(frozen=True)
-class Twins:
-    """Points are twins if some columns agree on a grid. `keys` are those of the training points."""
-
-    columns: Array
-    step: float
-    keys: Array
-
-    @classmethod
-    def find(cls, points: Array, columns: Array, Y: Array) -> Self | None:
-        """Return what makes twins of points with targets Y, if any are; only `columns` are read."""
-        spaced = points[spaced_rows(len(points), _MOST_POINTS)]
-        distinct = np.array([len(np.unique(spaced[:, j])) for j in columns])
-        columns = columns[np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]]
-        best = None
-        most = _FEWEST_TWINS_SHARE / _CLEARLY_MORE
-        for turn in sorted({turn % len(columns) for turn in (*_TURNS, len(columns) // 2)}):
-            order = np.roll(columns, -turn)
-            slab = _slab(points, order)
-            for step in _STEPS:
-                grid = _on_grid(points[np.ix_(slab, order)], step)
-                for agrees in _patterns(grid):
-                    share = _share_of_twins(grid[:, agrees], Y[slab])
-                    if share > _CLEARLY_MORE * most:
-                        best = np.sort(order[agrees]), step
-                        most = share
-        return None if best is None else cls(*best, np.unique(_keys(points, *best)))
-
-    def groups(self, points: Array) -> Array:
-        """Return each point's group, or −1 if it is no training point's twin."""
-        is_known, places = find_sorted(self.keys, _keys(points, self.columns, self.step))
-        return np.where(is_known, places, -1)
-
-    def state(self) -> Record:
-        """Return the fields to save."""
-        return {"columns": self.columns, "step": self.step, "keys": self.keys}
-
-    @classmethod
-    def restore(cls, saved: Record, width: int) -> Self:
-        """Undo `state`, for points of that width."""
-        declared = {"columns": "index columns", "step": "real", "keys": "digest groups"}
-        check_fields(saved, declared, {})
-        require(saved["columns"].max() < width, "columns")
-        require(saved["step"] > 0, "step")
-        return cls(**{name: saved[name] for name in declared})
-
-
-def _on_grid(X: Array, step: float) -> Array:
-    return np.round(X.astype(float) / step)
-
-
-def _keys(points: Array, columns: Array, step: float) -> Array:
-    parts = blocks(len(points), max(_BLOCK_VALUES // len(columns), 1))
-    return np.concatenate([row_digests(_on_grid(points[part, columns], step)) for part in parts])
+def find_twins(points: Array, columns: Array, Y: Array) -> GroupKey | None:
+    """Return what makes twins of points with targets Y, if any are; only `columns` are read."""
+    spaced = points[spaced_rows(len(points), _MOST_POINTS)]
+    distinct = np.array([len(np.unique(spaced[:, j])) for j in columns])
+    columns = columns[np.argsort(-distinct, kind="stable")[:_MOST_COLUMNS]]
+    best = None
+    most = _FEWEST_TWINS_SHARE / _CLEARLY_MORE
+    for turn in sorted({turn % len(columns) for turn in (*_TURNS, len(columns) // 2)}):
+        order = np.roll(columns, -turn)
+        slab = _slab(points, order)
+        for step in _STEPS:
+            grid = on_grid(points[np.ix_(slab, order)], step)
+            for agrees in _patterns(grid):
+                share = _share_of_twins(grid[:, agrees], Y[slab])
+                if share > _CLEARLY_MORE * most:
+                    best = np.sort(order[agrees]), step
+                    most = share
+    return None if best is None else GroupKey.of(points, *best)
 
 
 def _slab(points: Array, order: Array) -> Array:

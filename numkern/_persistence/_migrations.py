@@ -35,26 +35,48 @@ def _to_version_3(state: Record) -> Record:
 
 
 def _auto_kernel(state: Record) -> Record:
-    """It had no codes, copies or twins, and kept no targets."""
+    """It had no codes, copies, groups or warps, and kept no targets."""
+    targets = len(state["target_mean"])
     new: Record = {
         "encoders": [_encoder(saved) for saved in state["encoders"]],
-        "model": None if state["model"] is None else _blend(state["model"]),
+        "model": None if state["model"] is None else _model(state["model"], targets),
         "observations": None,
     }
     labels = state["column_labels"]
     if labels is not None and labels[0].startswith("[\n"):  # an Arrow table's printed columns
         new["column_labels"] = state["feature_names_in_"]
     if "classes_" in state:
-        slopes = np.array([state["slope"]])
-        new["logits"] = {"slopes": slopes, "offsets": state["offsets"][None], "copies": None}
-    else:
-        errors = {
-            "sizes": state["residuals"],
-            "weights": state["residual_weights"],
-            "observations": state["effective_rows"],
+        new["logits"] = {
+            "slopes": np.array([state["slope"]]),
+            "offsets": state["offsets"][None],
+            "log_factors": np.zeros(len(state["classes_"])),
+            "copies": None,
         }
-        new["noise"] = {"errors": [errors], "copies": None, "copy_errors": None}
+    else:
+        new["distribution"] = _distribution(state, targets)
     return state | new
+
+
+def _distribution(state: Record, targets: int) -> Record:
+    """Its errors were symmetric, in proportion to the spread, and without limits."""
+    shared = {
+        "weights": state["residual_weights"],
+        "observations": state["effective_rows"],
+        "predictions": None,
+        "log_scale": None,
+        "least_spread": 0.0,
+    }
+    zeros = np.zeros(targets)
+    no_limits = {"floors": zeros - np.inf, "lows": zeros - np.inf, "highs": zeros + np.inf}
+    no_warps = dict.fromkeys(["smears", "mean_shares", "quantile_shares"], np.empty((2, 0)))
+    return no_warps | {
+        "warps": [],
+        "errors": [[shared | {"errors": sizes} for sizes in state["residuals"].T]],
+        "drifts": zeros,
+        "copies": None,
+        "copy_errors": [],
+        "support": no_limits | {"origins": zeros, "steps": zeros},
+    }
 
 
 def _encoder(saved: Record) -> Record:
@@ -67,7 +89,7 @@ def _encoder(saved: Record) -> Record:
     return saved | added[saved["kind"]]
 
 
-def _blend(saved: Record) -> Record:
+def _model(saved: Record, targets: int) -> Record:
     """The members' shares were part of their coefficients, and the guide came last."""
     if saved["kind"] == "exact":
         machines = zip(saved["kernels"], saved["coefficients"], strict=True)
@@ -86,9 +108,10 @@ def _blend(saved: Record) -> Record:
         "also_coded": [],
         "features": [],
         "points": points.reshape(len(points), 2 * points.shape[2]),
-        "members": members,
-        "shares": np.ones((1, len(members))),
-        "twins": None,
+        "ways": {"has_groups": False, "key": None, "reach": None, "timeline": None},
+        "blends": [{"members": members, "shares": np.ones((1, len(members)))}],
+        "bundles": np.zeros(targets, int),
+        "novelty": None,
     }
 
 

@@ -55,7 +55,7 @@ def test_there_are_no_seams():
 
 def test_no_cell_is_larger_than_asked_and_the_model_is_linear():
     for n in (500, 2000):
-        model = regressor(80).fit(*surface(n))._model[1].guide
+        model = regressor(80).fit(*surface(n))._model.blends[0].guide
         assert np.diff(model.starts).max() <= 80
         assert 1.3 * n < len(model.entries) <= 1.55 * n
 

@@ -95,9 +95,9 @@ def test_the_contributors_recipe_adds_a_member(monkeypatch, tmp_path, rng):
     X = rng.normal(size=(60, 20))
     y = X.sum(axis=1) + rng.normal(size=60)
     members = [*_members.SMALL, names["Smooth"]()]
-    monkeypatch.setattr("numkern._auto._base.SMALL", members)
+    monkeypatch.setattr("numkern._auto._model.SMALL", members)
     model = regressor().fit(X, y)
-    blend = model._model[1]
+    blend = model._model.blends[0]
     assert blend.predictors[-1].kernel.ridge == 1e-3
     assert blend.shares[0, -1] > 0.1
     numkern.save(model, tmp_path / "model")

@@ -85,7 +85,7 @@ def test_codes_twins_and_a_given_kernel(cell_size, rng):
     y = np.tile(y, 3) + X[:, 2] % 2
     model = regressor(cell_size, categorical_features=[2, 4], kernels={3: RBF()})
     ours, cpu = both(model, X, y)
-    assert ours._model[1].twins is not None
+    assert ours._model.ways.key is not None
     assert np.abs(ours.predict(X) - cpu.predict(X)).mean() < 0.02 * y.std()
     assert_same_outputs(ours, X + np.eye(5)[0] / 10, "predict_interval")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from numkern._holdout import Observations, Residuals, Twins, split_units
+from numkern._holdout import Observations, Residuals, find_twins, split_units
 
 
 def test_splits_keep_units_together_and_each_stratum_in_every_fit():
@@ -32,16 +32,25 @@ def test_whole_weights_are_counts_and_fractional_ones_importances(weights, count
     assert_allclose(rows.mass(), [1.2, 1])
 
 
-def test_errors_in_one_unit_are_worth_one_observation():
-    errors = Residuals.of(np.arange(30.0)[:, None], np.ones(30), np.arange(30) // 3)
-    assert errors.can_promise(0.9)
-    assert not errors.can_promise(0.95)
-    assert errors.bounds(0.5) == [16]
+def test_equal_errors_in_one_unit_are_worth_one_observation():
+    units = np.arange(30) // 3
+    errors = Residuals.of(units - 4.5, np.zeros(30), np.ones(30), units)
+    assert errors.observations == pytest.approx(10)
+    assert errors.can_promise(np.array([0.05, 0.95]))
+    assert not errors.can_promise(np.array([0.025]))
+    assert_array_equal(errors.quantiles(np.zeros(1), np.array([0.25, 0.75])), [[-2.5, 2.5]])
+
+
+def test_unrelated_errors_in_one_unit_are_worth_one_each(rng):
+    errors = Residuals.of(
+        rng.normal(size=3000), np.zeros(3000), np.ones(3000), np.arange(3000) // 3
+    )
+    assert errors.observations > 2700
 
 
 def twins_of(points, y):
     points = np.float32(points)
-    twins = Twins.find(points, np.arange(points.shape[1]), y[:, None])
+    twins = find_twins(points, np.arange(points.shape[1]), y[:, None])
     return None if twins is None else twins.groups(points)
 
 

@@ -102,6 +102,13 @@ def main():
     twins = nk.AutoKernelRegressor().fit(listed, np.tile(X[:20, 0] + y[:20], 2))
     new = listed[:9] + (np.arange(9) % 2)[:, None] / 10
     write(folder / "auto-twins.numkern", twins, new, y[:9])
+    # Skewed sales that rise with the date, of shops that are groups. The last rows come later.
+    day = np.arange(108)
+    shop = np.char.add("shop ", (day % 9).astype(str))
+    history = np.column_stack([(np.datetime64("2020-01-01") + 7 * day).astype(str), shop])
+    sales = np.exp(day / 40 + day % 9 / 3 + X[:, :2].ravel())
+    forecast = nk.AutoKernelRegressor().fit(history[:99], sales[:99], groups=shop[:99])
+    write(folder / "auto-forecast.numkern", forecast, history[90:], sales[90:])
 
 
 def auto(model, X, y):

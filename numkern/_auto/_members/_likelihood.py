@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._gp import KernelSearch, LearnedKernel, Likelihood, for_search, kernel_ridge
+from ..._gp import KernelSearch, LearnedKernel, Likelihood, for_search, kernel_ridge, time_terms
 from ._machine import Machine
 from ._member import Fitted, Job, Member
 
@@ -16,7 +16,8 @@ class MostLikely(Member):
 
     def learn(self, job: Job, needed: None) -> LearnedKernel:
         data = for_search(job.data.take(np.flatnonzero(job.data.shuffled() < _MOST_SEARCHED)))
-        return KernelSearch(data).run(Likelihood(data, job.backend), job.history)
+        search = KernelSearch(data, time_terms(data))
+        return search.run(Likelihood(data, job.backend), job.history)
 
     def condition(self, job: Job, learned: LearnedKernel) -> Fitted:
         fit = kernel_ridge(job.data, learned, job.backend)

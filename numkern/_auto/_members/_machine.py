@@ -1,5 +1,6 @@
 """A kernel machine on all training points."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,7 @@ from ..._memory import FLOAT, usable_memory
 from ..._state import Record, check_fields
 from ..._typing import Array
 from ...backends import Backend
-from ._member import PREDICTORS
+from ._member import PREDICTORS, Neighbourhood
 
 _POINT_COPIES = 4  # in float64 while predicting: as they are, and as the terms map them
 _FEWEST_POINTS = 16  # in a part of a machine; fewer would cost more in Python than they save
@@ -38,6 +39,9 @@ class Machine:
             for points, _ in self._parts(training, backend)
         ]
         return spreads_from(np.hstack(nearest), self.kernel, skip)
+
+    def neighbourhoods(self, training: Array, new: Array) -> Iterator[Neighbourhood]:
+        yield Neighbourhood(np.arange(len(training)), np.arange(len(new)), np.ones(len(new)))
 
     def _parts(self, training: Array, backend: Backend) -> list[tuple[Array, Array]]:
         """Return the points and their coefficients, in as many parts as memory calls for."""

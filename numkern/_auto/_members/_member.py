@@ -1,17 +1,19 @@
 """What a member of the blend is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from ..._gp import LearnedKernel, TrainingSet
 from ..._history import History
 from ..._state import Record, Registry
-from ..._table import Points
+from ..._table import LocalPoints, Points
 from ..._typing import Array
 from ...backends import Backend
+from .._reading import block_rows
 from .._response import Response
 from .._sizes import MemoryPlan
 
@@ -33,6 +35,25 @@ class Job:
     backend: Backend
     history: History
 
+    @property
+    def is_small(self) -> bool:
+        return self.plan.cell_size == len(self.data)
+
+    def restricted(self, index: Array) -> Self:
+        """Return the job of fitting only some of the sample's points, in the same manner."""
+        data = self.data.take(index)
+        size = len(data) if self.is_small else min(self.plan.cell_size, len(data) - 1)
+        return replace(
+            self,
+            data=data,
+            points=LocalPoints(
+                data.points, block_rows(data.layout.width, self.backend), self.backend
+            ),
+            sample=np.arange(len(data)),
+            plan=self.plan._replace(cell_size=size, sample=len(data)),
+            history=History(),
+        )
+
 
 class Predictor(Protocol):
     """A fitted member. The blend keeps the `training` points for all of them."""
@@ -42,6 +63,14 @@ class Predictor(Protocol):
 
     def state(self) -> Record:
         """Return the fields to save."""
+
+
+class Neighbourhood(NamedTuple):
+    """The positions of some training points, and of the new points for which they have a say."""
+
+    members: Array
+    visitors: Array
+    weights: Array  # of that say, which need not sum to 1
 
 
 @runtime_checkable
@@ -56,6 +85,9 @@ class Guide(Predictor, Protocol):
 
         It leaves out the `skip` nearest training points.
         """
+
+    def neighbourhoods(self, training: Array, new: Array) -> Iterator[Neighbourhood]:
+        """Yield the exact fits of which it is made, as far as the new points visit them."""
 
 
 class Fitted(NamedTuple):

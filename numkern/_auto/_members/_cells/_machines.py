@@ -10,7 +10,7 @@ from ...._gp import NOWHERE, Layout, LearnedKernel, batch_nearest, batch_values,
 from ...._state import Record, check_fields, require
 from ...._typing import Array
 from ....backends import Backend, namespace, padded, to_device_of
-from .._member import PREDICTORS
+from .._member import PREDICTORS, Neighbourhood
 from ._tree import CellTree, Visit
 
 _POINT_COPIES = 2  # of a batch's points, in float64: as they are, and as the terms map them
@@ -51,6 +51,11 @@ class CellMachines:
             return spreads_from(nearest, self.kernel, skip)[..., None]
 
         return self._mean(in_cells, new, 1, backend)[:, 0]
+
+    def neighbourhoods(self, training: Array, new: Array) -> Iterator[Neighbourhood]:
+        for visit in self.tree.visits(self.layout.coordinates(new)):
+            members = self.entries[slice(*self.starts[visit.cell : visit.cell + 2])]
+            yield Neighbourhood(members, visit.points, self.tree.weights(visit))
 
     def _place(self, training: Array, backend: Backend) -> tuple[Array, Array]:
         """Return the points and the coefficients, on the device if there is room for them."""

@@ -3,6 +3,8 @@
 It pools what no cell has enough rows to see, such as the effect of one rare value or level.
 """
 
-from ._fit import Trend
+from ._datafits import Magnitudes
+from ._fit import Trend, fit_trend
+from ._function import Ramps, TrendFunction
 
-__all__ = ["Trend"]
+__all__ = ["Magnitudes", "Ramps", "Trend", "TrendFunction", "fit_trend"]

@@ -102,6 +102,34 @@ class Multinomial(NamedTuple):
         return self.mass[:, None] * (P - self.shares), self.mass * curvatures
 
 
+class Magnitudes(NamedTuple):
+    """Minus the log likelihood of Laplace errors of these sizes, whose mean is exp(F)."""
+
+    sizes: Array
+    mass: Array
+
+    @property
+    def start(self) -> Array:
+        return np.asarray(np.log(np.average(self.sizes, axis=0, weights=self.mass)))
+
+    @property
+    def free_targets(self) -> int:
+        return int(self.sizes.shape[1])
+
+    def on(self, backend: Backend) -> Self:
+        return self._replace(sizes=backend.put(self.sizes), mass=backend.put(self.mass))
+
+    def after(self, determined: float) -> Self:
+        return self
+
+    def value(self, F: Array) -> float:
+        return float(self.mass @ (F + self.sizes * namespace(F).exp(-F)).sum(axis=1))
+
+    def derivatives(self, F: Array) -> tuple[Array, Array]:
+        """The curvature is the expected one, as in Fisher's scoring."""
+        return self.mass[:, None] * (1 - self.sizes * namespace(F).exp(-F)), self.mass
+
+
 def _log_softmax(F: Array) -> Array:
     xp = namespace(F)
     shifted: Array = F - F.max(axis=1, keepdims=True)

@@ -1,0 +1,115 @@
+"""What remains unknown of the function under the noise: its deviations, and joint draws.
+
+That is the posterior of a blend's guide, about the prediction. Where the guide has cells, each
+draws on its own, and a row's draws are mixed so that its variance is the mean of the cells'. The
+doubts are one more draw, which all rows share.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky
+
+from .._gp import Posterior, TrainingSet
+from .._holdout import Observations
+from .._memory import FLOAT, reserve
+from .._typing import Array
+from ..backends import Backend
+from ._distribution import Distribution
+from ._model import Model
+from ._outcomes import Predicted
+from ._sizes import READING_COPIES
+from ._warps import with_warps
+
+_JITTER = 1e-10  # of the covariance's trace, so that equal rows have a factor
+_DRAW_COPIES = 4
+
+
+class _Part(NamedTuple):
+    """An exact fit of some targets, and its share of the variance of the rows that visit it."""
+
+    posterior: Posterior
+    targets: Array
+    rows: Array
+    shares: Array
+
+
+@dataclass(frozen=True)
+class Function:
+    """The posterior of a fitted regressor."""
+
+    model: Model | None
+    distribution: Distribution
+    training: Observations
+    backend: Backend
+
+    def deviations(self, new: Predicted) -> Array:
+        """Return that of each row and target."""
+        variances = self._doubts(new)
+        for posterior, targets, rows, shares in self._parts(new.points, None):
+            own = shares * posterior.variances(new.points[rows])
+            variances[np.ix_(rows, targets)] += np.outer(own, posterior.scales**2)
+            del posterior  # before the next one takes its memory
+        return np.asarray(self.distribution.slopes(new) * np.sqrt(variances))
+
+    def require_draws(self, rows: int, count: int) -> int:
+        """Return the bytes of so many draws and their rows, or refuse them."""
+        width = 0 if self.model is None else self.model.point_map.layout.width
+        targets = self.training.Y.shape[1]
+        needed = FLOAT * rows * (READING_COPIES * width + _DRAW_COPIES * targets * count)
+        reserve(self.backend.host.budget, needed, f"Drawing {rows} rows jointly")
+        return needed
+
+    def draws(self, new: Predicted, count: int, rng: np.random.RandomState) -> Array:
+        """Return joint draws, of the shape (rows, targets, count)."""
+        doubts = self._doubts(new)
+        draws = np.sqrt(doubts)[..., None] * rng.standard_normal((doubts.shape[1], count))
+        in_use = self.require_draws(len(doubts), count)
+        for posterior, targets, rows, shares in self._parts(new.points, in_use):
+            covariance = posterior.covariance(new.points[rows])
+            covariance[np.diag_indices(len(rows))] += _JITTER * (1 + covariance.trace())
+            factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+            factor *= np.sqrt(shares)[:, None]
+            for target, scale in zip(targets, posterior.scales, strict=True):
+                draws[rows, target] += scale * (factor @ rng.standard_normal((len(rows), count)))
+            del posterior, covariance, factor  # before the next ones take their memory
+        draws *= self.distribution.slopes(new)[..., None]
+        return np.asarray(draws + self.distribution.means(new)[..., None])
+
+    def _doubts(self, new: Predicted) -> Array:
+        doubts = self.distribution.noise.doubts(new)[:, self.distribution.leading_outputs()]
+        if self.model is None:  # the prediction is the mean of the targets
+            doubts += 1 / self.training.count.sum()
+        return np.asarray(doubts)
+
+    def _parts(self, points: Array, in_use: int | None) -> Iterator[_Part]:
+        """Yield the exact fits that the points visit; for joint draws, if bytes are `in_use`."""
+        if self.model is None:
+            return
+        distribution = self.distribution
+        outputs = distribution.leading_outputs()
+        Y = with_warps(distribution.standardiser.apply(self.training.Y), distribution.warps)
+        means, mass = self.training.means(Y[:, outputs]), self.training.mass()
+        layout = self.model.point_map.layout
+        for k in np.setdiff1d(self.model.bundles[outputs], -1):
+            blend = self.model.blends[k]
+            targets = np.flatnonzero(self.model.bundles[outputs] == k)
+            data = TrainingSet(blend.points, layout, means[:, targets], mass, means[:, :0])
+            neighbourhoods = list(blend.guide.neighbourhoods(blend.points, points))
+            totals = np.zeros(len(points))
+            for _, rows, weights in neighbourhoods:
+                totals[rows] += weights
+            needed = max(
+                Posterior.bytes_needed(len(members), len(rows) if in_use else 0, layout.width)
+                for members, rows, _ in neighbourhoods
+            )
+            purpose = f"Drawing {len(points)} rows jointly" if in_use else "return_std=True"
+            reserve(self.backend.host.budget, needed + (in_use or 0), purpose)
+            for members, rows, weights in neighbourhoods:
+                own = data.take(members).centered()[0]
+                kernel = blend.guide.kernel
+                yield _Part(
+                    Posterior(own, kernel, self.backend), targets, rows, weights / totals[rows]
+                )
