@@ -6,19 +6,23 @@ from unittest import mock
 import numpy as np
 
 from numkern._auto._members._trend._function import Ramps
+from numkern._auto._noise import widened
+from numkern._auto._warps import Warp
 from numkern._gp import (
     Layout,
     LearnedKernel,
     LeaveOneOut,
     Likelihood,
     LinearTerm,
+    Posterior,
     StationaryTerm,
     TrainingSet,
     kernel_ridge,
 )
 from numkern._gp._ridge import JITTER
+from numkern._gp._time import SlopeTerm
 from numkern._history import History
-from numkern._holdout import Observations, Shrinkage
+from numkern._holdout import Observations, Residuals, Shrinkage
 from numkern._mkl import RadiusObjective
 from numkern._mkl._one_vs_one import coupled_logits
 from numkern._mkl._weights import learn_weights
@@ -192,7 +196,31 @@ def copy_estimate(y, prior, within, between):
 def copy_errors(y, prior, within, between):
     """Return the standardised held-out error on each distinct value of y, in sorted order."""
     shrinkage, rows = _one_point(y, within, between)
-    return shrinkage.residuals(rows, rows.Y, np.array([[prior]])).sizes[:, 0]
+    index, estimates, deviations = shrinkage.held_out(rows, rows.Y, np.array([[prior]]))
+    return ((rows.Y[index] - estimates) / deviations)[:, 0]
+
+
+def residuals(errors, weights, units):
+    """Return held-out errors that have nothing to do with their predictions."""
+    return Residuals.of(errors, np.zeros(len(errors)), weights, units)
+
+
+def with_doubt(quantiles, median, variance, levels):
+    """Return quantiles to which a normal variance has been added."""
+    return widened(np.append(quantiles, median), np.array(variance), levels)
+
+
+def warp(y, offset):
+    """Return the warp of a target."""
+    return Warp.of(y[:, None], 0, offset, np.ones(len(y)))
+
+
+def posterior(process, known):
+    """Return the covariance of the later points given so many first ones, and the scales."""
+    data = _training_set(process)
+    with get_backend(n_jobs=1) as backend:
+        given = Posterior(data.take(np.arange(known)), _learned_kernel(process), backend)
+        return given.covariance(data.points[known:]), given.scales
 
 
 def _one_point(y, within, between):
@@ -209,9 +237,10 @@ def _learned_kernel(process):
     layout = _layout(process)
     ones = np.ones(layout.numbers, np.float32), np.ones(len(layout.levels))
     starts = [StationaryTerm(layout, squared, *ones) for squared in (True, False)]
-    factors = np.exp(process.logarithms[1:-1]).reshape(2, -1)
+    factors = np.exp(process.logarithms[1:-2]).reshape(2, -1)
     terms = [term.moved(own) for term, own in zip(starts, factors, strict=True)]
-    return LearnedKernel((*terms, LinearTerm(layout, 0, process.linear)), process.ridge)
+    terms += [LinearTerm(layout, 0, process.linear), SlopeTerm(layout, 0, process.slope)]
+    return LearnedKernel(tuple(terms), process.ridge)
 
 
 def _training_set(process):

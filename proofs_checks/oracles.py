@@ -30,9 +30,10 @@ def least_eigenvalue(K):
 
 
 def learned_kernel(process):
-    """Return 1 plus a Gaussian, a Laplace and a linear kernel. Codes count if they differ."""
+    """Return 1 plus a Gaussian, a Laplace and two linear kernels. Codes count if they differ."""
     features = process.features.astype(float)
-    K = 1 + process.linear * features @ features.T
+    dates = process.numbers[0, :, 0].astype(float)
+    K = 1 + process.linear * features @ features.T + process.slope * np.outer(dates, dates)
     differ = process.codes[:, None] != process.codes
     for X, power, term in zip(process.numbers, (2, 1), process.stationary, strict=True):
         amplitude, of_numbers, of_codes = term

@@ -161,17 +161,22 @@ class Process:
         """Each stationary term's amplitude, and the scales of its numbers and of its codes."""
         return [
             (own[0], *np.split(own[1] * own[2:], [self.numbers.shape[2]]))
-            for own in np.exp(self.logarithms[1:-1]).reshape(2, -1)
+            for own in np.exp(self.logarithms[1:-2]).reshape(2, -1)
         ]
 
     @property
     def linear(self):
         """The amplitude of the features' inner product."""
+        return np.exp(self.logarithms[-2])
+
+    @property
+    def slope(self):
+        """The amplitude of the product in the first number, which stands for a date."""
         return np.exp(self.logarithms[-1])
 
     @property
     def variance(self):
-        return self.linear + sum(amplitude for amplitude, *_ in self.stationary)
+        return self.linear + self.slope + sum(amplitude for amplitude, *_ in self.stationary)
 
 
 @st.composite
@@ -188,7 +193,7 @@ def processes(draw):
         np.float32(random.normal(size=(count, draw(st.integers(1, 3))))),
         draw(powers(0, 0.5)) ** random.uniform(-1, 1, count),
         random.integers(count // 2 + 1, size=count),
-        np.r_[np.log(draw(powers(-1, 1))), stationary.ravel(), random.normal() / 2],
+        np.r_[np.log(draw(powers(-1, 1))), stationary.ravel(), random.normal(size=2) / 2],
     )
 
 

@@ -30,5 +30,5 @@ def test_one_copy_leaves_and_the_others_stay(random, count, within, between):
     expected = []
     for value, first in zip(*np.unique(y, return_index=True), strict=True):
         mean, deviation = best_linear(np.delete(y, first), prior, within, between)
-        expected.append(abs(value - mean) / deviation)
+        expected.append((value - mean) / deviation)
     np.testing.assert_allclose(copy_errors(y, prior, within, between), expected, 1e-7, 1e-9)

@@ -21,7 +21,7 @@ from ._points import PointMap
 from ._ways import Trial, Ways
 
 _MASKS = 10  # in which the groups are left out, to see how far each lies from the others
-_MISTAKEN_SHARE = 0.05  # of the points of new groups, that may be near enough to pass for known
+_MISTAKEN_SHARE = 0.02  # of the points of new groups, that may be near enough to pass for known
 
 
 @dataclass(frozen=True)

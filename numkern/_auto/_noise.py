@@ -83,7 +83,7 @@ class Noise:
     def quantiles(self, new: Predicted, levels: Array, backend: Backend) -> Array:
         """Return those of each row and output, at levels between 0 and 1."""
         offsets = self._offsets(new, np.append(levels, 0.5), backend)
-        return np.asarray(new.values[..., None] + _widened(offsets, self.doubts(new), levels))
+        return np.asarray(new.values[..., None] + widened(offsets, self.doubts(new), levels))
 
     def warn_of_few_rows(self, new: Predicted, levels: Array) -> None:
         """Say so if the levels are too far out for the errors that the rows get."""
@@ -124,7 +124,7 @@ class Noise:
         candidates = np.outer(_DRIFTS, np.average(errors**2, axis=0, weights=rows.mass))
         doubts = (replace(self, drifts=drifts).doubts(said) for drifts in candidates)
         losses = [
-            rows.mass @ pinball_losses(errors, _widened(offsets, own, LEVELS), LEVELS)
+            rows.mass @ pinball_losses(errors, widened(offsets, own, LEVELS), LEVELS)
             for own in doubts
         ]
         return np.asarray(np.take_along_axis(candidates, np.argmin(losses, axis=0)[None], 0)[0])
@@ -151,7 +151,7 @@ class Noise:
         return cls(tuple(errors), saved["drifts"], copies, of_copies)
 
 
-def _widened(offsets: Array, doubts: Array, levels: Array) -> Array:
+def widened(offsets: Array, doubts: Array, levels: Array) -> Array:
     """Add a normal variance to quantiles that end in their median; exactly, if they are normal."""
     medians = offsets[..., -1:]
     squares = (offsets[..., :-1] - medians) ** 2 + doubts[..., None] * ndtri(levels) ** 2

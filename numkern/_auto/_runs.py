@@ -1,19 +1,22 @@
 """Finding groups that only the order of the rows betrays, as in a file that is sorted by patient.
 
 Then neighbouring rows err alike, and a row is predicted much worse once its neighbours have left
-with it. Where one group ends is not known, so runs of equal length stand for the groups.
+with it. Runs of about equal length stand for the groups, and end where the rows change most.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from .._blocks import total
 from .._gp import TrainingSet
 from .._typing import Array
 from ._members import Job
 from ._pilot import SMOOTH_RIDGE, USUAL_RIDGE, pilot_fit, pilot_size
 
 _RUNS = 30
+_PILOT_RUNS = 12
+_FARTHEST_CUT = 50  # points from where runs of equal length would end
 _FEWEST_POINTS = 100
 _LEAST_CORRELATION = 0.3  # of neighbours' errors
 _LEAST_RISE = 1.15  # of the error, when runs leave together
@@ -25,25 +28,34 @@ _FEWEST_OF_A_CLASS = 10
 def find_runs(job: Job, order: Array) -> Array | None:
     """Return each point's run if those are groups, given the points in the order of the table."""
     data = job.data
-    if len(data) < _FEWEST_POINTS:
+    size = min(pilot_size(job), len(data))
+    if size < _FEWEST_POINTS:
         return None
     runs = np.empty(len(data), int)
-    runs[order] = _equal_runs(len(data))
+    runs[order] = _cut_runs(data, order, _RUNS)
     if data.has_hinge and _take_classes(runs, data):
         return None
 
-    size = min(pilot_size(job), len(data))
-    middle = data.take(order[(len(data) - size) // 2 :][:size]).centered()[0]
+    in_middle = order[(len(data) - size) // 2 :][:size]
+    middle = data.take(in_middle).centered()[0]
     errors = middle.Y - pilot_fit(middle, SMOOTH_RIDGE, job.backend)[1].held_out[-1]
     if np.vdot(errors[1:], errors[:-1]) <= _LEAST_CORRELATION * np.vdot(errors, errors):
         return None
-    middle = replace(middle, groups=_equal_runs(size))
+    middle = replace(middle, groups=_cut_runs(data, in_middle, _PILOT_RUNS))
     in_runs, alone = middle.Y - pilot_fit(middle, USUAL_RIDGE, job.backend)[1].held_out
     return runs if np.linalg.norm(in_runs) > _LEAST_RISE * np.linalg.norm(alone) else None
 
 
-def _equal_runs(length: int) -> Array:
-    return np.arange(length) * _RUNS // length
+def _cut_runs(data: TrainingSet, order: Array, count: int) -> Array:
+    """Return the run of each point in `order`."""
+    reach = min(len(order) // (2 * count), _FARTHEST_CUT)
+    even_cuts = np.arange(1, count) * len(order) // count
+    windows = even_cuts[:, None] + np.arange(-reach, reach + 1)
+    columns = (column[order[windows]] for column in (*data.points.T, *data.Y.T))
+    changes = (np.abs(np.diff(column)) for column in columns)
+    jumps = total(change / (change.mean() or 1) for change in changes)
+    cuts = windows[:, 1] + jumps.argmax(axis=1)
+    return np.searchsorted(cuts, np.arange(len(order)), "right")
 
 
 def _take_classes(runs: Array, data: TrainingSet) -> bool:

@@ -28,6 +28,8 @@ from ._points import PointMap
 from ._runs import find_runs
 
 _MOST_SEARCHED = 16_000  # points, among which subjects are sought
+_FEWEST_UNLEARNED = 500  # groups; a large table's members can learn fewer by heart
+_MOST_TWINS = 4  # points of a group, which is then about one point
 _MOST_OF_A_CELL = 0.1
 _REFITS = 3
 _FEWEST_REFITTED = 10
@@ -135,10 +137,11 @@ def plan_trials(job: Job, point_map: PointMap, order: Array) -> tuple[Ways, list
         groups = find_runs(job, order)
         reach = None if groups is None else 0.0
     trials = [Trial(everything, everything)]
-    refits = _folds(groups, job.sample) if groups is not None and _fill_cells(groups, job) else []
     if groups is not None:
+        refits = _folds(groups, job.sample) if _need_refits(groups, job) else []
         held = job.sample if refits else everything
         trials.insert(0, Trial(held, groups, 0, tuple(refits)))
+        data = replace(data, groups=None if refits and _fill_cells(groups, job) else groups)
 
     timeline = None
     later = None if time is None else split_later(data.points[job.sample, time])
@@ -148,7 +151,7 @@ def plan_trials(job: Job, point_map: PointMap, order: Array) -> tuple[Ways, list
         timeline = Timeline(time, float(times.max()), float(times.max() - times[later.train].max()))
         trials.append(Trial(later.held, everything, refits=(later,)))
 
-    data = replace(data, groups=None if refits else groups, time=time if timeline else None)
+    data = replace(data, time=time if timeline else None)
     return Ways(groups is not None, key, reach, timeline), trials, replace(job, data=data)
 
 
@@ -182,10 +185,15 @@ def _is_sorted(values: Array) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
+def _need_refits(groups: Array, job: Job) -> bool:
+    """Return whether the members' own held-out predictions of groups cannot be trusted."""
+    are_few = len(np.unique(groups)) < min(_FEWEST_UNLEARNED, len(groups) / _MOST_TWINS)
+    return not job.is_small and (are_few or _fill_cells(groups, job))
+
+
 def _fill_cells(groups: Array, job: Job) -> bool:
     """Return whether a large table's cells would keep too little once a group is left out."""
-    size = np.bincount(groups)[groups].mean()
-    return not job.is_small and bool(size > _MOST_OF_A_CELL * job.plan.cell_size)
+    return bool(np.bincount(groups)[groups].mean() > _MOST_OF_A_CELL * job.plan.cell_size)
 
 
 def _folds(groups: Array, sample: Array) -> list[Split]:

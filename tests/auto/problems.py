@@ -78,6 +78,22 @@ def frame(n, seed=0):
     return table, (y + 2 * (sold.day_of_week >= 5) + 0.1 * rng.normal(size=n)).to_numpy()
 
 
+def patients(count, seed, visits=8):
+    """Return visits, in the order of their patients, who each have an effect of their own."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    own = pd.DataFrame(
+        {"age": rng.uniform(20, 80, count).round(1), "height": rng.normal(size=count)}
+    )
+    own["patient"] = [f"patient {seed}-{k}" for k in range(count)]
+    own["effect"] = rng.normal(size=count)
+    table = own.loc[own.index.repeat(visits)].reset_index(drop=True)
+    table["dose"] = rng.normal(size=len(table))
+    y = table.pop("effect") + table.age / 40 + table.dose + 0.2 * rng.normal(size=len(table))
+    return table, y.to_numpy(), table.pop("patient")
+
+
 def covers(model, X, y, coverage=0.9):
     bounds = model.predict_interval(X, coverage)
     return np.mean((bounds[..., 0] <= y) & (y <= bounds[..., 1]))

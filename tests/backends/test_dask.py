@@ -28,7 +28,7 @@ from numkern._history import History
 from numkern._parallel import cluster_memory
 from numkern._table._dask import _DaskPoints
 from numkern.kernels import RBF, Linear, Spectrum, kernel_bank
-from tests.auto.problems import classifier, frame, regressor, surface
+from tests.auto.problems import classifier, frame, patients, regressor, surface
 from tests.helpers import fitted, output, sequences
 from tests.marks import each
 
@@ -198,6 +198,17 @@ def test_an_auto_fit_on_a_frame_is_the_local_one(client, cell_size, rng):
     assert_allclose(intervals.compute(), remote.predict_interval(table[table.garden], 0.5))
     with pytest.raises(ValueError, match="garden"):
         remote.predict(rows.drop(columns="garden"))
+
+
+def test_groups_quantiles_and_deviations_on_a_frame(client):
+    X, y, patient = patients(40, 0)
+    rows = dd.from_pandas(X.assign(patient=patient), npartitions=3)
+    local = regressor(150).fit(X, y, groups=patient)
+    remote = regressor(150).fit(rows[list(X)], y, groups=rows.patient)
+    quantiles = remote.predict_quantiles(rows[list(X)], [0.1, 0.5, 0.8])
+    assert_allclose(quantiles.compute(), local.predict_quantiles(X, [0.1, 0.5, 0.8]), atol=1e-5)
+    both = dask.compute(*remote.predict(rows[list(X)], return_std=True))
+    assert_allclose(both, local.predict(X, return_std=True), atol=1e-5)
 
 
 @each([*LEARNERS, classifier(150)])
