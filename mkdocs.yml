@@ -4,6 +4,7 @@ nav:
   - index.md
   - Guides:
       - tables.md
+      - uncertainty.md
       - classification.md
       - verifying.md
       - outliers.md

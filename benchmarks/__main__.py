@@ -35,6 +35,7 @@ TARGETS = {
 # These take several minutes, and run only when named.
 LARGE = dict.fromkeys(["magic", "multiclass", "growth", "fashion"], "scale")
 LARGE |= dict.fromkeys(["small_classes", "small_numbers", "small_peers", "small_threads"], "auto")
+LARGE |= dict.fromkeys(["arena", "text", "wide", "spread", "groups", "hidden", "later"], "jobs")
 LARGE |= {"cuda_counts": "cuda_counts"}
 LARGE |= {
     f"large_{name}": "auto_scale"

@@ -2,8 +2,8 @@
 
 A table is read and its equal rows are merged (`_reading`), and each becomes a point (`_points`).
 Several models are fitted to those (`_members`), and blended by how well they predict held-out
-points (`_blend`). The blend's held-out errors give the intervals (`_noise`) or the probabilities
-(`_probabilities`).
+points (`_blend`), in each way that a row can be new (`_ways`). The blend's held-out errors give the
+quantiles (`_distribution`) or the probabilities (`_probabilities`).
 """
 
 from ._classifier import AutoKernelClassifier

@@ -44,8 +44,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
         The most distinct rows in one exact fit. Under "auto" a table of up to 3000 is fitted
         whole, and a larger one in cells of 1500; both are less if `memory_limit` calls for it.
     random_state : int or RandomState, optional
-        Draws the samples that stand for a large table. The fit of a small one draws nothing, and
-        does not even depend on the order of the rows.
+        Draws the samples that stand for a large table. The fit of a small one draws nothing. It
+        depends on the order of the rows only if that betrays groups.
     device, memory_limit, n_jobs, verbose
         As for `RadiusMarginClassifier`.
 
