@@ -19,3 +19,8 @@ def weighted_quantile(values: Array, weights: Array, levels: Array | float) -> A
 def tempered(weights: Array) -> Array:
     """Cap the weights, so that no single row decides a scale, a kernel or a blend."""
     return weights.clip(max=np.median(weights) * (1 + _HEAVIEST_SHARE * len(weights)))
+
+
+def evenly_drawn(weights: Array, count: int) -> Array:
+    """Return so many positions, each about as often as its weight calls for."""
+    return np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * weights.sum() / count)

@@ -6,7 +6,15 @@ points (`_blend`), in each way that a row can be new (`_ways`). The blend's held
 quantiles (`_distribution`) or the probabilities (`_probabilities`).
 """
 
+from ._base import AutoKernelEstimator
 from ._classifier import AutoKernelClassifier
+from ._explain import Effect, Explanation
 from ._regressor import AutoKernelRegressor
 
-__all__ = ["AutoKernelClassifier", "AutoKernelRegressor"]
+__all__ = [
+    "AutoKernelClassifier",
+    "AutoKernelEstimator",
+    "AutoKernelRegressor",
+    "Effect",
+    "Explanation",
+]

@@ -18,12 +18,14 @@ from .._gp import Layout, TrainingSet
 from .._history import History
 from .._holdout import Observations, check_groups
 from .._inputs import ColumnIndex
+from .._memory import FLOAT, reserve
 from .._parallel import is_dask, is_dask_frame
 from .._state import Record, check_fields, require
 from .._table import DaskSource, Encoding, Header, LocalSource, RawTable, Source, read_table
 from .._typing import Array
 from ..backends import Backend, get_backend
 from ._bundles import NO_SIGNAL
+from ._explain import Effect, Explainer, Explanation, cells_of
 from ._given_kernels import resolve_kernels
 from ._members import Job
 from ._model import Model, fit_model
@@ -33,6 +35,9 @@ from ._reading import MergedTable, block_rows
 from ._response import Response, Standardiser
 from ._warps import Warp
 from ._ways import Trial, plan_trials
+
+_MANY_ROWS = 2**20  # for which a backend starts its threads
+_CELL_FLOATS = 8  # that a cell takes as an object
 
 
 class AutoKernelEstimator(Estimator):
@@ -67,6 +72,58 @@ class AutoKernelEstimator(Estimator):
     @abstractmethod
     def _outputs(self, job: Job, rows: Observations) -> tuple[Job, Array, tuple[Warp, ...]]:
         """Return the job with all outputs as its targets, the blend for each, and the warps."""
+
+    @abstractmethod
+    def _scores(self, new: Predicted) -> Array:
+        """Return the predictions or the decision function, with a column for each output."""
+
+    @abstractmethod
+    def _shaped(self, by_output: Array, axis: int = 1) -> Array:
+        """Drop the axis of the outputs, if the user expects none."""
+
+    @property
+    @abstractmethod
+    def _has_copies(self) -> bool:
+        """Whether a row that repeats a training row has a prediction of its own."""
+
+    def explain(self, X: Any) -> Explanation:
+        """Return each column's contribution to each row's prediction.
+
+        They are estimates of the interventional Shapley values against the training rows, and add
+        up exactly to `predict`, or to a classifier's `decision_function`. Each row costs several
+        thousand predictions.
+        """
+        table = self._read_new(X)
+        predicted = self._predict(X, lambda new, _: self._scores(new), self._has_copies)
+        with self._backend(_MANY_ROWS) as backend:
+            needed = FLOAT * table.shape[1] * (predicted.size + _CELL_FLOATS * len(table))
+            reserve(backend.host.budget, needed, f"Explaining {len(table)} rows")
+            if self._model is None:
+                values, base = np.zeros((*table.shape, predicted.shape[1])), predicted[0]
+            else:
+                rows = self._observations
+                weights = rows.totals(rows.weight) if rows else np.ones(len(self._model.points))
+                values, base = self._explainer(backend).contributions(table, predicted, weights)
+        bases = self._shaped(np.tile(base, (len(table), 1)))
+        return Explanation(self._shaped(values, 2), bases, cells_of(table), self._column_names())
+
+    def _effects(self, X: Any, columns: list[int]) -> list[Effect]:
+        table = self._read_new(X)
+        if self._model is None:
+            raise ValueError(
+                "This model predicts the same for all rows, so no column has an effect."
+            )
+        with self._backend(_MANY_ROWS) as backend:
+            return [self._explainer(backend).effect(table, j) for j in columns]
+
+    def _explainer(self, backend: Backend) -> Explainer:
+        assert self._model is not None
+        return Explainer(self._model, self._scores, self.feature_importances_, backend)
+
+    def _column_names(self) -> list[str]:
+        if self._column_labels is None:
+            return [f"x{j}" for j in range(self.n_features_in_)]
+        return list(self._column_labels)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -193,7 +250,7 @@ class AutoKernelEstimator(Estimator):
             zeros = np.zeros((len(rows), len(self._standardiser.mean)))
             new = Predicted.familiar(parsed[:, :0], zeros)
         else:
-            new = self._model.predict(rows, parsed, spreads, on)
+            new = self._model.predict(self._model.points_of(rows, parsed), spreads, on)
         return new._replace(digests=row_digests(parsed)) if digests else new
 
     def _state(self) -> Record:

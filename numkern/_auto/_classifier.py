@@ -18,6 +18,7 @@ from .._typing import Array
 from ..backends import to_host
 from ._base import AutoKernelEstimator
 from ._members import Job
+from ._outcomes import Predicted
 from ._probabilities import Logits
 from ._response import ClassResponse
 
@@ -117,13 +118,16 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     @partitionwise
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]``, or for more classes a logit for each."""
-        logits = self._logits_of(X)
-        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+        check_is_fitted(self)
+        return self._shaped(self._predict(X, lambda new, _: self._scores(new), self._has_copies))
 
     @partitionwise
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability."""
-        return np.asarray(softmax(self._logits_of(X), axis=1))
+        check_is_fitted(self)
+        logits, response = self._logits, self._response()
+        found = self._predict(X, lambda new, _: logits(new, response), self._has_copies)
+        return np.asarray(softmax(found, axis=1))
 
     @partitionwise
     def predict(self, X: Any) -> Array:
@@ -142,10 +146,16 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     def _outputs(self, job: Job, rows: Observations) -> tuple[Job, Array, tuple[()]]:
         return job, np.zeros(rows.Y.shape[1], int), ()
 
-    def _logits_of(self, X: Any) -> Array:
-        check_is_fitted(self)
-        logits, response = self._logits, self._response()
-        return self._predict(X, lambda new, _: logits(new, response), logits.copies is not None)
+    def _scores(self, new: Predicted) -> Array:
+        logits = self._logits(new, self._response())
+        return np.diff(logits) if len(self.classes_) == 2 else logits
+
+    def _shaped(self, by_output: Array, axis: int = 1) -> Array:
+        return by_output.squeeze(axis) if len(self.classes_) == 2 else by_output
+
+    @property
+    def _has_copies(self) -> bool:
+        return self._logits.copies is not None
 
     def _state(self) -> Record:
         return super()._state() | {"logits": self._logits.state()}

@@ -38,16 +38,20 @@ class Model:
     def points(self) -> Array:
         return self.blends[0].points
 
-    def predict(self, table: RawTable, parsed: Array, spreads: bool, backend: Backend) -> Predicted:
-        """Predict a block of rows, and find their `spreads` if asked."""
+    def points_of(self, table: RawTable, parsed: Array) -> Array:
+        """Return the points of a block of new rows, with NaN for what is unlike all of training."""
         points = self.point_map(table, parsed)
+        return points if self.novelty is None else self.novelty.marked(points, parsed)
+
+    def predict(self, points: Array, spreads: bool, backend: Backend) -> Predicted:
+        """Predict a block of new points, and find their `spreads` if asked."""
         # The doubts have the unknown cells' share, which the spreads must not count again.
-        known = points if self.novelty is None else self.novelty.filled(points, parsed)
+        known = points if self.novelty is None else self.novelty.filled(points)
         new = Predicted.familiar(known, np.zeros((len(points), len(self.bundles))))
         if spreads or self.ways.reach is not None:
             new = new._replace(spreads=self._spreads(self.points, known, 0, backend))
         new = new._replace(ways=self.ways.by_group(points, new.spreads))
-        new = new._replace(leads=self.ways.leads(points))
+        new = new._replace(leads=self.ways.leads(known))
         blended = np.where(new.leads > 0, self.ways.undated, new.ways)
 
         def values_at(own: Array, rows: Array) -> Array:
@@ -58,8 +62,8 @@ class Model:
 
         if self.novelty is None:
             return new._replace(values=values_at(points, np.arange(len(points))))
-        values, doubts = self.novelty.predict(values_at, points, parsed)
-        is_beyond = np.asarray(self.novelty.overshoots(points).any(axis=1))
+        values, doubts = self.novelty.predict(values_at, points)
+        is_beyond = np.asarray(self.novelty.overshoots(known).any(axis=1))
         return new._replace(values=values, doubts=doubts, is_beyond=is_beyond)
 
     def describe(self, trial: Trial, index: Array, values: Array, backend: Backend) -> Predicted:

@@ -11,7 +11,7 @@ from .._holdout import LEVELS, Copies, Shrinkage, pinball_losses
 from .._state import Record, check_fields, require
 from .._typing import Array
 from .._warnings import warn
-from .._weights import tempered
+from .._weights import evenly_drawn, tempered
 from ..backends import Backend
 from ._errors import Errors
 from ._model import Model
@@ -174,7 +174,7 @@ def _judge(held_out: HeldOut, way: int, Y: Array, model: Model | None, backend: 
     weights = (tempered(held_out.data.mass)[rows.point] * rows.shares())[index]
     most = max(len(held_out.sample), _ROWS)
     if len(index) > most:
-        index = index[_evenly_drawn(weights, most)]
+        index = index[evenly_drawn(weights, most)]
         weights = np.full(most, weights.sum() / most)
     points, place = np.unique(rows.point[index], return_inverse=True)
     places = np.searchsorted(trial.held, points)
@@ -195,7 +195,7 @@ def _judge_copies(
     rows = held_out.rows
     weights = rows.weight[index]
     observations = round(weights.sum() ** 2 / (weights**2 / rows.count[index]).sum())
-    drawn = _evenly_drawn(weights, min(observations, max(len(held_out.sample), _ROWS)))
+    drawn = evenly_drawn(weights, min(observations, max(len(held_out.sample), _ROWS)))
     said = Predicted.familiar(held_out.data.points[rows.point[index[drawn]]], estimates[drawn])
     said = said._replace(spreads=deviations[drawn], copy_spreads=deviations[drawn])
     alone = np.arange(len(drawn))
@@ -206,8 +206,3 @@ def _judge_copies(
 
 def _rows(said: Predicted, layout: Layout, Y: Array, weights: Array, units: Array) -> TrainingSet:
     return TrainingSet(said.points, layout, Y, weights, np.zeros((len(Y), 0)), units)
-
-
-def _evenly_drawn(weights: Array, count: int) -> Array:
-    """Return so many positions, each about as often as its weight calls for."""
-    return np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * weights.sum() / count)

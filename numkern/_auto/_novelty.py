@@ -79,13 +79,26 @@ class Novelty:
         numbers = points[:, self.columns[:count]]
         return np.asarray(numbers - numbers.clip(self.lows[:count], self.highs[:count]))
 
+    def marked(self, points: Array, parsed: Array) -> Array:
+        """Return the rows' points with NaN in the entries that come from a surprising cell."""
+        is_unknown = np.isnan(parsed)[:, self.surprises] & (self.surprises >= 0)
+        return np.where(is_unknown, np.float32(np.nan), points)
+
+    def filled(self, points: Array) -> Array:
+        """Return `marked` points with ordinary values for what is unknown."""
+        return np.where(np.isnan(points), self.donors[0], points)
+
     def predict(
-        self, values_at: Callable[[Array, Array], Array], points: Array, parsed: Array
+        self, values_at: Callable[[Array, Array], Array], points: Array
     ) -> tuple[Array, Array]:
-        """Return the values and the doubts. `values_at` takes points, and their rows."""
-        values = self._continued(values_at, points, np.arange(len(points)))
-        doubts = _SLOPE_VARIANCE * self.overshoots(points) ** 2 @ self.effects
-        is_unknown = self._unknown(parsed)
+        """Return the values and the doubts of `marked` points.
+
+        `values_at` takes points without NaN, and the rows for which they stand.
+        """
+        known = self.filled(points)
+        values = self._continued(values_at, known, np.arange(len(points)))
+        doubts = _SLOPE_VARIANCE * self.overshoots(known) ** 2 @ self.effects
+        is_unknown = np.isnan(points)
         rows = np.flatnonzero(is_unknown.any(axis=1))
         if not len(rows):
             return values, doubts
@@ -98,14 +111,6 @@ class Novelty:
             values[some] = by_donor.mean(axis=1)
             doubts[some] += by_donor.var(axis=1)
         return values, doubts
-
-    def filled(self, points: Array, parsed: Array) -> Array:
-        """Return the points with ordinary values for their surprising cells."""
-        return np.where(self._unknown(parsed), self.donors[0], points)
-
-    def _unknown(self, parsed: Array) -> Array:
-        """Flag the entries of the rows' points that come from a surprising cell."""
-        return np.asarray(np.isnan(parsed)[:, self.surprises] & (self.surprises >= 0))
 
     def _continued(
         self, values_at: Callable[[Array, Array], Array], points: Array, rows: Array

@@ -135,7 +135,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
             function = self._function(backend)
             function.require_draws(len(table), n_samples)
             new = self._predicted(table, backend, self._has_copies, spreads=False)
-            return self._shaped_like_y(function.draws(new, n_samples, rng))
+            return self._shaped(function.draws(new, n_samples, rng))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the given rows."""
@@ -160,15 +160,15 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     @partitionwise
     def _means(self, X: Any) -> Array:
         check_is_fitted(self)
-        means = self._predict(X, lambda new, _: self._distribution.means(new), self._has_copies)
-        return self._shaped_like_y(means)
+        means = self._predict(X, lambda new, _: self._scores(new), self._has_copies)
+        return self._shaped(means)
 
     @partitionwise
     def _deviations(self, X: Any) -> Array:
         def finish(new: Predicted, backend: Backend) -> Array:
             return self._function(backend).deviations(new)
 
-        return self._shaped_like_y(self._predict(X, finish, self._has_copies))
+        return self._shaped(self._predict(X, finish, self._has_copies))
 
     @partitionwise
     def _quantiles(self, X: Any, levels: Array) -> Array:
@@ -177,7 +177,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
 
         check_is_fitted(self)
         quantiles = self._predict(X, finish, self._has_copies, spreads=True, floats=len(levels))
-        return self._shaped_like_y(quantiles)
+        return self._shaped(quantiles)
 
     def _function(self, backend: Backend) -> Function:
         if self._observations is None:
@@ -191,8 +191,11 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
     def _has_copies(self) -> bool:
         return self._distribution.noise.copies is not None
 
-    def _shaped_like_y(self, by_target: Array) -> Array:
-        return by_target[:, 0] if self._flat_target else by_target
+    def _scores(self, new: Predicted) -> Array:
+        return self._distribution.means(new)
+
+    def _shaped(self, by_output: Array, axis: int = 1) -> Array:
+        return by_output.squeeze(axis) if self._flat_target else by_output
 
     def _state(self) -> Record:
         return super()._state() | {"distribution": self._distribution.state()}

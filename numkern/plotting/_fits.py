@@ -1,7 +1,4 @@
-"""Pictures of fitted models. They need matplotlib, which the extra ``plot`` installs.
-
-In place of a model, each takes a ``Pipeline``, and draws the last step that is one of numkern's.
-"""
+"""Pictures of what a fit has learned, and of how it went."""
 
 from contextlib import suppress
 from math import isqrt
@@ -9,18 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from ._checks import check_choice, check_integer
-from ._cosines import cosines
-from ._estimator import Estimator
-from ._mkl import views_of
-from ._typing import TINY
+from .._checks import check_choice, check_integer
+from .._cosines import cosines
+from .._mkl import views_of
+from .._typing import TINY
+from ._shared import fitted, given_or_new, own_step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-__all__ = ["plot_atoms", "plot_convergence", "plot_cosines", "plot_importances"]
 
 
 def plot_atoms(
@@ -35,7 +29,7 @@ def plot_atoms(
         That of one image. By default a square.
     ax : matplotlib Axes, optional
     """
-    atoms = _fitted(_own_step(model), "components_")
+    atoms = fitted(own_step(model), "components_")
     count, size = atoms.shape
     image = (isqrt(size), isqrt(size)) if shape is None else tuple(np.ravel(shape))
     if len(image) < 2 or image[2:] not in [(), (3,)] or np.prod(image) != size:
@@ -53,7 +47,7 @@ def plot_atoms(
         top = j // columns * (height + 1)
         left = j % columns * (width + 1)
         grid[top : top + height, left : left + width] = atom.reshape(image)
-    ax = _axes(ax)
+    ax = given_or_new(ax)
     ax.imshow(grid, vmin=0, vmax=1, cmap="gray", interpolation="nearest")
     ax.set(title=f"{count} atoms")
     ax.set_axis_off()
@@ -70,9 +64,9 @@ def plot_cosines(model: Any, *, ax: "Axes | None" = None, colorbar: bool = True)
         By default a new figure's.
     colorbar : bool, default=True
     """
-    model = _own_step(model)
-    matrix = np.abs(cosines(_fitted(model, "gram_")))
-    ax = _axes(ax)
+    model = own_step(model)
+    matrix = np.abs(cosines(fitted(model, "gram_")))
+    ax = given_or_new(ax)
     image = ax.imshow(matrix, vmin=0, vmax=1, cmap="magma", interpolation="nearest")
     ax.locator_params(integer=True)
     ax.set(xlabel="function", ylabel="function", title=f"largest cosine {model.coherence_:.2f}")
@@ -99,21 +93,21 @@ def plot_importances(
         The most bars to draw.
     ax : matplotlib Axes, optional
     """
-    step = _own_step(model)
+    step = own_step(model)
     if by is None:
         only_features = hasattr(step, "feature_importances_") and not hasattr(step, "shares_")
         by = "feature" if only_features else "kernel"
     check_choice("by", by, ("kernel", "view", "feature"))
     kind = "held-out importance"
     if by == "feature":
-        values = _fitted(step, "feature_importances_")
+        values = fitted(step, "feature_importances_")
         names = _feature_names(model, step, len(values))
         kind = "importance"
     elif by == "view" and hasattr(step, "view_importances_"):
         values = np.array(list(step.view_importances_.values()))
         names = list(step.view_importances_)
     else:
-        values = _fitted(step, "shares_")
+        values = fitted(step, "shares_")
         if hasattr(step, "importances_"):
             values = step.importances_
         else:
@@ -125,7 +119,7 @@ def plot_importances(
     shown = np.argsort(-values, kind="stable")[: check_integer("top", top)][::-1]
     if by == "kernel":
         shown = shown[values[shown] > 0]
-    ax = _axes(ax)
+    ax = given_or_new(ax)
     bars = ax.barh(range(len(shown)), values[shown], tick_label=[names[j] for j in shown])
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
     ax.set(xlabel=f"each {by}'s {kind}", xlim=(0, 1.15 * values.max()))
@@ -140,9 +134,9 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     model : any fitted estimator of numkern
     ax : matplotlib Axes, optional
     """
-    model = _own_step(model)
-    history = _fitted(model, "history_")
-    ax = _axes(ax)
+    model = own_step(model)
+    history = fitted(model, "history_")
+    ax = given_or_new(ax)
     steps = np.arange(1, model.n_iter_ + 1)
     lines = ax.plot(steps, history["objective"], ".-", color="C0", label="objective")
     if "lower_bound" in history:
@@ -158,14 +152,6 @@ def plot_convergence(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _own_step(model: Any) -> Any:
-    """Return the last of numkern's estimators in a pipeline, and anything else as it is."""
-    if not isinstance(model, Pipeline):
-        return model
-    steps = [_own_step(step) for _, step in model.steps]
-    return next((step for step in reversed(steps) if isinstance(step, Estimator)), model)
-
-
 def _feature_names(model: Any, step: Any, count: int) -> Any:
     """Return the names of the columns that `step` reads, which earlier steps may know."""
     if hasattr(step, "feature_names_in_"):
@@ -176,20 +162,3 @@ def _feature_names(model: Any, step: Any, count: int) -> Any:
             if names is not None:
                 return names
     return [f"x{d}" for d in range(count)]
-
-
-def _fitted(model: Any, attribute: str) -> Any:
-    check_is_fitted(model)
-    if not hasattr(model, attribute):
-        raise TypeError(f"This plot needs {attribute}, which this {type(model).__name__} lacks.")
-    return getattr(model, attribute)
-
-
-def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: install numkern's extra 'plot'.") from error
-    return pyplot.subplots(layout="constrained")[1]
