@@ -1,5 +1,6 @@
 """From the rows of a table to points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,11 +8,15 @@ import numpy as np
 
 from .._digests import find_sorted
 from .._gp import Layout
-from .._state import Record, check_fields, require
+from .._state import Record, Registry, check_fields, require
 from .._table import UNSEEN, Categories, Encoding, Numbers, RawTable, Scalings, may_be_codes
 from .._typing import Array
 from ..backends import Backend
 from ._given_kernels import GivenKernel, KernelFeatures
+from ._sparse_features import PoolFeatures, TextFeatures, log_lengths
+
+Block = KernelFeatures | TextFeatures | PoolFeatures
+_BLOCKS = Registry(kernel=KernelFeatures, text=TextFeatures, pool=PoolFeatures)
 
 
 def numeric_columns(encoding: Encoding, taken: set[int]) -> list[int]:
@@ -21,16 +26,17 @@ def numeric_columns(encoding: Encoding, taken: set[int]) -> list[int]:
 
 @dataclass(frozen=True)
 class PointMap:
-    """Each column of the table becomes scaled numbers, a code, or some kernels' features.
+    """Each column of the table becomes scaled numbers, a code, or a block of features.
 
-    Numbers that may be codes become both, and the fit learns which reading matters.
+    Numbers that may be codes become both, and the fit learns which reading matters. Wording becomes
+    a block, and its length a number.
     """
 
     encoding: Encoding
     scalings: Scalings
     coded: tuple[int, ...]
     also_coded: dict[int, Array]  # the sorted values of such numbers
-    features: tuple[KernelFeatures, ...]
+    features: tuple[Block, ...]
     layout: Layout = field(init=False)
     _numeric: list[int] = field(init=False, repr=False)
 
@@ -40,7 +46,8 @@ class PointMap:
         levels += tuple(map(len, self.also_coded.values()))
         widths = tuple(block.width for block in self.features)
         taken = {j for block in self.features for j in block.columns}
-        object.__setattr__(self, "layout", Layout(len(self.scalings.kept), levels, widths))
+        ceilings = tuple(self.scalings.ceilings.tolist())
+        object.__setattr__(self, "layout", Layout(len(ceilings), levels, widths, ceilings))
         object.__setattr__(self, "_numeric", numeric_columns(self.encoding, taken))
 
     @classmethod
@@ -52,13 +59,15 @@ class PointMap:
         kernels: list[GivenKernel],
         landmarks: int,
         backend: Backend,
+        others: Sequence[Block] = (),
     ) -> Self:
-        """Learn from distinct weighted rows."""
+        """Learn from distinct weighted rows, given the blocks that are no kernel's."""
         parsed = encoding.parse(table)
         taken = {j for given in kernels for j in given.columns}
-        scalings = Scalings.learn(encoding.expand(parsed, numeric_columns(encoding, taken)).T, mass)
+        numbers = _numbers(encoding, numeric_columns(encoding, taken), table, parsed)
+        scalings = Scalings.learn(numbers.T, mass)
         # A code in which all points differ says nothing about any other point.
-        columns = list(zip(encoding.encoders.items(), parsed.T, strict=True))
+        columns = list(zip(encoding.encoders.items(), parsed.T, strict=False))
         coded = [j for (j, each), x in columns if each.is_coded and len(np.unique(x)) < len(x)]
         also_coded = {
             j: np.unique(each.filled(x))
@@ -66,13 +75,13 @@ class PointMap:
             if isinstance(each, Numbers) and j not in taken and may_be_codes(x)
         }
         features = (KernelFeatures.learn(k, encoding, table, landmarks, backend) for k in kernels)
-        return cls(encoding, scalings, tuple(coded), also_coded, tuple(features))
+        return cls(encoding, scalings, tuple(coded), also_coded, (*features, *others))
 
     def __call__(self, table: RawTable, parsed: Array | None = None) -> Array:
         """Return the points of a block of rows, which may have been parsed already."""
         encoding = self.encoding
         parsed = encoding.parse(table) if parsed is None else parsed
-        smooth, ranked = self.scalings(encoding.expand(parsed, self._numeric))
+        smooth, ranked = self.scalings(_numbers(encoding, self._numeric, table, parsed))
         codes = [encoding.expand(parsed, self.coded)]
         for j, values in self.also_coded.items():
             is_known, places = find_sorted(values, encoding.expand(parsed, [j])[:, :1])
@@ -83,8 +92,8 @@ class PointMap:
 
     def origins(self) -> list[tuple[int, ...]]:
         """Return, for each column of the points, the columns of the table that it comes from."""
-        numbers = self.encoding.sources(self._numeric)[self.scalings.kept].tolist()
-        of_features = [block.columns for block in self.features for _ in range(block.width)]
+        numbers = _sources(self.encoding, self._numeric)[self.scalings.kept].tolist()
+        of_features = [each for block in self.features for each in [block.columns] * block.width]
         return [(j,) for j in (*numbers, *numbers, *self.coded, *self.also_coded)] + of_features
 
     def state(self) -> Record:
@@ -93,7 +102,10 @@ class PointMap:
             "scalings": self.scalings.state(),
             "coded": np.array(self.coded, int),
             "also_coded": [{"column": j, "values": own} for j, own in self.also_coded.items()],
-            "features": [block.state() for block in self.features],
+            "features": [
+                {"kind": _BLOCKS.tag_of(block, "this block"), **block.state()}
+                for block in self.features
+            ],
         }
 
     @classmethod
@@ -107,7 +119,19 @@ class PointMap:
             check_fields(own, {"column": "index", "values": "real values"}, {})
             require(isinstance(encoding.encoders[own["column"]], Numbers), "also_coded")
         also_coded = {own["column"]: own["values"] for own in saved["also_coded"]}
-        features = tuple(KernelFeatures.restore(block, encoding) for block in saved["features"])
+        features = tuple(_BLOCKS[own["kind"]].restore(own, encoding) for own in saved["features"])
         numeric = numeric_columns(encoding, {j for block in features for j in block.columns})
-        scalings = Scalings.restore(saved["scalings"], len(encoding.sources(numeric)))
+        scalings = Scalings.restore(saved["scalings"], len(_sources(encoding, numeric)))
         return cls(encoding, scalings, tuple(coded), also_coded, features)
+
+
+def _numbers(encoding: Encoding, numeric: list[int], table: RawTable, parsed: Array) -> Array:
+    """Return the columns that are to be scaled."""
+    expanded = encoding.expand(parsed, numeric)
+    lengths = log_lengths(encoding, table)
+    return np.hstack([expanded, *lengths]) if lengths else expanded
+
+
+def _sources(encoding: Encoding, numeric: list[int]) -> Array:
+    """Return the position in the table from which each of the `_numbers` comes."""
+    return np.append(encoding.sources(numeric), np.array(encoding.worded, int))

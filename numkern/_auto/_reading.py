@@ -2,16 +2,20 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from math import isqrt
 from typing import Self
 
 import numpy as np
 
 from .._holdout import Observations, observation_counts
 from .._inputs import row_ranks
+from .._memory import FLOAT, usable_memory
 from .._table import (
+    MOST_UNPOOLED,
     Encoding,
     LocalPoints,
     Points,
+    Pool,
     RawTable,
     Source,
     completed,
@@ -20,12 +24,23 @@ from .._table import (
 )
 from .._typing import Array
 from ..backends import Backend
+from ._embedding import Allowance
 from ._given_kernels import GivenKernel, choosers
 from ._points import PointMap, numeric_columns
 from ._sizes import READING_COPIES, MemoryPlan, Sizes
+from ._sparse_features import count_sparse_blocks, learn_sparse_blocks
 
 _BLOCK_ROWS = 2**16  # each block pays some Python for each column and each cell
 _FEWEST_OF_A_CLASS = 8  # in the sample, or the trend would rule that class out
+
+# Text and the pool have blocks of features, which all get this share of the memory: for the
+# matrices in which they are found, and again for the points, of which an exact fit holds copies.
+_MEMORY_SHARE = 0.25
+_SQUARE_BYTES = READING_COPIES * FLOAT
+_FIT_POINTS = 3000
+_FIT_COPIES = 4
+_FEWEST_FEATURES = 16
+_FULL_BLOCKS = 2  # that a small table's blocks may add up to; the trend has the time for only one
 
 
 def block_rows(columns: int, backend: Backend) -> int:
@@ -64,13 +79,17 @@ class MergedTable:
         """
         kept = np.flatnonzero(weights)
         length, width = source.shape
+        # Of a sparse matrix, only the columns that stay out of the pool are ever made dense.
+        is_sparse = width > MOST_UNPOOLED and source.take(kept[:1]).is_sparse
+        width = MOST_UNPOOLED if is_sparse else width
         sizes = Sizes(length, Y.shape[1], len(kept), width, len(kernels), backend)
-        encoding = _learn_encoding(source, weights, categorical, kernels, sizes.sample(), rng)
+        encoding = _learn_encoding(source, Y, weights, categorical, kernels, sizes.sample(), rng)
+        width = max(len(encoding.encoders), 1) if is_sparse else width
         size = block_rows(width, backend)
         if sizes.sample() < len(kept):
             encoding = completed(encoding, source, kept, size)
         columns = sum(encoder.width for encoder in encoding.encoders.values())
-        sizes = replace(sizes, columns=max(columns, width))
+        sizes = _with_sparse_blocks(replace(sizes, columns=max(columns, width)), encoding)
         sizes.require_merging(cell_size)
 
         digests = digests_of(encoding, source, kept, size)
@@ -92,11 +111,16 @@ class MergedTable:
         """Return the map to points, the points, and the positions of a sample of them."""
         backend = self.sizes.backend
         landmarks = self.sizes.landmarks
-        size = block_rows(self.sizes.columns + len(self.kernels) * landmarks, backend)
+        size = block_rows(self.sizes.columns + self.sizes.kernels * landmarks, backend)
         sample = np.arange(len(self.digests)) if self.is_small else self._sample(rng, size)
         table = self._take(sample)
         mass = self.rows.mass()[sample]
-        point_map = PointMap.learn(self.encoding, table, mass, self.kernels, landmarks, backend)
+        memory = max(self.plan.task_bytes * self.plan.at_once, _SQUARE_BYTES * landmarks**2)
+        total = landmarks * (_FULL_BLOCKS if self.is_small else 1)
+        blocks = learn_sparse_blocks(self.encoding, table, Allowance(landmarks, memory), total)
+        point_map = PointMap.learn(
+            self.encoding, table, mass, self.kernels, landmarks, backend, blocks
+        )
         if self.is_small:
             return point_map, LocalPoints(point_map(table), size, backend), sample
         return point_map, self.source.points(point_map, self.table_rows, size), sample
@@ -126,8 +150,21 @@ class MergedTable:
         return self.source.take(rows[order]).rows(np.argsort(order))
 
 
+def _with_sparse_blocks(sizes: Sizes, encoding: Encoding) -> Sizes:
+    """Count them as given kernels, but with fewer features if memory is short."""
+    count = count_sparse_blocks(encoding)
+    if not count:
+        return sizes
+    kernels = sizes.kernels + count
+    memory = int(_MEMORY_SHARE * usable_memory(sizes.backend.host.budget))
+    rows = sizes.points + _FIT_COPIES * min(sizes.points, _FIT_POINTS)
+    most = min(isqrt(memory // (_SQUARE_BYTES * kernels)), memory // (FLOAT * rows * kernels))
+    return replace(sizes, kernels=kernels, most_landmarks=max(most, _FEWEST_FEATURES))
+
+
 def _learn_encoding(
     source: Source,
+    Y: Array,
     weights: Array,
     categorical: Collection[int],
     kernels: list[GivenKernel],
@@ -141,6 +178,8 @@ def _learn_encoding(
         rows = np.sort(rng.choice(rows, most, replace=False))
     counts = observation_counts(weights)[rows]
     required = choosers(kernels)
+    table = source.take(rows)
+    pool = Pool.learn(table, Y[rows], weights[rows], {*categorical, *required})
     return Encoding.learn(
-        source.take(rows), weights[rows], counts, categorical, required, is_sample
+        table, weights[rows], counts, categorical, required, is_sample, reads_text=True, pool=pool
     )

@@ -1,6 +1,6 @@
 """What the columns of a point are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from .._typing import Array
 
 _LEADING_FEATURES = 8  # of a block, which stand for all where only nearness is asked
+_MOST_BEND = 0.2  # that is undone, which a number has at half of the clip's size
 # A code is placed on two circles, at these angles times its value. They are unrelated fractions of
 # a turn, so that no two codes are near on both.
 _ANGLES = 2 * np.pi * np.array([0.7548776662466927, 0.5698402909980532])
@@ -25,6 +26,8 @@ class Layout:
     numbers: int
     levels: tuple[int, ...] = ()  # of each code
     block_widths: tuple[int, ...] = ()
+    #: The size that each smooth number nears but never reaches, if they are clipped.
+    ceilings: tuple[float, ...] = field(default=(), repr=False)
 
     @property
     def smooth(self) -> slice:
@@ -65,6 +68,16 @@ class Layout:
         angles = np.hstack([angle * points[:, self.codes].astype(float) for angle in _ANGLES])
         parts = points[:, : self.codes.start], np.cos(angles) / 2, np.sin(angles) / 2
         return np.hstack([*parts, points[:, self._leading]], dtype=np.float32)
+
+    def straight(self, points: Array) -> Array:
+        """Return the smooth numbers in float64, with their soft clip undone but for outliers.
+
+        Its slight bend is larger than all that a spectrum has to say.
+        """
+        smooth = points[:, self.smooth].astype(float)
+        if self.ceilings:
+            smooth /= np.sqrt(1 - np.minimum((smooth / self.ceilings) ** 2, _MOST_BEND))
+        return smooth
 
     @property
     def _leading(self) -> Array:

@@ -6,7 +6,7 @@ take the units out of its numbers. A `Source` runs such work on blocks of rows, 
 """
 
 from ._categories import UNSEEN, Categories, OneHot
-from ._column import RawColumn
+from ._column import RawColumn, Texts
 from ._dask import DaskSource
 from ._dates import Dates
 from ._encoder import Encoder
@@ -15,16 +15,20 @@ from ._features import TableFeatures
 from ._header import Header
 from ._identifiers import may_be_codes
 from ._kinds import choose_encoder
+from ._ngrams import Ngrams
 from ._numbers import Numbers
+from ._pool import MOST_UNPOOLED, Pool
 from ._quantities import Quantities
 from ._raw import RawTable, read_table
 from ._scaling import MOST_KNOTS, Scalings
 from ._scan import completed, differing_rows, digests_of
 from ._sources import LocalPoints, LocalSource, Points, Source
-from ._verbatim import Verbatim
+from ._text import Worded
+from ._verbatim import Verbatim, text_digests
 
 __all__ = [
     "MOST_KNOTS",
+    "MOST_UNPOOLED",
     "UNSEEN",
     "Categories",
     "Chooser",
@@ -35,20 +39,25 @@ __all__ = [
     "Header",
     "LocalPoints",
     "LocalSource",
+    "Ngrams",
     "Numbers",
     "OneHot",
     "Points",
+    "Pool",
     "Quantities",
     "RawColumn",
     "RawTable",
     "Scalings",
     "Source",
     "TableFeatures",
+    "Texts",
     "Verbatim",
+    "Worded",
     "choose_encoder",
     "completed",
     "differing_rows",
     "digests_of",
     "may_be_codes",
     "read_table",
+    "text_digests",
 ]

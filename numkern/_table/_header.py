@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Matrix
 from .._warnings import warn
 from ._column import RawColumn
 from ._encoder import quoted
@@ -93,6 +93,9 @@ class _Reordered(RawTable):
     def numbers(self) -> Array | None:
         is_in_order = self._places == list(range(self._table.shape[1]))
         return self._table.numbers() if is_in_order else None
+
+    def numbers_at(self, columns: Array) -> Matrix | None:
+        return self._table.numbers_at(np.array([self._places[j] for j in columns], int))
 
     def column(self, j: int) -> RawColumn:
         place = self._places[j]

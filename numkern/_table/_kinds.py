@@ -13,6 +13,7 @@ from ._dates import Dates
 from ._encoder import AmbiguousColumn, Encoder, quoted
 from ._numbers import Numbers
 from ._quantities import Quantities
+from ._text import worded_encoder
 
 _GLANCE = 64  # texts, which tell whether the whole column is worth parsing
 _LONG_INTEGER = re.compile(r"-?\d{16,99}").fullmatch
@@ -32,10 +33,12 @@ _NEARLY_ALL = 0.9
 _ENOUGH_ROWS = 30
 
 
-def choose_encoder(column: RawColumn, counts: Array, is_category: bool) -> Encoder | None:
+def choose_encoder(
+    column: RawColumn, counts: Array, is_category: bool, reads_text: bool = False
+) -> Encoder | None:
     """Return the encoder that suits a column of rows that occur so many times, if any does.
 
-    One of numbers or dates has yet to be `fitted`.
+    One of numbers or dates has yet to be `fitted`. Wording counts only if the caller `reads_text`.
     """
     if not len(column.cells):
         return None
@@ -43,7 +46,8 @@ def choose_encoder(column: RawColumn, counts: Array, is_category: bool) -> Encod
     if is_declared or _holds_codes(column):
         categories = Categories.learn(column, counts)
         if categories or is_declared or column.cells.dtype.kind == "b":
-            return categories
+            may_be_worded = reads_text and not is_category
+            return (may_be_worded and worded_encoder(column, counts, categories)) or categories
     try:
         quantities = _as_quantities(column)
     except AmbiguousColumn as doubt:
@@ -51,7 +55,7 @@ def choose_encoder(column: RawColumn, counts: Array, is_category: bool) -> Encod
         warn(column.message(f"{doubt}. {advice}"))
         return Categories.learn(column, counts)
     if quantities is None:
-        return _as_text(column, counts)
+        return _as_text(column, counts, reads_text)
     quantities = quantities.including(quantities.unknown(column), column.name)
     _warn_of_merged_words(column, quantities.markers, counts)
     return quantities
@@ -68,8 +72,10 @@ def warn_of_ignored_text(column: RawColumn) -> None:
     )
 
 
-def _as_text(column: RawColumn, counts: Array) -> Categories | None:
+def _as_text(column: RawColumn, counts: Array, reads_text: bool) -> Encoder | None:
     categories = Categories.learn(column, counts)
+    if reads_text and (worded := worded_encoder(column, counts, categories)):
+        return worded
     if categories and categories.expects_new_levels:
         glance = categories.levels[:_GLANCE]
         if 2 * sum(map(bool, map(_HAS_TWO_NUMBERS, glance))) > len(glance):

@@ -40,6 +40,11 @@ class RawTable(ABC):
         """Return all cells in one array if they are all numbers, which is faster to read."""
         return None
 
+    def numbers_at(self, columns: Array) -> Matrix | None:
+        """Return some columns of the `numbers`, which stay sparse if the table is."""
+        numbers = self.as_matrix() if self.is_sparse else self.numbers()
+        return None if numbers is None else numbers[:, columns]
+
     @property
     def is_sparse(self) -> bool:
         return False

@@ -62,6 +62,11 @@ class Scalings:
         ranked = (smooth + rank / self.units[1]) / self.units[2]
         return smooth, ranked
 
+    @property
+    def ceilings(self) -> Array:
+        """The size c at which each smooth column is clipped: x has become x / √(1 + x² / c²)."""
+        return np.asarray(_CLIP / self.units[0])
+
     def unclipped(self, X: Array) -> Array:
         """Return the smooth columns without their clip, under which far rows would seem alike."""
         return np.asarray(_z_scores(X[:, self.kept], self.center, self.scale) / self.units[0])

@@ -1,6 +1,7 @@
 """A column that a kernel reads as it is, such as one of sequences or of graphs."""
 
 import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Self
@@ -49,6 +50,11 @@ class Verbatim(Encoder):
     def restore(cls, saved: Record) -> Self:
         """Undo `state`. Of all objects, only strings are read by a kernel that can be saved."""
         return cls(is_text=True)
+
+
+def text_digests(texts: Iterable[str]) -> Array:
+    """Return a float for each text, which is equal only for equal ones."""
+    return np.fromiter(map(_digest, texts), float)
 
 
 def _digest(cell: Any) -> int:

@@ -1,0 +1,97 @@
+"""Least squares under a range of penalties.
+
+The columns of X and Y are centred, and the rows are scaled so that a column's squares sum to its
+variance. Each function returns coefficients of the shape (penalties, columns, targets).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ...._typing import Array
+
+# Times the columns' total variance. Spectra need the smallest, and noise the largest.
+_RIDGES = np.logspace(0, -9, 28)
+_BOUNDS = np.logspace(0, -3.5, 29)  # on a column's covariance with a standardised residual
+_MOST_STEPS = 100  # a model that needs more columns is the ridge's
+_STEADYING_RIDGE = 1e-4  # lets equal columns share their coefficient
+
+
+def ridge_path(X: Array, Y: Array) -> Array:
+    """Penalise the squares of the coefficients."""
+    is_tall = len(X) > X.shape[1]
+    variances, V = eigh((X.T @ X if is_tall else X @ X.T).T, overwrite_a=True, driver="evd")
+    directions = V if is_tall else X.T @ V
+    covariances = V.T @ (X.T @ Y if is_tall else Y)
+    ridges = _RIDGES * max(variances.sum(), 1)
+    return np.asarray(directions @ (covariances / (variances + ridges[:, None])[..., None]))
+
+
+def lasso_path(X: Array, Y: Array) -> Array:
+    """Penalise their sizes; then come the plain fits on the same columns (the relaxed lasso)."""
+    path = np.zeros((2, len(_BOUNDS), X.shape[1], Y.shape[1]))
+    for target, y in enumerate(Y.T):
+        shrunk, relaxed = path[..., target]
+        for piece in _pieces(X, y):
+            below = np.flatnonzero(piece.bound > _BOUNDS)
+            progress = 1 - np.maximum(_BOUNDS[below], piece.next_bound) / piece.bound
+            shrunk[below] = relaxed[below] = 0
+            places = np.ix_(below, piece.columns)
+            shrunk[places] = piece.start + progress[:, None] * piece.move
+            relaxed[places] = piece.start + piece.move
+    return path.reshape(-1, *path.shape[2:])
+
+
+class _Piece(NamedTuple):
+    """A straight piece of the lasso's path. The whole `move` would end at the plain fit."""
+
+    bound: float
+    next_bound: float
+    columns: Array
+    start: Array
+    move: Array
+
+
+def _pieces(X: Array, y: Array) -> Iterator[_Piece]:
+    """Follow the path by least angles (Efron et al., 2004).
+
+    scikit-learn's `lars_path` gives up with a warning on columns as alike as a spectrum's, and a
+    thread cannot silence that.
+    """
+    covariances = y @ X
+    columns = np.abs(covariances).argmax(keepdims=True)
+    bound = float(np.abs(covariances).max())
+    coefficients = np.zeros(1)
+    for _ in range(_MOST_STEPS):
+        if bound <= _BOUNDS[-1]:
+            return
+        active = X[:, columns]
+        gram = active.T @ active + _STEADYING_RIDGE * np.eye(len(columns))
+        move = np.linalg.solve(gram, covariances[columns])
+        rates = (active @ move) @ X
+        rates[columns] = covariances[columns]
+
+        # The share of the move at which each other column joins, or each of these leaves.
+        upward = _share(bound - covariances, bound - rates)
+        downward = _share(bound + covariances, bound + rates)
+        shares = np.minimum(upward, downward)
+        shares[columns] = _share(np.abs(coefficients), -np.sign(coefficients) * move)
+        first = shares.argmin()
+        share = min(shares[first], 1)
+        yield _Piece(bound, bound * (1 - share), columns, coefficients, move)
+
+        bound *= 1 - share
+        covariances -= share * rates
+        coefficients = coefficients + share * move
+        stays = columns != first
+        if stays.all():
+            columns, coefficients = np.append(columns, first), np.append(coefficients, 0)
+        else:
+            columns, coefficients = columns[stays], coefficients[stays]
+
+
+def _share(gaps: Array, rates: Array) -> Array:
+    """Return when each gap closes, which is never unless its rate is positive."""
+    return np.asarray(np.divide(gaps.clip(0), rates, np.full(len(gaps), np.inf), where=rates > 0))
