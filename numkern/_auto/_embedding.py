@@ -1,7 +1,8 @@
 """Sparse rows as a block of features, whose inner products say how alike the rows are.
 
 They are the principal components of a kernel on some rows, the landmarks, on which they are exact
-if none is dropped.
+if none is dropped. One last feature is the size of what they miss of a row. It is 0 on the
+landmarks, so it changes no prediction, and keeps a posterior from being sure of an unfamiliar row.
 """
 
 from collections.abc import Callable
@@ -26,6 +27,7 @@ _ENTRY_BYTES = 40  # while the landmarks are made
 
 _COSINE_SHARE = 0.3
 _LEAST_VARIANCE = 1e-6  # of a feature; a smaller one may be float32's rounding
+_MARGIN = 1e-3  # of what is missed of a row, which rounding cannot reach
 _TINY = 1e-30  # an empty row is like no other
 _BLOCK_ROWS = 64
 _BLOCK_FEATURES = 128  # whose coefficients are in float64 at a time
@@ -79,10 +81,15 @@ class Embedding:
     similarity: _Similarity
     coefficients: Array  # (landmarks, features), in float32
     mean: Array
+    #: A row with the similarities k lies at the squared distance (k(x, x) − 2·k·shares) / variance
+    #: from the centre, up to a constant.
+    shares: Array
+    variance: float
+    most_missed: float  # of a landmark, up to that constant
 
     @classmethod
     def learn(cls, landmarks: sparse.csr_array, counts: Array, most: int) -> Self:
-        """Keep at `most` so many components of landmarks that occur so many times."""
+        """Make at `most` so many features, from landmarks that occur so many times."""
         similarity = _Similarity(landmarks.T.tocsr())
         parts = (similarity(landmarks[part]) for part in blocks(len(counts), _BLOCK_ROWS))
         K = stack_rows(parts, len(counts))
@@ -94,46 +101,65 @@ class Embedding:
         K *= roots
         K *= roots[:, None]
         variances, directions = eigh(K.T, overwrite_a=True, driver="evd")
-        count = min(np.count_nonzero(variances > _LEAST_VARIANCE), most)
-        if not count:
-            return cls(similarity, np.zeros((len(counts), 1), np.float32), np.zeros(1))
+        count = min(np.count_nonzero(variances > _LEAST_VARIANCE), max(most - 1, 1))
         variances = variances[::-1][:count]
         directions = directions[:, ::-1][:, :count]
-        directions *= roots[:, None] / np.sqrt(variances * variances.sum())
+        variance = float(variances.sum()) or 1.0
+        kept = np.einsum("ij,ij,j->i", directions, directions, variances) / shares
+        missed = (_with_itself(landmarks) - 2 * means - kept) / variance
+        directions *= roots[:, None] / np.sqrt(variances * variance)
         coefficients = np.ascontiguousarray(directions, np.float32)
-        return cls(similarity, coefficients, means @ coefficients)
+        mean = means @ coefficients
+        return cls(similarity, coefficients, mean, shares, variance, float(missed.max()) + _MARGIN)
 
     @property
     def width(self) -> int:
-        return len(self.mean)
+        return len(self.mean) + 1
 
     def __call__(self, rows_at: Callable[[slice], sparse.csr_array], count: int) -> Array:
         """Return the features of `count` rows, which are made a few at a time."""
         features = np.empty((count, self.width), np.float32)
         for part in blocks(count, _BLOCK_ROWS):
-            K = self.similarity(rows_at(part))
-            # In float64, so that a row's result does not depend on the others.
-            for own in blocks(self.width, _BLOCK_FEATURES):
-                features[part, own] = K @ self.coefficients[:, own].astype(float) - self.mean[own]
+            features[part] = self._features(rows_at(part))
         return features
+
+    def _features(self, rows: sparse.csr_array) -> Array:
+        """In float64, so that a row's result does not depend on the others."""
+        K = self.similarity(rows)
+        components = np.empty((len(K), len(self.mean)))
+        for own in blocks(len(self.mean), _BLOCK_FEATURES):
+            components[:, own] = K @ self.coefficients[:, own].astype(float) - self.mean[own]
+        squares = (_with_itself(rows) - 2 * K @ self.shares) / self.variance
+        missed = squares - (components**2).sum(axis=1) - self.most_missed
+        return np.column_stack([components, np.sqrt(missed.clip(0))])
 
     def state(self) -> Record:
         """Return the fields to save."""
-        landmarks = self.similarity.landmarks
-        return {"landmarks": landmarks, "coefficients": self.coefficients, "mean": self.mean}
+        own = {name: getattr(self, name) for name in _FIELDS}
+        return {"landmarks": self.similarity.landmarks} | own
 
     @classmethod
     def restore(cls, saved: Record, columns: int) -> Self:
         """Undo `state`, for rows of that many columns."""
-        declared = {
-            "landmarks": "rows columns landmarks",
-            "coefficients": "real landmarks features",
-            "mean": "real features",
-        }
-        check_fields(saved, declared, {"columns": columns})
+        check_fields(saved, {"landmarks": "rows columns landmarks"} | _FIELDS, {"columns": columns})
+        require(saved["variance"] > 0, "variance")
         require(sparse.issparse(saved["landmarks"]), "landmarks")
         similarity = _Similarity(sparse.csr_array(saved["landmarks"]))
-        return cls(similarity, saved["coefficients"], saved["mean"])
+        return cls(similarity, **{name: saved[name] for name in _FIELDS})
+
+
+_FIELDS = {
+    "coefficients": "real landmarks components*",
+    "mean": "real components*",
+    "shares": "real landmarks",
+    "variance": "real",
+    "most_missed": "real",
+}
+
+
+def _with_itself(rows: sparse.csr_array) -> Array:
+    """Return each row's similarity to itself, which is 1 unless it is empty."""
+    return np.asarray(np.diff(rows.indptr) > 0, float)
 
 
 def _summed_squares(X: sparse.csr_array, axis: int) -> Array:

@@ -1,9 +1,9 @@
 """The members that are linear in the numbers of a wide table.
 
 Among hundreds of columns all distances are alike, so a kernel sees neither a spectrum's faint
-directions nor a few useful columns. `Ridge` finds the first, and `Lasso` the second.
+directions nor a few useful columns.
 """
 
-from ._member import Lasso, Ridge
+from ._member import Bands, Lasso, Ridge
 
-__all__ = ["Lasso", "Ridge"]
+__all__ = ["Bands", "Lasso", "Ridge"]

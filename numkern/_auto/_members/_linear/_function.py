@@ -1,5 +1,6 @@
 """A fitted linear model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +24,12 @@ class LinearFunction:
     layout: Layout
     intercept: Array
     coefficients: Array  # (numbers, targets)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the function that has the targets of them all."""
+        intercept = np.concatenate([part.intercept for part in parts])
+        return cls(parts[0].layout, intercept, np.hstack([part.coefficients for part in parts]))
 
     def values(self, training: Array, new: Array, backend: Backend) -> Array:
         def task(points: Array) -> Array:

@@ -1,0 +1,63 @@
+"""Recognising spectra, and the member for those that are not quite linear."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._blocks import spaced_rows
+from ..._gp import LinearTerm, ProjectedTerm, TrainingSet, rms_distance
+from ._gaussian import Gaussian, Trial, try_ridges
+from ._member import Job
+
+_FEWEST_WAVELENGTHS = 50
+_CORRELATION = 0.95  # of a column with the next
+_SMOOTH_SHARE = 0.25  # of the columns; an instrument may record only noise in the others
+_GLANCE = 512  # points
+
+# A direction's variance v becomes about v^(1 − this). Below the floor, a share of all, it is noise.
+_WHITENING = 0.75
+_FLOOR = 1e-4
+_MOST_DIRECTIONS = 64
+_WIDTHS = (5.0, 2.0)  # in root mean squared distances: both are nearly polynomial
+_RIDGES = (0.1, 0.01, 1e-3, 1e-4, 1e-5)
+
+
+def is_spectrum(data: TrainingSet) -> bool:
+    """Return whether there are many numbers, of which many nearly repeat the one before."""
+    if data.layout.numbers < _FEWEST_WAVELENGTHS:
+        return False
+    X = data.points[spaced_rows(len(data), _GLANCE), data.layout.smooth]
+    X = X - X.mean(axis=0)
+    sizes = np.linalg.norm(X, axis=0)
+    products = (X[:, 1:] * X[:, :-1]).sum(axis=0)
+    are_alike = products > _CORRELATION * sizes[1:] * sizes[:-1]
+    differ = (X[:, 1:] != X[:, :-1]).any(axis=0)  # flags, as of a fingerprint, may just repeat
+    return bool(np.mean(are_alike & differ) > _SMOOTH_SHARE)
+
+
+class Whitened(Gaussian):
+    """A Gaussian kernel that gives the faint directions more say.
+
+    A plain distance between spectra sees little but their baselines.
+    """
+
+    def suits(self, job: Job) -> bool:
+        return is_spectrum(job.data)
+
+    def learn(self, job: Job, needed: None) -> Trial:
+        whitened = _whitened(job.data)
+        others = LinearTerm.starts(job.data)
+        terms = (replace(whitened, metric=whitened.metric / width) for width in _WIDTHS)
+        trials = (trial for term in terms for trial in try_ridges(job, (term, *others), _RIDGES))
+        return min(trials, key=lambda trial: trial.loss)
+
+
+def _whitened(data: TrainingSet) -> ProjectedTerm:
+    """Return the term of width 1. The targets have no say in it."""
+    term = ProjectedTerm.unmapped(data)
+    X = term.inputs(data.points[spaced_rows(len(data), _GLANCE)]).astype(float)
+    X -= X.mean(axis=0)
+    _, sizes, directions = np.linalg.svd(X, full_matrices=False)
+    shares = sizes[:_MOST_DIRECTIONS] ** 2 / (sizes @ sizes)
+    metric = directions[:_MOST_DIRECTIONS].T * (shares + _FLOOR) ** (-_WHITENING / 2)
+    return replace(term, metric=(metric / rms_distance(X @ metric)).astype(np.float32))
