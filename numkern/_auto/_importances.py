@@ -1,11 +1,14 @@
 """How much a fitted blend depends on each of the user's columns."""
 
+from itertools import groupby
+
 import numpy as np
 
 from .._blocks import blocks
 from .._typing import Array
 from ._blend import Blend
 from ._members import Job
+from ._members._linear import LinearFunction
 
 # The predictions that are shared among the columns: a few for each point, up to a limit.
 _PREDICTIONS_PER_POINT = 4
@@ -22,15 +25,26 @@ def column_effects(blend: Blend, job: Job, origins: list[tuple[int, ...]], width
     That is half the mean squared change when the column takes another point's value. `origins`
     says from which columns each column of the points comes.
     """
-    inputs = sorted(set(origins))
+    # A block repeats its origin, which may be too long to hash for each of its features.
+    runs = [(origin, len(list(run))) for origin, run in groupby(origins)]
+    inputs = sorted({origin for origin, _ in runs})
     numbers = {origin: k for k, origin in enumerate(inputs)}
-    input_of = np.array([numbers[origin] for origin in origins])
-    bundle_of = _bundles(np.bincount(input_of, blend.guide.kernel.relevance() ** 2))
+    input_of = np.repeat([numbers[origin] for origin, _ in runs], [count for _, count in runs])
+    bundle_of = _bundles(np.bincount(input_of, _squared_rates(blend)))
     changes = _changes(blend, job, bundle_of[input_of]) / np.bincount(bundle_of)[:, None]
     effects = np.zeros((width, changes.shape[1]))
     for columns, change in zip(inputs, changes[bundle_of], strict=True):
         effects[list(columns)] += change / len(columns) / 2
     return effects
+
+
+def _squared_rates(blend: Blend) -> Array:
+    """Return about how fast the blend changes with each column of the points, squared."""
+    squares = blend.guide.kernel.relevance() ** 2
+    for share, member in zip(blend.shares[0], blend.predictors, strict=True):
+        if isinstance(member, LinearFunction):  # it finds columns that the guide overlooks
+            squares[member.layout.smooth] += ((share * member.coefficients) ** 2).sum(axis=1)
+    return squares
 
 
 def _bundles(relevance: Array) -> Array:

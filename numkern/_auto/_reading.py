@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from math import isqrt
 from typing import Self
 
 import numpy as np
 
 from .._holdout import Observations, observation_counts
 from .._inputs import row_ranks
-from .._memory import FLOAT, usable_memory
+from .._memory import FLOAT
 from .._table import (
     MOST_UNPOOLED,
     Encoding,
@@ -33,13 +32,7 @@ from ._sparse_features import count_sparse_blocks, learn_sparse_blocks
 _BLOCK_ROWS = 2**16  # each block pays some Python for each column and each cell
 _FEWEST_OF_A_CLASS = 8  # in the sample, or the trend would rule that class out
 
-# Text and the pool have blocks of features, which all get this share of the memory: for the
-# matrices in which they are found, and again for the points, of which an exact fit holds copies.
-_MEMORY_SHARE = 0.25
-_SQUARE_BYTES = READING_COPIES * FLOAT
-_FIT_POINTS = 3000
-_FIT_COPIES = 4
-_FEWEST_FEATURES = 16
+_FEWEST_FEATURES = 16  # of a text or the pool, however short memory is
 _FULL_BLOCKS = 2  # that a small table's blocks may add up to; the trend has the time for only one
 
 
@@ -89,12 +82,16 @@ class MergedTable:
         if sizes.sample() < len(kept):
             encoding = completed(encoding, source, kept, size)
         columns = sum(encoder.width for encoder in encoding.encoders.values())
-        sizes = _with_sparse_blocks(replace(sizes, columns=max(columns, width)), encoding)
+        sizes = replace(sizes, columns=max(columns, width))
+        if blocks := count_sparse_blocks(encoding):
+            sizes = replace(sizes, kernels=len(kernels) + blocks, most_landmarks=_FEWEST_FEATURES)
         sizes.require_merging(cell_size)
 
         digests = digests_of(encoding, source, kept, size)
         digests, first, point = np.unique(digests, return_index=True, return_inverse=True)
         sizes = replace(sizes, points=len(first))
+        if blocks:
+            sizes = sizes.with_most_landmarks(cell_size)
         plan = sizes.plan(cell_size)
         order = np.argsort(first)
         if plan.cell_size == len(first) > 1:
@@ -115,7 +112,8 @@ class MergedTable:
         sample = np.arange(len(self.digests)) if self.is_small else self._sample(rng, size)
         table = self._take(sample)
         mass = self.rows.mass()[sample]
-        memory = max(self.plan.task_bytes * self.plan.at_once, _SQUARE_BYTES * landmarks**2)
+        spare = self.plan.task_bytes * self.plan.at_once  # until the members are fitted
+        memory = max(spare, READING_COPIES * FLOAT * landmarks**2)
         total = landmarks * (_FULL_BLOCKS if self.is_small else 1)
         blocks = learn_sparse_blocks(self.encoding, table, Allowance(landmarks, memory), total)
         point_map = PointMap.learn(
@@ -148,18 +146,6 @@ class MergedTable:
         rows = self.table_rows[points]
         order = np.argsort(rows)
         return self.source.take(rows[order]).rows(np.argsort(order))
-
-
-def _with_sparse_blocks(sizes: Sizes, encoding: Encoding) -> Sizes:
-    """Count them as given kernels, but with fewer features if memory is short."""
-    count = count_sparse_blocks(encoding)
-    if not count:
-        return sizes
-    kernels = sizes.kernels + count
-    memory = int(_MEMORY_SHARE * usable_memory(sizes.backend.host.budget))
-    rows = sizes.points + _FIT_COPIES * min(sizes.points, _FIT_POINTS)
-    most = min(isqrt(memory // (_SQUARE_BYTES * kernels)), memory // (FLOAT * rows * kernels))
-    return replace(sizes, kernels=kernels, most_landmarks=max(most, _FEWEST_FEATURES))
 
 
 def _learn_encoding(

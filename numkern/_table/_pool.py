@@ -96,8 +96,8 @@ class Pool:
             X = _canonical(cells)
             if not (np.abs(X.data) > LARGEST).any():  # or else the encoder will name the column
                 return X
-        columns = (sparse.csr_array(Numbers().parse(table.column(j))[None]) for j in self.columns)
-        return _canonical(sparse.vstack(list(columns)).T)
+        columns = (Numbers().parse(table.column(j)) for j in self.columns.tolist())
+        return _canonical(sparse.vstack([sparse.csr_array(x[None]) for x in columns]).T)
 
     def state(self) -> Record:
         """Return the fields to save."""

@@ -4,6 +4,7 @@ Among hundreds of columns all distances are alike, so a kernel sees neither a sp
 directions nor a few useful columns.
 """
 
+from ._function import LinearFunction
 from ._member import Bands, Lasso, Ridge
 
-__all__ = ["Bands", "Lasso", "Ridge"]
+__all__ = ["Bands", "Lasso", "LinearFunction", "Ridge"]

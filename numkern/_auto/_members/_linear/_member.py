@@ -13,15 +13,10 @@ from ...._holdout import Split, split_units
 from ...._memory import FLOAT
 from ...._typing import Array
 from ...._weights import tempered
+from ..._wide import is_spectrum, is_wide
 from .._member import Fitted, Job, Member
-from .._spectra import is_spectrum
 from ._function import LinearFunction
 from ._paths import BAND_MODELS, LASSO_MODELS, RIDGE_MODELS, band_path, lasso_path, ridge_path
-
-# A table is wide if it has this many numbers, and also one for every few points, or else very many.
-_FEWEST_NUMBERS = 50
-_POINTS_PER_NUMBER = 4
-_MANY_NUMBERS = 1000
 
 # Few points can spare only a few, or the right columns are no longer found.
 _FEW_POINTS = 500
@@ -62,11 +57,7 @@ class _Linear(Member):
         """Return the coefficients of each model."""
 
     def suits(self, job: Job) -> bool:
-        data = job.data
-        numbers = data.layout.numbers
-        if numbers < _FEWEST_NUMBERS or not _folds(data.units[0]):
-            return False
-        return numbers >= min(len(data) / _POINTS_PER_NUMBER, _MANY_NUMBERS) or is_spectrum(data)
+        return is_wide(job.data) and bool(_folds(job.data.units[0]))
 
     def learn(self, job: Job, needed: None) -> None:
         """Nothing is learned that `condition` does not learn again in each fold."""

@@ -1,4 +1,4 @@
-"""Recognising spectra, and the member for those that are not quite linear."""
+"""The member for those that are not quite linear."""
 
 from dataclasses import replace
 
@@ -6,33 +6,17 @@ import numpy as np
 
 from ..._blocks import spaced_rows
 from ..._gp import LinearTerm, ProjectedTerm, TrainingSet, rms_distance
+from .._wide import is_spectrum
 from ._gaussian import Gaussian, Trial, try_ridges
 from ._member import Job
 
-_FEWEST_WAVELENGTHS = 50
-_CORRELATION = 0.95  # of a column with the next
-_SMOOTH_SHARE = 0.25  # of the columns; an instrument may record only noise in the others
-_GLANCE = 512  # points
-
+_GLANCE = 512  # points, whose directions are found
 # A direction's variance v becomes about v^(1 − this). Below the floor, a share of all, it is noise.
 _WHITENING = 0.75
 _FLOOR = 1e-4
 _MOST_DIRECTIONS = 64
 _WIDTHS = (5.0, 2.0)  # in root mean squared distances: both are nearly polynomial
 _RIDGES = (0.1, 0.01, 1e-3, 1e-4, 1e-5)
-
-
-def is_spectrum(data: TrainingSet) -> bool:
-    """Return whether there are many numbers, of which many nearly repeat the one before."""
-    if data.layout.numbers < _FEWEST_WAVELENGTHS:
-        return False
-    X = data.points[spaced_rows(len(data), _GLANCE), data.layout.smooth]
-    X = X - X.mean(axis=0)
-    sizes = np.linalg.norm(X, axis=0)
-    products = (X[:, 1:] * X[:, :-1]).sum(axis=0)
-    are_alike = products > _CORRELATION * sizes[1:] * sizes[:-1]
-    differ = (X[:, 1:] != X[:, :-1]).any(axis=0)  # flags, as of a fingerprint, may just repeat
-    return bool(np.mean(are_alike & differ) > _SMOOTH_SHARE)
 
 
 class Whitened(Gaussian):
