@@ -1,6 +1,7 @@
 """Spectra, a few useful columns among many, and sparse matrices."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ from scipy import sparse
 from sklearn import linear_model
 
 import numkern
-from numkern._auto._members._linear import _paths
-from numkern._auto._members._linear._function import LinearFunction
-from numkern._gp import Layout
-from numkern._table import Encoding, Scalings
+from numkern._auto._members import Job
+from numkern._auto._members._linear import LinearFunction, Ridge, _paths
+from numkern._auto._named_groups import label_columns
+from numkern._gp import Layout, TrainingSet
+from numkern._table import Encoding, LocalSource, Scalings, read_table
 from tests.auto.problems import both_fits, classifier, covers, regressor, surface
 from tests.auto.test_resources import least_limit
 
@@ -78,10 +80,30 @@ def test_straight_numbers_are_linear_in_the_columns(rng):
 @pytest.mark.parametrize("cell_size", ["auto", 40], ids=["exact", "cells"])
 def test_a_few_columns_among_many_are_found(cell_size):
     model = regressor(cell_size).fit(*needles(80))
-    new = needles(500, seed=1)
-    assert model.score(*new) > 0.94
-    assert 0.8 < covers(model, *new) < 0.98
+    assert model.score(*needles(500, seed=1)) > 0.94
     assert model.feature_importances_[[7, 30, -1]].sum() > 0.9
+
+
+def test_the_uncertainty_is_then_that_of_the_few_columns():
+    model = regressor().fit(*needles(80, columns=1000))
+    new, y = needles(500, seed=1, columns=1000)
+    assert 0.8 < covers(model, new, y) < 0.98
+    predicted, deviations = model.predict(new, return_std=True)
+    assert np.std(predicted - new[:, [7, 30, -1]].sum(axis=1)) < deviations.mean()
+    assert deviations.mean() < 1.2 * np.std(predicted - y)
+
+
+def test_points_beyond_the_sample_are_held_out_with_their_groups(backend, rng):
+    groups = np.arange(40).repeat(3)
+    X = needles(40, columns=100)[0][groups] + 0.01 * rng.normal(size=(120, 100))
+    Y = rng.normal(size=(40, 1))[groups] + 0.3 * X[:, :1]
+    data = TrainingSet(np.float32(np.c_[X, X]), Layout(100), Y, np.ones(120), 0 * Y, groups)
+    sample = np.flatnonzero(np.arange(120) % 3)
+    job = Job(data, None, sample, None, SimpleNamespace(task_bytes=1), rng, backend, None)
+    with_group, alone = Ridge().condition(job, None).held_out
+    assert np.std((with_group - Y)[::3]) > 0.8 * Y.std()
+    assert np.std((alone - Y)[::3]) < np.std((with_group - Y)[::3])
+    assert_allclose(with_group[::3], with_group[1::3], atol=0.3)
 
 
 def test_they_are_found_for_classes_and_for_each_target():
@@ -160,8 +182,21 @@ def test_a_sparse_matrix_is_never_made_dense(cell_size, on_counts):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert score > 0.9
+    assert score > 0.8  # half are right by chance
     assert peak < 300 * 200_000  # a byte for each cell
+
+
+def test_many_rare_words_are_read_as_well_as_a_linear_model_does(on_counts):
+    X, y, model = on_counts
+    new = word_counts(500, seed=1)
+    assert model.score(*new) > linear_model.LogisticRegression().fit(X, y).score(*new) - 0.02
+
+
+def test_a_sparse_column_may_hold_the_groups(on_counts):
+    X, y, _ = on_counts
+    groups = np.arange(200) % 20
+    table = LocalSource(read_table(sparse.hstack([X, sparse.csr_array(groups[:, None])])), None)
+    assert label_columns(table, groups, y[:, None])[0] == [3000]
 
 
 def test_its_dense_form_gives_the_same_model(on_counts):
