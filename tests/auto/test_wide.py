@@ -139,12 +139,6 @@ def test_faint_peaks_are_read(target, least):
     assert 0.8 < covers(model, new, target(truth)) < 0.98
 
 
-def test_a_region_of_noise_does_no_harm(rng):
-    (X, heights), (new, truth) = spectra(25), spectra(400, seed=1)
-    X, new = (np.c_[part, rng.normal(size=(len(part), 150))] for part in (X, new))
-    assert regressor().fit(X, heights[:, 0]).score(new, truth[:, 0]) > 0.98
-
-
 def test_an_ordinary_table_pays_for_none_of_this(monkeypatch):
     monkeypatch.delattr("numkern._auto._members._linear._member._Linear.condition")
     monkeypatch.delattr("numkern._auto._members._whitened._whitened")

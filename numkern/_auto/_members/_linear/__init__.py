@@ -5,6 +5,6 @@ directions nor a few useful columns.
 """
 
 from ._function import LinearFunction
-from ._member import Bands, Lasso, Ridge
+from ._member import Lasso, Ridge
 
-__all__ = ["Bands", "Lasso", "LinearFunction", "Ridge"]
+__all__ = ["Lasso", "LinearFunction", "Ridge"]

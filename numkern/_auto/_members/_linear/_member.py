@@ -13,10 +13,10 @@ from ...._holdout import Split, split_units
 from ...._memory import FLOAT
 from ...._typing import Array
 from ...._weights import tempered
-from ..._wide import is_spectrum, is_wide
+from ..._wide import is_wide
 from .._member import Fitted, Job, Member
 from ._function import LinearFunction
-from ._paths import BAND_MODELS, LASSO_MODELS, RIDGE_MODELS, band_path, lasso_path, ridge_path
+from ._paths import LASSO_MODELS, RIDGE_MODELS, lasso_path, ridge_path
 
 # Few points can spare only a few, or the right columns are no longer found.
 _FEW_POINTS = 500
@@ -131,18 +131,6 @@ class Lasso(_Linear):
 
     def solve(self, X: Array, Y: Array) -> Array:
         return lasso_path(X, Y)
-
-
-class Bands(_Linear):
-    """For a truth that lies in one band of a spectrum."""
-
-    models = BAND_MODELS
-
-    def suits(self, job: Job) -> bool:
-        return super().suits(job) and is_spectrum(job.data)
-
-    def solve(self, X: Array, Y: Array) -> Array:
-        return band_path(X, Y)
 
 
 def _folds(units: Array) -> list[Split]:

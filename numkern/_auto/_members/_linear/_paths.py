@@ -17,31 +17,19 @@ _RIDGES = np.logspace(0, -9, 28)
 _BOUNDS = np.logspace(0, -3.5, 29)  # on a column's covariance with a standardised residual
 _MOST_STEPS = 100  # a model that needs more columns is the ridge's
 _STEADYING_RIDGE = 1e-4  # lets equal columns share their coefficient
-_BANDS = 15  # each overlaps half of the next
-_BAND_RIDGES = _RIDGES[::3]
 
 RIDGE_MODELS = len(_RIDGES)
 LASSO_MODELS = 2 * len(_BOUNDS)
-BAND_MODELS = _BANDS * len(_BAND_RIDGES)
 
 
-def ridge_path(X: Array, Y: Array, ridges: Array = _RIDGES) -> Array:
+def ridge_path(X: Array, Y: Array) -> Array:
     """Penalise the squares of the coefficients."""
     is_tall = len(X) > X.shape[1]
     variances, V = eigh((X.T @ X if is_tall else X @ X.T).T, overwrite_a=True, driver="evd")
     directions = V if is_tall else X.T @ V
     covariances = V.T @ (X.T @ Y if is_tall else Y)
-    penalised = variances + ridges[:, None] * max(variances.sum(), 1)
+    penalised = variances + _RIDGES[:, None] * max(variances.sum(), 1)
     return np.asarray(directions @ (covariances / penalised[..., None]))
-
-
-def band_path(X: Array, Y: Array) -> Array:
-    """Fit a ridge path to each band of neighbouring columns alone."""
-    ends = np.linspace(0, X.shape[1], _BANDS + 2).astype(int)
-    path = np.zeros((_BANDS, len(_BAND_RIDGES), X.shape[1], Y.shape[1]))
-    for own, band in zip(path, map(slice, ends, ends[2:]), strict=True):
-        own[:, band] = ridge_path(X[:, band], Y, _BAND_RIDGES)
-    return path.reshape(-1, *path.shape[2:])
 
 
 def lasso_path(X: Array, Y: Array) -> Array:
