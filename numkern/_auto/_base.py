@@ -154,7 +154,7 @@ class AutoKernelEstimator(Estimator):
         check_is_fitted(self)
         labels = None if self._column_labels is None else tuple(self._column_labels)
         header = Header(self.n_features_in_, labels, hasattr(self, "feature_names_in_"))
-        return header.align(read_table(X), self._encoding.encoders, type(self).__name__)
+        return header.align(read_table(X), self._encoding.columns, type(self).__name__)
 
     def _probe(self, X: Any) -> Array:
         """Return a row of gaps, which every kind of column can hold."""
@@ -215,7 +215,7 @@ class AutoKernelEstimator(Estimator):
         else:
             history.record(objective=0.0)
         if not effects.any():
-            effects[list(table.encoding.encoders) or slice(None)] = 1
+            effects[table.encoding.columns or slice(None)] = 1
         self.feature_importances_ = effects / effects.sum()
         self.objective_ = history.last("objective")
         expects_copies = rows.has_copies and groups_share_copies

@@ -17,18 +17,21 @@ from .._typing import Array
 from ..backends import Backend
 from ._members import PREDICTORS, Fitted, Guide, Job, Member, Predictor
 from ._ways import Trial
+from ._wide import is_wide
 
 
 @dataclass(frozen=True)
 class Blend:
     """A weighted sum of predictors, of which the first is the guide.
 
-    `shares` has a row for each way of holding points out.
+    `shares` has a row for each way of holding points out. On a wide table the guide may see far
+    less than the others do, so the blend's own held-out `errors` limit the guide's posterior.
     """
 
     points: Array
     predictors: tuple[Predictor, ...]
     shares: Array
+    errors: Array | None  # the root mean square for each target
 
     @property
     def guide(self) -> Guide:
@@ -50,20 +53,20 @@ class Blend:
             {"kind": PREDICTORS.tag_of(predictor, "this member"), **predictor.state()}
             for predictor in self.predictors
         ]
-        return {"members": members, "shares": self.shares}
+        return {"members": members, "shares": self.shares, "errors": self.errors}
 
     @classmethod
     def restore(cls, saved: Record, points: Array, layout: Layout, targets: int, ways: int) -> Self:
         """Undo `state`, for points of that layout, and that many targets and ways."""
-        sizes = {"ways": ways, "members": len(saved["members"])}
-        check_fields(saved, {"shares": "real ways members"}, sizes)
+        sizes = {"ways": ways, "members": len(saved["members"]), "targets": targets}
+        check_fields(saved, {"shares": "real ways members", "errors": "real? targets"}, sizes)
         require(saved["shares"].any(axis=1).all(), "shares")
         predictors = tuple(
             PREDICTORS[member["kind"]].restore(member, layout, len(points), targets)
             for member in saved["members"]
         )
         require(isinstance(predictors[0], Guide), "members")
-        return cls(points, predictors, saved["shares"])
+        return cls(points, predictors, saved["shares"], saved["errors"])
 
 
 def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Blend, list[Array]]:
@@ -86,7 +89,11 @@ def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Ble
     kept: Array = shares.max(axis=0) > 0
     kept[0] = True
     predictors = tuple(fit.predictor for fit, keep in zip(fits.values(), kept, strict=True) if keep)
-    return Blend(job.data.points, predictors, shares[:, kept]), held_out
+    errors = None
+    if is_wide(job.data):
+        squares = (held_out[0] - job.data.Y[trials[0].held]) ** 2
+        errors = np.sqrt(np.average(squares, axis=0, weights=job.data.mass[trials[0].held]))
+    return Blend(job.data.points, predictors, shares[:, kept], errors), held_out
 
 
 def _held_out(fits: dict[Member, Fitted], job: Job, trial: Trial) -> list[Array]:

@@ -16,6 +16,7 @@ from .._typing import Array
 from .._weights import weighted_quantile
 from ..backends import Backend
 from ._members._trend import Magnitudes, Ramps, TrendFunction, fit_trend
+from ._wide import is_wide
 
 _FEWEST_ROWS = 40  # from which a scale is learned
 _RAMPS_PER_NUMBER = 6
@@ -93,12 +94,13 @@ def _fit_log_scale(
     sizes = np.abs(errors - weighted_quantile(errors, rows.mass, 0.5))
     sizes = sizes / np.average(sizes, weights=rows.mass) + _LEAST_SIZE
     layout = _layout(rows.layout)
-    numbers = inputs[:, layout.ranked]
+    # Some of a wide table's numbers follow the sizes by chance, and would flatter the scale.
+    numbers = inputs[:, layout.ranked][:, : 2 if is_wide(rows) else None]
     # If ramps are scarce, they go to the numbers that rise or fall with the sizes.
     priorities = np.abs((np.log(sizes) - np.log(sizes).mean()) @ numbers)
     priorities[:2] = np.inf
     ramps = Ramps.spread_over(
-        numbers, priorities, min(_RAMPS_PER_NUMBER * layout.numbers, _MOST_RAMPS)
+        numbers, priorities, min(_RAMPS_PER_NUMBER * numbers.shape[1], _MOST_RAMPS)
     )
     data = replace(rows, points=inputs, layout=layout)
     datafit = Magnitudes(sizes[:, None], rows.mass)

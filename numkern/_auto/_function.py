@@ -110,6 +110,8 @@ class Function:
             for members, rows, weights in neighbourhoods:
                 own = data.take(members).centered()[0]
                 kernel = blend.guide.kernel
-                yield _Part(
-                    Posterior(own, kernel, self.backend), targets, rows, weights / totals[rows]
-                )
+                posterior = Posterior(own, kernel, self.backend)
+                if blend.errors is not None:
+                    posterior.limit(blend.errors)
+                yield _Part(posterior, targets, rows, weights / totals[rows])
+                del posterior  # before the next one takes its memory

@@ -145,7 +145,7 @@ def fit_model(
     `gaps` counts those of each parsed column.
     """
     data = job.data
-    width = max(point_map.encoding.encoders) + 1
+    width = max(point_map.encoding.columns) + 1
     blends = []
     predictions = [np.zeros((len(trial.held), len(bundles))) for trial in trials]
     effects = np.zeros((width, len(bundles)))

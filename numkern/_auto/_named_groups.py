@@ -24,7 +24,11 @@ def label_columns(source: Source, groups: Array, Y: Array) -> tuple[list[int], l
     table = source.take(rows)
     _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
     labels, codes = [], []
-    for j in range(table.shape[1]):
+    candidates = np.arange(table.shape[1])
+    if table.is_sparse:  # only one group's label can be zero
+        filled = (table.as_matrix() != 0).sum(axis=0)
+        candidates = np.flatnonzero(filled >= len(rows) - np.bincount(group).max())
+    for j in candidates.tolist():
         column = table.column(j)
         texts, text = column.texts
         if len(texts) != len(first) or not np.array_equal(text, text[first][group]):
@@ -62,7 +66,7 @@ def point_groups(table: MergedTable, groups: Array, weights: Array) -> tuple[Arr
     If they do not, a point's copies come from one group, and say little about another.
     """
     kept = np.flatnonzero(weights)
-    size = block_rows(table.source.shape[1], table.sizes.backend)
+    size = block_rows(table.sizes.columns, table.sizes.backend)
     order = np.argsort(table.digests)
     digests = digests_of(table.encoding, table.source, kept, size)
     point = order[find_sorted(table.digests[order], digests)[1]]

@@ -15,10 +15,11 @@ import numpy as np
 
 from .._gp import TrainingSet
 from .._state import Record, check_fields, require
-from .._table import Categories, Quantities
+from .._table import Categories, Quantities, Worded
 from .._typing import Array
 from ._points import PointMap
 from ._ways import Timeline, number_columns
+from ._wide import is_wide
 
 _FEWEST_EXAMPLES = 5  # units that have a gap, or a level of their own, if that is to be learned
 _DONORS = 32
@@ -56,7 +57,8 @@ class Novelty:
 
         `gaps` counts those of each parsed column, and `effects` has a row for each of the table's.
         """
-        numbers = number_columns(point_map)
+        # In a wide table most rows are beyond some range, so the held-out ones stand for that.
+        numbers = {} if is_wide(data) else number_columns(point_map)
         smooth = np.array(list(numbers.values()), int)
         columns = np.concatenate([smooth, smooth + data.layout.numbers])
         lows = data.points.min(axis=0)[columns].astype(float)
@@ -178,7 +180,9 @@ def _surprises(point_map: PointMap, data: TrainingSet, gaps: Array, units: Array
     places = {j: place for place, j in enumerate(encoders)}
     codes = range(data.layout.width)[data.layout.codes]
     surprises = np.full(data.layout.width, -1)
-    for k, (j, *_) in enumerate(point_map.origins()):
+    for k, j in enumerate(origin[0] for origin in point_map.origins()):
+        if j not in encoders or (isinstance(encoders[j], Worded) and k not in codes):
+            continue  # the pool and wording are read whatever they hold
         if isinstance(encoders[j], Quantities):
             examples = gaps[places[j]]
         elif isinstance(encoders[j], Categories):

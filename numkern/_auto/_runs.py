@@ -11,6 +11,7 @@ import numpy as np
 from .._blocks import total
 from .._gp import TrainingSet
 from .._typing import Array
+from ..backends import Backend
 from ._members import Job
 from ._pilot import SMOOTH_RIDGE, USUAL_RIDGE, pilot_fit, pilot_size
 
@@ -19,10 +20,7 @@ _PILOT_RUNS = 12
 _FARTHEST_CUT = 50  # points from where runs of equal length would end
 _FEWEST_POINTS = 100
 _LEAST_CORRELATION = 0.3  # of neighbours' errors
-_LEAST_RISE = 1.15  # of the error, when runs leave together
-# A file may be sorted by class. A run must not take this share of a class of so many points.
-_MOST_OF_A_CLASS = 1 / 3
-_FEWEST_OF_A_CLASS = 10
+_LEAST_RISE = 1.15  # of the error, when neighbours leave together and not strangers
 
 
 def find_runs(job: Job, order: Array) -> Array | None:
@@ -31,19 +29,17 @@ def find_runs(job: Job, order: Array) -> Array | None:
     size = min(pilot_size(job), len(data))
     if size < _FEWEST_POINTS:
         return None
-    runs = np.empty(len(data), int)
-    runs[order] = _cut_runs(data, order, _RUNS)
-    if data.has_hinge and _take_classes(runs, data):
-        return None
-
     in_middle = order[(len(data) - size) // 2 :][:size]
     middle = data.take(in_middle).centered()[0]
     errors = middle.Y - pilot_fit(middle, SMOOTH_RIDGE, job.backend)[1].held_out[-1]
     if np.vdot(errors[1:], errors[:-1]) <= _LEAST_CORRELATION * np.vdot(errors, errors):
         return None
-    middle = replace(middle, groups=_cut_runs(data, in_middle, _PILOT_RUNS))
-    in_runs, alone = middle.Y - pilot_fit(middle, USUAL_RIDGE, job.backend)[1].held_out
-    return runs if np.linalg.norm(in_runs) > _LEAST_RISE * np.linalg.norm(alone) else None
+    in_runs = _cut_runs(data, in_middle, _PILOT_RUNS)
+    in_strangers = _shuffled_within_classes(in_runs, middle)
+    usual = _error_without(in_strangers, middle, job.backend)
+    if _error_without(in_runs, middle, job.backend) <= _LEAST_RISE * usual:
+        return None
+    return _cut_runs(data, order, _RUNS)[np.argsort(order)]
 
 
 def _cut_runs(data: TrainingSet, order: Array, count: int) -> Array:
@@ -58,10 +54,14 @@ def _cut_runs(data: TrainingSet, order: Array, count: int) -> Array:
     return np.searchsorted(cuts, np.arange(len(order)), "right")
 
 
-def _take_classes(runs: Array, data: TrainingSet) -> bool:
-    counts = np.array(
-        [np.bincount(runs, sides == side) for sides in data.free_side.T for side in (-1, 1)]
-    )
-    totals = counts.sum(axis=1)
-    are_taken = counts.max(axis=1) > _MOST_OF_A_CLASS * totals
-    return bool((are_taken & (totals >= _FEWEST_OF_A_CLASS)).any())
+def _shuffled_within_classes(runs: Array, data: TrainingSet) -> Array:
+    """Return groups of strangers with the runs' classes, as a file may be sorted by those."""
+    classes = np.unique(data.free_side, axis=0, return_inverse=True)[1]
+    strangers = np.empty_like(runs)
+    strangers[np.lexsort([data.shuffled(), classes])] = runs[np.argsort(classes, kind="stable")]
+    return strangers
+
+
+def _error_without(groups: Array, data: TrainingSet, backend: Backend) -> float:
+    fit = pilot_fit(replace(data, groups=groups), USUAL_RIDGE, backend)[1]
+    return float(np.linalg.norm(data.Y - fit.held_out[0]))

@@ -1,7 +1,7 @@
 """The memory that a fit needs, and so how it is cut up."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -46,20 +46,35 @@ class Sizes:
     targets: int
     points: int
     columns: int
-    kernels: int  # that the user gives
+    kernels: int  # that the user gives, or that read text or the pool
     backend: Backend
+    most_landmarks: int = _LANDMARKS[1]
 
     @property
     def landmarks(self) -> int:
         """The most features of a given kernel."""
-        return min(int(np.clip(_FEATURE_VALUES // self.points, *_LANDMARKS)), self.points)
+        return min(
+            int(np.clip(_FEATURE_VALUES // self.points, *_LANDMARKS)),
+            self.points,
+            self.most_landmarks,
+        )
 
     def sample(self, memory: int | None = None) -> int:
         """Return how many rows stand for all, in that much memory or else in all there is."""
         if memory is None:
             memory = usable_memory(self.backend.host.budget) - self._row_bytes
-        wanted = int(np.clip(_SAMPLED_VALUES // self._width, *_SAMPLED_ROWS))
+        wanted = int(np.clip(_SAMPLED_VALUES // self.columns, *_SAMPLED_ROWS))
         return min(max(min(wanted, memory // self._sample_row), _FEWEST_SAMPLED), self.points)
+
+    def with_most_landmarks(self, cell_size: int | None) -> Self:
+        """Double `most_landmarks` while there is room beside the fit that half the memory gives."""
+        candidates = self._candidates(cell_size)
+        roomy = (size for size in candidates if 2 * self._host_bytes(size) <= self._usable)
+        size = next(roomy, min(candidates, key=self._host_bytes))
+        more = replace(self, most_landmarks=2 * self.most_landmarks)
+        while more.landmarks > self.landmarks and more._host_bytes(size) <= self._usable:
+            self, more = more, replace(more, most_landmarks=2 * more.most_landmarks)
+        return self
 
     def require_merging(self, cell_size: int | None) -> None:
         """Refuse a table whose rows cannot be merged, for the most that it could need after."""

@@ -6,7 +6,7 @@ It is in float64 and on the host, since a posterior variance is a small differen
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from .._blocks import blocks
+from .._blocks import blocks, spaced_rows
 from .._memory import FLOAT
 from .._typing import Array
 from ..backends import Backend
@@ -30,7 +30,8 @@ class Posterior:
         self._points = data.points.astype(float)
         K = self._prior(self._points, self._points)
         jitter = JITTER * np.sqrt(len(data)) * (1 + kernel.variance)  # as in the fit
-        K[np.diag_indices_from(K)] += kernel.ridge / data.mass + jitter
+        self._noise = kernel.ridge / data.mass + jitter
+        K[np.diag_indices_from(K)] += self._noise
         self._factor = cholesky(K.T, lower=True, overwrite_a=True, check_finite=False)
         self.scales: Array = np.sqrt((self._whitened(data.Y) ** 2).mean(axis=0))
 
@@ -39,6 +40,13 @@ class Posterior:
         """Return the memory for so many training points, and a covariance of `joint` new ones."""
         matrices = points**2 + points * joint + 2 * joint**2
         return FLOAT * (matrices + (points + joint) * (3 * _BLOCK_ROWS + _POINT_COPIES * width))
+
+    def limit(self, deviations: Array) -> None:
+        """Lower the scales until a point that is left out typically has at most such deviations."""
+        some = spaced_rows(len(self._points), _BLOCK_ROWS)
+        units = np.arange(len(self._points))[:, None] == some
+        variances = 1 / (self._whitened(units) ** 2).sum(axis=0) - self._noise[some]
+        self.scales = np.minimum(self.scales, deviations / np.sqrt(max(variances.mean(), JITTER)))
 
     def covariance(self, new: Array) -> Array:
         """Return that of new points, for a scale of 1."""

@@ -109,7 +109,7 @@ def _model(saved: Record, targets: int) -> Record:
         "features": [],
         "points": points.reshape(len(points), 2 * points.shape[2]),
         "ways": {"has_groups": False, "key": None, "reach": None, "timeline": None},
-        "blends": [{"members": members, "shares": np.ones((1, len(members)))}],
+        "blends": [{"members": members, "shares": np.ones((1, len(members))), "errors": None}],
         "bundles": np.zeros(targets, int),
         "novelty": None,
     }

@@ -76,7 +76,7 @@ def _folded(label: str) -> str:
 
 
 class _Reordered(RawTable):
-    """A column that has no place is never read."""
+    """A column that has no place holds only gaps."""
 
     def __init__(self, table: RawTable, places: list[int | None]) -> None:
         self.names = None
@@ -99,5 +99,6 @@ class _Reordered(RawTable):
 
     def column(self, j: int) -> RawColumn:
         place = self._places[j]
-        assert place is not None
+        if place is None:
+            return RawColumn.of(j, np.full(len(self), np.nan))
         return self._table.column(place)

@@ -67,6 +67,8 @@ def test_a_file_that_is_sorted_by_class_or_by_target_has_no_groups(rng):
     order = np.argsort(y)
     classes = np.arange(240) // 12
     assert not classifier().fit(X[order], classes)._model.ways.has_groups
+    wide = rng.normal(size=(120, 40)) + np.eye(3, 40).repeat([60, 40, 20], axis=0) * 3
+    assert not classifier().fit(wide, np.arange(3).repeat([60, 40, 20]))._model.ways.has_groups
     assert_allclose(
         *(regressor().fit(X[o], y[o]).predict(X) for o in (order, rng.permutation(240)))
     )

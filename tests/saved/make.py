@@ -109,6 +109,15 @@ def main():
     sales = np.exp(day / 40 + day % 9 / 3 + X[:, :2].ravel())
     forecast = nk.AutoKernelRegressor().fit(history[:99], sales[:99], groups=shop[:99])
     write(folder / "auto-forecast.numkern", forecast, history[90:], sales[90:])
+    # Phrases beside many numbers, and a sparse matrix of counts.
+    rng = np.random.RandomState(0)
+    words = rng.choice(["red", "green", "blue", "grey"], (54, 5))
+    numbers = rng.normal(size=(54, 50)).round(2)
+    worded = np.column_stack([list(map(" ".join, words)), numbers])
+    target = 3 * numbers[:, 0] + (words == "red").sum(axis=1)
+    write(folder / "auto-text.numkern", *auto(nk.AutoKernelRegressor(), worded, target))
+    counts = (rng.random_sample((54, 600)) < 0.02).astype(np.uint8)
+    write(folder / "auto-pool.numkern", *auto(nk.AutoKernelClassifier(), counts, y))
 
 
 def auto(model, X, y):

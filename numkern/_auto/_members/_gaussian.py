@@ -36,7 +36,8 @@ class Gaussian(Member):
     """The width and the ridge are those of the best held-out predictions."""
 
     def learn(self, job: Job, needed: None) -> Trial:
-        trials = (trial for width in _WIDTHS for trial in _try_ridges(job, width))
+        kernels = (_terms(job.data, width) for width in _WIDTHS)
+        trials = (trial for terms in kernels for trial in try_ridges(job, terms, _RIDGES))
         return min(trials, key=lambda trial: trial.loss)
 
     def condition(self, job: Job, learned: Trial) -> Fitted:
@@ -60,14 +61,17 @@ def margin_fit(
     return hinge_fit(data, K, kernel, active, backend)
 
 
-def _try_ridges(job: Job, width: float) -> Iterator[Trial]:
+def _terms(data: TrainingSet, width: float) -> tuple[Term, ...]:
+    gaussian = [StationaryTerm.isotropic(data, True, width)] if data.layout.codes.stop else []
+    return (*gaussian, *LinearTerm.starts(data))
+
+
+def try_ridges(job: Job, terms: tuple[Term, ...], ridges: tuple[float, ...]) -> Iterator[Trial]:
     """Yield a trial of each ridge."""
     data = job.data
-    gaussian = [StationaryTerm.isotropic(data, True, width)] if data.layout.codes.stop else []
-    terms: tuple[Term, ...] = (*gaussian, *LinearTerm.starts(data))
     K = LearnedKernel(terms, 0.0).gram(data.points[None], job.backend)
     active = np.ones(data.Y.shape, bool)
-    for ridge in _RIDGES:
+    for ridge in ridges:
         kernel = LearnedKernel(terms, ridge)
         fit = margin_fit(data, K, kernel, job.backend, active)
         yield Trial(kernel, fit, job.response.loss(data, fit.held_out[0]))
