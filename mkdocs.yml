@@ -5,6 +5,8 @@ nav:
   - Guides:
       - tables.md
       - uncertainty.md
+      - explaining.md
+      - next-experiments.md
       - classification.md
       - verifying.md
       - outliers.md

@@ -36,6 +36,7 @@ TARGETS = {
 LARGE = dict.fromkeys(["magic", "multiclass", "growth", "fashion"], "scale")
 LARGE |= dict.fromkeys(["small_classes", "small_numbers", "small_peers", "small_threads"], "auto")
 LARGE |= dict.fromkeys(["arena", "text", "wide", "spread", "groups", "hidden", "later"], "jobs")
+LARGE |= dict.fromkeys(["pools", "learning", "shapley"], "decisions")
 LARGE |= {"cuda_counts": "cuda_counts"}
 LARGE |= {
     f"large_{name}": "auto_scale"

@@ -4,7 +4,7 @@ The public API is the names below and those in the modules listed with them.
 """
 
 from . import kernels, plotting, regularizers, solvers, theory
-from ._auto import AutoKernelClassifier, AutoKernelRegressor
+from ._auto import AutoKernelClassifier, AutoKernelRegressor, suggest
 from ._dictionary import KernelDictionaryLearner
 from ._metric import KernelMetricLearner
 from ._mkl import (
@@ -34,6 +34,7 @@ __all__ = [
     "regularizers",
     "save",
     "solvers",
+    "suggest",
     "theory",
     "verify",
 ]

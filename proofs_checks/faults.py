@@ -19,7 +19,7 @@ RADIUS, OBJECTIVE = "_mkl/_radius_objective.py", "_mkl/_objective.py"
 CERTIFICATE, STEPS = "_mkl/_certificate.py", "_mkl/_weights.py"
 BALL, LOSSES, SCALARS = "_optim/_ball.py", "_optim/_losses.py", "backends/_scalars.py"
 RIDGE, STATIONARY, COPIES = "_gp/_ridge.py", "_gp/_stationary.py", "_holdout/_copies.py"
-QUANTILES = "_holdout/_quantiles.py"
+QUANTILES, BATCHES = "_holdout/_quantiles.py", "_auto/_suggest/_batches.py"
 ATOMS, CODING = "_dictionary/_atoms.py", "_dictionary/_sparse_coding.py"
 PAIRS, SCALES = "_metric/_pair_loss.py", "_mkl/_feature_scales.py"
 
@@ -149,16 +149,22 @@ FAULTS = [
           "- leaving * Y[index]) / (1 - leaving)", "- 0 * Y[index])"),
     Fault("a level without its 1 + 1/n", "coverage", QUANTILES,
           "(1 + self._tails / self.observations)", "1"),
-    Fault("a group's rows counted as independent", "coverage", QUANTILES,
+    Fault("a group's rows taken for strangers", "coverage", QUANTILES,
           "agreement * (by_unit @ by_unit) + (1 - agreement) * (weights", "(weights"),
     Fault("a doubt added to the deviation", "quantiles", "_auto/_noise.py",
           "doubts[..., None] * ndtri", "np.sqrt(doubts[..., None]) * ndtri"),
     Fault("a warp that falls", "quantiles", "_auto/_warps.py",
           "self.mean + self.sign * self.scale", "self.mean + self.scale"),
-    Fault("a posterior that ignores the weights", "posterior", "_gp/_posterior.py",
+    Fault("a posterior without the weights", "posterior", "_gp/_posterior.py",
           "kernel.ridge / data.mass", "kernel.ridge"),
     Fault("a prior without its constant", "posterior", "_gp/_posterior.py",
           "1 + terms(", "terms("),
+    Fault("choices that ignore each other", "greedy_design", BATCHES,
+          "covariance -= np.outer(shared, shared)", "covariance -= 0"),
+    Fault("an experiment without noise", "greedy_design", BATCHES,
+          "np.sqrt(1 + covariance[row, row])", "np.sqrt(1e-9 + covariance[row, row])"),
+    Fault("walks in one direction only", "shapley", "_auto/_shapley.py",
+          "(orders, orders[:, ::-1])", "(orders, orders)"),
     Fault("a slope's amplitude that is squared", "learned_kernels", "_gp/_time.py",
           "scaled = sqrt(self.amplitude)", "scaled = self.amplitude"),
     Fault("margins of the wrong sign", "coupling", "_mkl/_one_vs_one.py",

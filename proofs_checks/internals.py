@@ -7,6 +7,8 @@ import numpy as np
 
 from numkern._auto._members._trend._function import Ramps
 from numkern._auto._noise import widened
+from numkern._auto._shapley import Game, Sampler
+from numkern._auto._suggest._batches import Information, fill_batch
 from numkern._auto._warps import Warp
 from numkern._gp import (
     Layout,
@@ -221,6 +223,19 @@ def posterior(process, known):
     with get_backend(n_jobs=1) as backend:
         given = Posterior(data.take(np.arange(known)), _learned_kernel(process), backend)
         return given.covariance(data.points[known:]), given.scales
+
+
+def informative_rows(covariances, pending, count):
+    """Return the rows that goal="learn" takes after the pending ones, if none are near-copies."""
+    rows = np.arange(covariances.shape[1])
+    return fill_batch(Information(covariances.copy()), pending, count, lambda row: rows == row)
+
+
+def sampled_shapley_values(function, point, background):
+    """Return the estimate for each column of a point, and the base value."""
+    game = Game(lambda X: function(X)[:, None], np.arange(len(point)), 4096)
+    sampler = Sampler.of(game, background, np.ones(len(background)), np.ones(len(point)))
+    return sampler.shapley_values(point)[:, 0], sampler.base_value.item()
 
 
 def _one_point(y, within, between):

@@ -10,6 +10,7 @@ from ._base import AutoKernelEstimator
 from ._classifier import AutoKernelClassifier
 from ._explain import Effect, Explanation
 from ._regressor import AutoKernelRegressor
+from ._suggest import suggest
 
 __all__ = [
     "AutoKernelClassifier",
@@ -17,4 +18,5 @@ __all__ = [
     "AutoKernelRegressor",
     "Effect",
     "Explanation",
+    "suggest",
 ]

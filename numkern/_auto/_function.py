@@ -7,6 +7,7 @@ doubts are one more draw, which all rows share.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from ._warps import with_warps
 
 _JITTER = 1e-10  # of the covariance's trace, so that equal rows have a factor
 _DRAW_COPIES = 4
+_LEAST_NOISE = 1e-4  # of a standardised target
 
 
 class _Part(NamedTuple):
@@ -47,12 +49,35 @@ class Function:
 
     def deviations(self, new: Predicted) -> Array:
         """Return that of each row and target."""
-        variances = self._doubts(new)
-        for posterior, targets, rows, shares in self._parts(new.points, None):
-            own = shares * posterior.variances(new.points[rows])
+        variances = self._doubts(new) + self.variances(new.points)
+        return np.asarray(self.distribution.slopes(new) * np.sqrt(variances))
+
+    @cached_property
+    def observed(self) -> Array:
+        """The training points' mean of each target's leading output."""
+        distribution = self.distribution
+        Y = with_warps(distribution.standardiser.apply(self.training.Y), distribution.warps)
+        return self.training.means(Y[:, distribution.leading_outputs()])
+
+    def variances(self, points: Array) -> Array:
+        """Return those of the leading outputs, without the doubts."""
+        variances = np.zeros((len(points), self.training.Y.shape[1]))
+        for posterior, targets, rows, shares in self._parts(points, None):
+            own = shares * posterior.variances(points[rows])
             variances[np.ix_(rows, targets)] += np.outer(own, posterior.scales**2)
             del posterior  # before the next one takes its memory
-        return np.asarray(self.distribution.slopes(new) * np.sqrt(variances))
+        return variances
+
+    def covariances(self, points: Array) -> tuple[Array, Array]:
+        """Return the matrix of each leading output without the doubts, and its noise's variance."""
+        covariances = np.zeros((self.training.Y.shape[1], len(points), len(points)))
+        noises = np.zeros(len(covariances))
+        for posterior, targets, rows, shares in self._parts(points, covariances.nbytes):
+            own = posterior.covariance(points[rows]) * np.sqrt(np.outer(shares, shares))
+            covariances[np.ix_(targets, rows, rows)] += np.multiply.outer(posterior.scales**2, own)
+            noises[targets] += posterior.noises * shares.sum() / len(points)
+            del posterior  # before the next one takes its memory
+        return covariances, noises.clip(_LEAST_NOISE)
 
     def require_draws(self, rows: int, count: int) -> int:
         """Return the bytes of so many draws and their rows, or refuse them."""
@@ -88,10 +113,8 @@ class Function:
         """Yield the exact fits that the points visit; for joint draws, if bytes are `in_use`."""
         if self.model is None:
             return
-        distribution = self.distribution
-        outputs = distribution.leading_outputs()
-        Y = with_warps(distribution.standardiser.apply(self.training.Y), distribution.warps)
-        means, mass = self.training.means(Y[:, outputs]), self.training.mass()
+        outputs = self.distribution.leading_outputs()
+        means, mass = self.observed, self.training.mass()
         layout = self.model.point_map.layout
         for k in np.setdiff1d(self.model.bundles[outputs], -1):
             blend = self.model.blends[k]
@@ -105,7 +128,7 @@ class Function:
                 Posterior.bytes_needed(len(members), len(rows) if in_use else 0, layout.width)
                 for members, rows, _ in neighbourhoods
             )
-            purpose = f"Drawing {len(points)} rows jointly" if in_use else "return_std=True"
+            purpose = f"Drawing {len(points)} rows jointly" if in_use else "The posterior"
             reserve(self.backend.host.budget, needed + (in_use or 0), purpose)
             for members, rows, weights in neighbourhoods:
                 own = data.take(members).centered()[0]

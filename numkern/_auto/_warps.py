@@ -76,7 +76,8 @@ def with_warps(Y: Array, warps: tuple[Warp, ...]) -> Array:
 
 def choose_warps(job: Job, rows: Observations, Y: Array) -> tuple[Warp, ...]:
     """Return a warp for each target whose held-out quantiles gain from one, in a pilot fit."""
-    targets = np.flatnonzero(job.data.Y.any(axis=0))
+    has_three_values = ((Y.min(axis=0) < Y) & (Y.max(axis=0) > Y)).any(axis=0)
+    targets = np.flatnonzero(job.data.Y.any(axis=0) & has_three_values)
     if len(job.data) < _FEWEST_POINTS or len(targets) > _MOST_TARGETS:
         return ()
     weights = tempered(job.data.mass)[rows.point] * rows.shares()

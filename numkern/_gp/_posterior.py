@@ -35,6 +35,11 @@ class Posterior:
         self._factor = cholesky(K.T, lower=True, overwrite_a=True, check_finite=False)
         self.scales: Array = np.sqrt((self._whitened(data.Y) ** 2).mean(axis=0))
 
+    @property
+    def noises(self) -> Array:
+        """The variance of each target's noise, on a point of the usual weight."""
+        return np.asarray(self._kernel.ridge * self.scales**2)
+
     @staticmethod
     def bytes_needed(points: int, joint: int, width: int) -> int:
         """Return the memory for so many training points, and a covariance of `joint` new ones."""
