@@ -29,7 +29,7 @@ from ._explain import Effect, Explainer, Explanation, cells_of
 from ._given_kernels import resolve_kernels
 from ._members import Job
 from ._model import Model, fit_model
-from ._named_groups import expecting_new_levels, label_columns, point_groups
+from ._named_groups import label_columns, point_groups
 from ._outcomes import HeldOut, Predicted
 from ._reading import MergedTable, block_rows
 from ._response import Response, Standardiser
@@ -171,7 +171,7 @@ class AutoKernelEstimator(Estimator):
             categorical += index.positions(self.categorical_features) or ()
         cell_size = None if isinstance(self.cell_size, str) else int(self.cell_size)
         table = MergedTable.read(source, Y, weights, categorical, kernels, cell_size, rng, on)
-        return expecting_new_levels(table, labels)
+        return replace(table, encoding=table.encoding.expecting_new_levels(labels))
 
     def _learn(
         self,

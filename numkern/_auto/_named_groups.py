@@ -1,13 +1,11 @@
 """What the groups that a user names mean for the table's columns and points."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._blocks import spaced_rows
 from .._digests import find_sorted
 from .._holdout import units_of
-from .._table import Categories, Source, digests_of
+from .._table import Source, digests_of
 from .._typing import Array
 from ._reading import MergedTable, block_rows
 
@@ -46,18 +44,6 @@ def _follows(Y: Array, group: Array) -> bool:
     means -= means.mean(axis=1, keepdims=True)
     means /= np.abs(means).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
     return bool((means[:, 1:] * means[:, :-1]).sum() > _LEAST_TREND * (means**2).sum())
-
-
-def expecting_new_levels(table: MergedTable, columns: list[int]) -> MergedTable:
-    """Return the table whose encoders do not warn of new levels in those columns."""
-    encoders = {
-        j: replace(each, expects_new_levels=True)
-        for j, each in table.encoding.encoders.items()
-        if j in columns and isinstance(each, Categories)
-    }
-    return replace(
-        table, encoding=replace(table.encoding, encoders=table.encoding.encoders | encoders)
-    )
 
 
 def point_groups(table: MergedTable, groups: Array, weights: Array) -> tuple[Array, bool]:

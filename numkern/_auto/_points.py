@@ -9,7 +9,16 @@ import numpy as np
 from .._digests import find_sorted
 from .._gp import Layout
 from .._state import Record, Registry, check_fields, require
-from .._table import UNSEEN, Categories, Encoding, Numbers, RawTable, Scalings, may_be_codes
+from .._table import (
+    FEWEST_NAMES,
+    UNSEEN,
+    Categories,
+    Encoding,
+    Numbers,
+    RawTable,
+    Scalings,
+    may_be_codes,
+)
 from .._typing import Array
 from ..backends import Backend
 from ._given_kernels import GivenKernel, KernelFeatures
@@ -68,7 +77,8 @@ class PointMap:
         scalings = Scalings.learn(numbers.T, mass)
         # A code in which all points differ says nothing about any other point.
         columns = list(zip(encoding.encoders.items(), parsed.T, strict=False))
-        coded = [j for (j, each), x in columns if each.is_coded and len(np.unique(x)) < len(x)]
+        too_many = max(len(parsed), FEWEST_NAMES)
+        coded = [j for (j, each), x in columns if each.is_coded and len(np.unique(x)) < too_many]
         also_coded = {
             j: np.unique(each.filled(x))
             for (j, each), x in columns

@@ -5,7 +5,7 @@ settles on the training rows what each column holds, and reads later tables by t
 take the units out of its numbers. A `Source` runs such work on blocks of rows, here or on Dask.
 """
 
-from ._categories import UNSEEN, Categories, OneHot
+from ._categories import FEWEST_NAMES, UNSEEN, Categories, OneHot
 from ._column import RawColumn, Texts
 from ._dask import DaskSource
 from ._dates import Dates
@@ -27,6 +27,7 @@ from ._text import Worded
 from ._verbatim import Verbatim, text_digests
 
 __all__ = [
+    "FEWEST_NAMES",
     "MOST_KNOTS",
     "MOST_UNPOOLED",
     "UNSEEN",

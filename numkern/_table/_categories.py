@@ -16,6 +16,8 @@ from ._levels import find_levels, level_key
 
 #: The code of every level that training has not seen.
 UNSEEN = -1
+#: Fewer rows than this may all have different levels by chance, and the next rows repeat them.
+FEWEST_NAMES = 10
 
 _FEWEST_REPEATS = 0.05  # of the rows, that share their text with another; or it only names them
 _OFTEN_NEW = 0.25  # of the rows; if so many have a level of their own, new levels are no surprise
@@ -49,7 +51,8 @@ class Categories(Encoder):
     def learn(cls, column: RawColumn, counts: Array) -> Self | None:
         """Return the levels of rows that occur so many times, or None if they only name rows."""
         totals = column.texts.totals(counts)
-        if totals[totals > 1].sum() < _FEWEST_REPEATS * totals.sum():
+        are_names = totals[totals > 1].sum() < _FEWEST_REPEATS * totals.sum()
+        if are_names and len(totals) >= FEWEST_NAMES:
             return None
         found = find_levels(column.texts.distinct, totals)
         levels = sorted(found, key=level_key) if len(found) == 2 else found

@@ -11,6 +11,7 @@ from .._digests import row_digests
 from .._inputs import dense
 from .._state import Record, check_fields, require
 from .._typing import Array
+from ._categories import Categories
 from ._column import RawColumn
 from ._encoder import ENCODERS, Encoder
 from ._kinds import choose_encoder, counts_rows, names_an_index, warn_of_ignored_text
@@ -100,6 +101,15 @@ class Encoding:
         """Return the encoding with a place for the `unknown` texts of more training rows."""
         wider = {j: self.encoders[j].including(unknown[j], names[j]) for j in unknown if unknown[j]}
         return replace(self, encoders=self.encoders | wider)
+
+    def expecting_new_levels(self, columns: Collection[int]) -> Self:
+        """Return the encoding that does not warn of new levels in those columns."""
+        quiet = {
+            j: replace(each, expects_new_levels=True)
+            for j, each in self.encoders.items()
+            if j in columns and isinstance(each, Categories)
+        }
+        return replace(self, encoders=self.encoders | quiet)
 
     def parse(self, table: RawTable) -> Array:
         """Return a column for each encoder. Equal rows, and only those, give equal numbers."""

@@ -71,6 +71,16 @@ def test_two_rows_are_enough_and_the_batch_tries_what_they_lack(y, goal):
     assert batch.solvent.nunique() >= 3
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("levels", "repeats"), [(5, 1), (12, 4)])
+def test_the_best_level_so_far_is_remembered(levels, repeats, rng):
+    names = np.array([f"ligand {letter}" for letter in "abcdefghijklmnopqrstuvwxyz"])[:, None]
+    level = np.arange(levels).repeat(repeats)
+    model = regressor().fit(names[level], level + rng.normal(size=len(level)) / 9)
+    assert suggest(model, names[:levels], random_state=0) == levels - 1
+    assert len(suggest(model, names, 3)) == 3
+
+
 @both_fits
 def test_learning_goes_where_rows_are_scarce(cell_size):
     X, y = surface(400, columns=2)

@@ -10,10 +10,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._blocks import spaced_rows
+from ..._digests import row_digests
 from ..._table import Encoding, Quantities, RawColumn, RawTable
 from ..._typing import Array
 from ...backends import Backend
+from .._distribution import Distribution
 from .._model import Model
+from .._outcomes import Predicted
 
 #: Candidates are near-copies if no number differs by this share of its range, and nothing else.
 NEAR = 0.02
@@ -61,15 +64,16 @@ class Reader:
 
     encoding: Encoding
     model: Model | None
-    outputs: Array  # for each target
+    distribution: Distribution
     ignored: list[int]
     spans: Array  # of the coordinates
 
     @classmethod
     def for_table(
-        cls, table: RawTable, encoding: Encoding, model: Model | None, outputs: Array
+        cls, table: RawTable, encoding: Encoding, model: Model | None, distribution: Distribution
     ) -> Self:
         """Take the ranges from a sample of the candidates."""
+        encoding = encoding.expecting_new_levels(encoding.encoders)
         sample = table.rows(spaced_rows(len(table), _MOST_SAMPLED))
         others = set() if table.is_sparse else set(range(table.shape[1])) - set(encoding.columns)
         ignored = [j for j in sorted(others) if not _names_rows(sample.column(j))]
@@ -77,7 +81,9 @@ class Reader:
         spans = np.fmax.reduce(values) - np.fmin.reduce(values)
         are_numbers = [isinstance(each, Quantities) for each in encoding.encoders.values()]
         are_numbers += [False] * (encoding.pool is not None) + [True] * len(ignored)
-        return cls(encoding, model, outputs, ignored, np.where(are_numbers & (spans > 0), spans, 1))
+        return cls(
+            encoding, model, distribution, ignored, np.where(are_numbers & (spans > 0), spans, 1)
+        )
 
     def read(self, rows: RawTable, positions: Array, backend: Backend) -> Candidates:
         """Return a block of rows."""
@@ -89,12 +95,13 @@ class Reader:
         for k in np.flatnonzero(is_blind.any(axis=0)):
             coordinates[is_blind[:, k], k] = _text_codes(rows.column(columns[k]))[is_blind[:, k]]
         is_blind[:, parsed.shape[1] if self.model else 0 :] = True
+        outputs = self.distribution.leading_outputs()
         if self.model is None:
-            values = np.zeros((len(rows), len(self.outputs)))
-            return Candidates(positions, parsed[:, :0], values, coordinates, is_blind)
-        points = self.model.point_map(rows, parsed)
-        values = self.model.predict(points, False, backend).values[:, self.outputs]
-        return Candidates(positions, points, values, coordinates, is_blind)
+            new = Predicted.familiar(parsed[:, :0], np.zeros((len(rows), len(outputs))))
+        else:
+            new = self.model.predict(self.model.point_map(rows, parsed), False, backend)
+        new = self.distribution.noise.with_copies(new._replace(digests=row_digests(parsed)))
+        return Candidates(positions, new.points, new.values[:, outputs], coordinates, is_blind)
 
 
 def _numbers(table: RawTable, j: int) -> Array:

@@ -65,17 +65,17 @@ def suggest(
     table = model._read_new(candidates)
     if check_integer("n", n) > len(table):
         raise ValueError(f"n is {n}, but there are only {len(table)} candidates.")
-    outputs = model._distribution.leading_outputs()
-    signs = _signs(goal, len(outputs))
+    targets = len(model._standardiser.mean)
+    signs = _signs(goal, targets)
     rng = check_random_state(random_state)
-    reader = Reader.for_table(table, model._encoding, model._model, outputs)
+    reader = Reader.for_table(table, model._encoding, model._model, model._distribution)
 
     with model._backend(len(table)) as backend:
         function = model._function(backend)
         score, counts = _scoring(function, signs, n, rng)
         running = None if pending is None or not len(pending) else model._read_new(pending)
         most = min(counts.sum(), len(table)) + len(running or ())
-        needed = _COPIES * FLOAT * len(outputs) * most * max(most, _DRAWS)
+        needed = _COPIES * FLOAT * targets * most * max(most, _DRAWS)
         reserve(backend.host.budget, needed, f"A batch of {n}")
 
         width = len(reader.spans) + (model._model.point_map.layout.width if model._model else 0)
