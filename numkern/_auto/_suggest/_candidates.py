@@ -4,7 +4,7 @@ A model that has seen a few rows is blind to much: to a column that has not vari
 of its unseen levels a cell holds. So candidates also get coordinates of their own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..._digests import row_digests
 from ..._table import Encoding, Quantities, RawColumn, RawTable
 from ..._typing import Array
 from ...backends import Backend
+from .._blend import Blend
 from .._distribution import Distribution
 from .._model import Model
 from .._outcomes import Predicted
@@ -21,6 +22,8 @@ from .._outcomes import Predicted
 #: Candidates are near-copies if no number differs by this share of its range, and nothing else.
 NEAR = 0.02
 _MOST_SAMPLED = 4096
+# On fewer points, the blend's shares are noise, and its Gaussian process alone chooses better.
+_FEWEST_BLENDED = 100
 _BLIND_VARIANCE = 0.3  # of a standardised target, if the model were blind to all columns
 _BLIND_WIDTH = 0.3  # of a number's range, over which its effect changes
 _TEXT_CODES = 2**40
@@ -74,6 +77,8 @@ class Reader:
     ) -> Self:
         """Take the ranges from a sample of the candidates."""
         encoding = encoding.expecting_new_levels(encoding.encoders)
+        if model is not None and len(model.points) < _FEWEST_BLENDED:
+            model = replace(model, blends=tuple(map(_guide_alone, model.blends)))
         sample = table.rows(spaced_rows(len(table), _MOST_SAMPLED))
         others = set() if table.is_sparse else set(range(table.shape[1])) - set(encoding.columns)
         ignored = [j for j in sorted(others) if not _names_rows(sample.column(j))]
@@ -102,6 +107,10 @@ class Reader:
             new = self.model.predict(self.model.point_map(rows, parsed), False, backend)
         new = self.distribution.noise.with_copies(new._replace(digests=row_digests(parsed)))
         return Candidates(positions, new.points, new.values[:, outputs], coordinates, is_blind)
+
+
+def _guide_alone(blend: Blend) -> Blend:
+    return replace(blend, predictors=(blend.guide,), shares=np.ones((len(blend.shares), 1)))
 
 
 def _numbers(table: RawTable, j: int) -> Array:
