@@ -23,6 +23,9 @@ _FEWEST_SAMPLED = 512
 _FEATURE_VALUES = 9_000_000
 _LANDMARKS = (512, 2000)
 
+# That a member may take however few the points are, if there is room: what the deepest trees need.
+_SMALL_MEMBER_BYTES = 40_000_000
+
 _TASK_MATRICES = 4  # in float32, that one exact fit holds beside its factor's and given kernels'
 # Floats for each row of the table, or each point of a fit, and the same again for each target.
 _ROW_FLOATS = 14
@@ -36,6 +39,7 @@ class MemoryPlan(NamedTuple):
     sample: int
     task_bytes: int  # of one exact fit on the CPU, so that a model does not depend on the device
     at_once: int  # how many exact fits there is room for
+    member_bytes: int  # of the host, that one member may take
 
 
 @dataclass(frozen=True)
@@ -99,15 +103,20 @@ class Sizes:
             sample = self.sample(left + self.sample(0) * self._sample_row)
             left -= (sample - self.sample(0)) * self._sample_row
         on_host = self._task_bytes(size, host)
+        # A small table's members run side by side, and a large one's in turn.
+        member = left + self._host_task_bytes(size)
+        if size == self.points:
+            member = min(max(on_host, _SMALL_MEMBER_BYTES), member)
+            left -= max(member - on_host, 0)
         if host is self.backend:
-            return MemoryPlan(size, sample, on_host, 1 + left // on_host)
+            return MemoryPlan(size, sample, on_host, 1 + left // on_host, member)
         # The host holds a batch's points and targets too, in the room of its own task and beyond.
         at_once = (left + self._host_task_bytes(size)) // self._vector_bytes(size)
         task = self._task_bytes(size, self.backend)
         left = reserve(self.backend.budget, task, purpose)
         if size < self.points:  # the trend holds the sample there
             reserve(self.backend.budget, on_host + self._vector_bytes(sample), purpose)
-        return MemoryPlan(size, sample, on_host, max(min(at_once, 1 + left // task), 1))
+        return MemoryPlan(size, sample, on_host, max(min(at_once, 1 + left // task), 1), member)
 
     def _candidates(self, cell_size: int | None) -> list[int]:
         if cell_size is not None:

@@ -17,7 +17,7 @@ from .._typing import Array
 _LEAST_SLOPE = 0.3
 _PRIOR_SLOPE = 4.0
 _PRIOR_DEVIATION = 10.0
-_EVENNESS = 100.0  # the prior precision of the members' shares, of which labels say little
+_EVENNESS = 30.0  # the prior precision of the members' shares, of which labels say little
 
 
 class Slopes(NamedTuple):

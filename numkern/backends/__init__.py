@@ -13,12 +13,15 @@ from ._interface import (
     POWER,
     Backend,
     BlockProblems,
+    Booster,
+    BoostingRules,
     Cholesky,
     Distance,
     HostBackend,
     KernelMap,
     Pairs,
     RowTerms,
+    SymmetricTrees,
 )
 from ._scalars import FAR
 from .cpu import CPUBackend, InlineBackend
@@ -34,6 +37,8 @@ __all__ = [
     "POWER",
     "Backend",
     "BlockProblems",
+    "Booster",
+    "BoostingRules",
     "Cholesky",
     "Distance",
     "HostBackend",
@@ -41,6 +46,7 @@ __all__ = [
     "NoGPUError",
     "Pairs",
     "RowTerms",
+    "SymmetricTrees",
     "cut_batches",
     "get_backend",
     "has_gpu",

@@ -75,6 +75,40 @@ class BlockProblems(NamedTuple):
     high: Array
 
 
+class SymmetricTrees(NamedTuple):
+    """Trees of at most 8 levels, in which all nodes of a level compare one feature with one value.
+
+    A level sets its bit of a point's leaf if a code differs from that value, or a number is above.
+    """
+
+    features: Array  # (trees, levels), in int32
+    thresholds: Array  # the same, in float32
+    leaves: Array  # (trees, targets, 2**levels), in float32
+
+
+class Booster(NamedTuple):
+    """A fit by gradient boosting. It learns from the first points, as many as have `weights`."""
+
+    bins: Array  # (features, points), in uint8
+    Y: Array  # (targets, weighted points), in float32 like the next two
+    weights: Array
+    values: Array  # (targets, points): the sums so far
+    uses: Array  # of each feature, from 1
+    random: Array  # the generator's state, one uint64
+
+
+class BoostingRules(NamedTuple):
+    """How a `Booster` grows a tree."""
+
+    of_classes: bool  # under the log loss, and otherwise the squared error
+    codes: int  # the first features, which have at most `grid` bins
+    bin_counts: Array  # of each feature, at least 2
+    grid: int  # the most groups of bins, between which a feature is cut at one try
+    tried: float  # about how many features, for each level
+    drawn: float  # about how many points choose a tree's questions
+    ridge: float  # on the leaves
+
+
 class Cholesky(Protocol):
     """The factors of a batch of matrices K. After `inverse` or `inverse_diagonal` they are used up.
 
@@ -322,6 +356,17 @@ class Backend(Protocol):
 
 class HostBackend(Backend, Protocol):
     """The CPU, which also has the loops whose irregular memory access would not suit a GPU."""
+
+    def boost(
+        self, booster: Booster, rules: BoostingRules, rate: float, trees: SymmetricTrees
+    ) -> None:
+        """Fill in the `trees`, with bins as thresholds, and update the booster in place.
+
+        One target chooses a tree's questions. All take `rate` times a Newton step in its leaves.
+        """
+
+    def add_trees(self, trees: SymmetricTrees, codes: int, inputs: Array, sums: Array) -> None:
+        """Add the trees' values to `sums`. Points are columns, whose first features are `codes`."""
 
     def count_kmers(self, text: Array, bounds: Array, k: int) -> tuple[Matrix, Array]:
         """Count the runs of k letters in each string ``text[bounds[i]:bounds[i + 1]]``.

@@ -7,6 +7,7 @@ from ._likelihood import MostLikely
 from ._linear import Lasso, Ridge
 from ._member import PREDICTORS, Fitted, Guide, Job, Member, Predictor
 from ._steered import Steered
+from ._trees import Trees
 from ._trend import Trend
 from ._whitened import Whitened
 
@@ -20,12 +21,14 @@ SMALL: list[Member] = [
     Lasso(),
     Whitened(),
     Blocks(),
+    Trees(),
 ]
 LARGE: list[Member] = [
     Cells(),
     Trend(),
     Ridge(),
     Lasso(),
+    Trees(),
 ]
 
 __all__ = ["LARGE", "PREDICTORS", "SMALL", "Fitted", "Guide", "Job", "Member", "Predictor"]

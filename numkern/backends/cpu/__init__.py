@@ -15,7 +15,7 @@ from ..._memory import FLOAT, scratch_memory
 from ..._parallel import Threads
 from ..._typing import Array, Matrix
 from .._interface import BLOCK_STEPS, BlockProblems, Cholesky, Distance, KernelMap, Pairs, RowTerms
-from . import _decay, _lasso, _pairs, _smo, _strings, _tiles
+from . import _decay, _lasso, _pairs, _smo, _strings, _tiles, _trees
 from ._cholesky import LapackCholesky
 
 T = TypeVar("T")
@@ -50,6 +50,8 @@ class CPUBackend(Threads):
 
     mix = staticmethod(_tiles.mix)
     code_sums = staticmethod(_lasso.code_sums)
+    boost = staticmethod(_trees.boost)
+    add_trees = staticmethod(_trees.add_trees)
 
     def __init__(self, n_jobs: int | None, budget: int) -> None:
         super().__init__(n_jobs, scratch_memory(budget) // _THREAD_BYTES)
