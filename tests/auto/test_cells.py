@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from numkern._auto._members._cells import Cells
 from numkern._auto._members._cells._tree import CellTree
+from numkern._auto._members._trend import Trend
 from numkern._auto._members._trend._datafits import Multinomial, Squares
 from numkern._auto._members._trend._fit import fit_trend
 from numkern._auto._members._trend._function import Ramps
@@ -15,8 +17,7 @@ from tests.auto.problems import LAYOUT, chances, classifier, regressor, surface,
 
 
 def tree_of(points, cells):
-    scales = np.ones(points.shape[1])
-    return CellTree.grow(points, scales, cells, 1.5 / cells, np.random.RandomState(0))
+    return CellTree.grow(points, np.copy, cells, 1.5 / cells, np.random.RandomState(0))
 
 
 @pytest.mark.parametrize("cells", [2, 7, 100])
@@ -38,8 +39,9 @@ def test_a_trimmed_cell_reaches_only_the_points_that_it_keeps(rng):
     assert np.shape(kept) == (5, 250)
 
 
-def test_there_are_no_seams():
+def test_there_are_no_seams(monkeypatch):
     """A jump would stay as large however finely a line across the cells is sampled."""
+    monkeypatch.setattr("numkern._auto._model.LARGE", [Cells(), Trend()])  # trees do jump
     X, y = surface(1500, noise=0.5, columns=2)
     outputs = [
         regressor(60).fit(X, y).predict_interval,
@@ -72,6 +74,13 @@ def test_an_effect_too_thin_for_any_cell_is_found(rng):
     X = rng.normal(size=(6000, 20))
     y = X.sum(axis=1) + rng.normal(size=6000)
     assert regressor(50).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.92
+
+
+def test_the_effects_of_many_rare_levels_add_up(rng):
+    codes = rng.integers(60, size=(1600, 6))
+    y = rng.normal(size=(60, 6))[codes, range(6)].sum(axis=1)
+    model = regressor(100, categorical_features=list(range(6))).fit(codes[:800], y[:800])
+    assert model.score(codes[800:], y[800:]) > 0.95
 
 
 def test_what_a_sample_misses_is_still_read(monkeypatch):

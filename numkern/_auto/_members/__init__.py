@@ -1,7 +1,7 @@
 """The models that are blended. A new one is a file here, and a line in a list below."""
 
 from ._blocks import Blocks
-from ._cells import Cells
+from ._cells import Cells, SteeredCells
 from ._gaussian import Gaussian
 from ._likelihood import MostLikely
 from ._linear import Lasso, Ridge
@@ -25,6 +25,7 @@ SMALL: list[Member] = [
 ]
 LARGE: list[Member] = [
     Cells(),
+    SteeredCells(),
     Trend(),
     Ridge(),
     Lasso(),

@@ -35,9 +35,8 @@ class Steered(Member):
             return kernel
         # The gradients lie in the span of the points, which may be far smaller than the columns'.
         span = np.linalg.qr((X - X.mean(axis=0)).T)[0] if X.shape[1] > len(X) else None
-        G = _gradient_outer_product(kernel, data, X if span is None else X @ span, job.backend)
-        eigenvalues, directions = np.linalg.eigh(G / (np.trace(G) or 1))
-        root = directions * eigenvalues.clip(_LEAST_EIGENVALUE) ** ((1 - _PULL) / 2)
+        G = gradient_outer_product(kernel, data, X if span is None else X @ span, job.backend)
+        root = metric_root(G)
         if span is not None:
             root = span @ root
         metric = root * plain.mean_scale * rms_distance(X) / rms_distance(X @ root)
@@ -49,10 +48,19 @@ class Steered(Member):
         return Fitted(Machine(learned, fit.coefficients), fit.held_out)
 
 
-def _gradient_outer_product(
+def metric_root(G: Array) -> Array:
+    """Return a map after which distances are those of the metric for G, up to a factor."""
+    eigenvalues, directions = np.linalg.eigh(G / (np.trace(G) or 1))
+    return np.asarray(directions * eigenvalues.clip(_LEAST_EIGENVALUE) ** ((1 - _PULL) / 2))
+
+
+def gradient_outer_product(
     plain: LearnedKernel, data: TrainingSet, X: Array, backend: Backend
 ) -> Array:
-    """Return Σ ∇f∇fᵀ of the Gaussian term, over points and targets and up to a factor, in X."""
+    """Return Σ ∇f∇fᵀ of the first term, over points and targets and up to a factor, in X.
+
+    If that Gaussian has a metric M other than the identity, the true one is M times this times M.
+    """
     K = plain.gram(data.points[None], backend)
     fit = margin_fit(data, K, plain, backend)
     if len(plain.terms) > 1:

@@ -13,8 +13,8 @@ from ...._typing import Array
 from ....backends import Backend
 from .._member import Fitted, Job, Member
 from ._machines import CellMachines, WeightedMean
-from ._patches import neighbour_scales, shared_kernel
-from ._tree import CellTree, Visit
+from ._patches import kernel_stretch, shared_kernel
+from ._tree import CellTree, Stretch, Visit
 
 _OVERLAP = 1.5  # a cell's points, for each one in its core
 _SAMPLED_PER_CELL = 64  # with these a core's size is known to about an eighth
@@ -33,27 +33,32 @@ class Cells(Member):
         return shared_kernel(job)
 
     def condition(self, job: Job, learned: LearnedKernel) -> Fitted:
-        tree, cells = _fill_cells(job, _grow_tree(job, learned))
-        fits, held_out = _fit_cells(job, learned, tree, cells)
-        machines = CellMachines(
-            layout=job.data.layout,
-            kernel=learned,
-            tree=tree,
-            starts=np.cumsum([0, *(len(cell.points) for cell in cells)]),
-            entries=np.concatenate([cell.points for cell in cells]),
-            coefficients=np.concatenate([fit.coefficients for fit in fits]),
-            means=np.array([fit.mean for fit in fits]),
-        )
-        return Fitted(machines, held_out)
+        return fit_in_cells(job, learned, kernel_stretch(learned, job.data.layout))
 
 
-def _grow_tree(job: Job, kernel: LearnedKernel) -> CellTree:
+def fit_in_cells(job: Job, kernel: LearnedKernel, stretch: Stretch) -> Fitted:
+    """Fit a kernel to all points, in cells that are round once they are stretched."""
+    tree, cells = _fill_cells(job, _grow_tree(job, stretch))
+    fits, held_out = _fit_cells(job, kernel, tree, cells)
+    machines = CellMachines(
+        layout=job.data.layout,
+        kernel=kernel,
+        tree=tree,
+        starts=np.cumsum([0, *(len(cell.points) for cell in cells)]),
+        entries=np.concatenate([cell.points for cell in cells]),
+        coefficients=np.concatenate([fit.coefficients for fit in fits]),
+        means=np.array([fit.mean for fit in fits]),
+    )
+    return Fitted(machines, held_out)
+
+
+def _grow_tree(job: Job, stretch: Stretch) -> CellTree:
     data = job.data
     share = job.plan.cell_size / len(data)
     count = max(round(_OVERLAP / share), 2)
     sampled = job.rng.permutation(len(data))[: max(job.plan.sample, _SAMPLED_PER_CELL * count)]
     coordinates = data.layout.coordinates(data.points[sampled])
-    return CellTree.grow(coordinates, neighbour_scales(kernel, data.layout), count, share, job.rng)
+    return CellTree.grow(coordinates, stretch, count, share, job.rng)
 
 
 def _fill_cells(job: Job, tree: CellTree) -> tuple[CellTree, list[Visit]]:

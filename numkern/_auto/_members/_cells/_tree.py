@@ -8,7 +8,7 @@ overlap, so a point is in a fixed number of cells on average, however deep the t
 The node over the leaves ``range(first, end)`` has the plane number ``(first + end) // 2 - 1``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
@@ -23,6 +23,9 @@ _AXIS_STEPS = 10  # by this many steps of the power method
 _TILT = 1e-3  # of an axis, at random, so that no plane holds many points of a lattice
 _CANDIDATES = 3  # times its share of the points, among which a node's cells find their overlap
 _LEAST_REACH = 1e-12
+
+#: A symmetric linear map of rows of coordinates, after which neighbours are near.
+Stretch = Callable[[Array], Array]
 
 
 class Visit(NamedTuple):
@@ -43,14 +46,14 @@ class CellTree:
 
     @classmethod
     def grow(
-        cls, X: Array, scales: Array, cells: int, share: float, rng: np.random.RandomState
+        cls, X: Array, stretch: Stretch, cells: int, share: float, rng: np.random.RandomState
     ) -> Self:
         """Return equal cells that each hold that `share` of the points, judging by a sample X.
 
-        Planes cut across the principal axis of the points times their `scales`.
+        Planes cut across the principal axis of the stretched points.
         """
         tree = cls(np.zeros((cells - 1, X.shape[1])), np.zeros(cells - 1), np.zeros(cells))
-        growth = _Growth(tree, X, scales, share, rng)
+        growth = _Growth(tree, X, stretch, share, rng)
         growth.split(0, cells, np.arange(len(X)), np.zeros(len(X)), np.inf)
         return tree
 
@@ -118,7 +121,7 @@ class _Growth:
 
     tree: CellTree
     X: Array
-    scales: Array
+    stretch: Stretch
     share: float
     rng: np.random.RandomState
 
@@ -126,7 +129,6 @@ class _Growth:
         """Grow a node, given the points `near` it and their squared distances from its core."""
         X = self.X
         tree = self.tree
-        scales = self.scales
         is_leaf = end - first == 1
         wanted = int(len(X) * (self.share if is_leaf else _CANDIDATES * (end - first) / len(tree)))
         count = max(wanted, int(np.count_nonzero(squares == 0)), 1)  # never less than the core
@@ -141,8 +143,8 @@ class _Growth:
         middle = (first + end) // 2
         is_core = squares == squares.min()
         core = near[is_core]
-        axis = _principal_axis(X[core[spaced_rows(len(core), _AXIS_POINTS)]] * scales, self.rng)
-        normal = axis * scales
+        spaced = X[core[spaced_rows(len(core), _AXIS_POINTS)]]
+        normal = self.stretch(_principal_axis(self.stretch(spaced), self.rng))
         heights = _heights(X[near], normal)
         offset = _cut(heights[is_core], (middle - first) / (end - first))
         tree.normals[middle - 1] = normal
