@@ -474,6 +474,8 @@ def arrays_in(node):
         "auto-kernels-cells",
         "auto-copies",
         "auto-forecast",
+        "auto-forecast-cells",
+        "auto-trees",
         "auto-text",
         "auto-pool",
         "classifier-raw-table",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from operator import call
 from typing import Any, Self
 
@@ -18,6 +19,11 @@ from ..backends import Backend
 from ._members import PREDICTORS, Fitted, Guide, Job, Member, Predictor
 from ._ways import Trial
 from ._wide import is_wide
+
+# The later dates are one draw of the future, in which errors may cancel by luck. So their shares
+# go this far toward the usual ones, unless that multiplies their loss by more than luck would.
+_PULLS = (0.5, 0.25, 0.1)
+_TOLERATED_LOSS = 1.5
 
 
 @dataclass(frozen=True)
@@ -75,17 +81,14 @@ def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Ble
     relearning = any(member.relearns for member in suited)
     splits = split_units(job.data.units[0], job.response.folds) if relearning else []
     fits = _fit_members(suited, job, splits)
-    without_points = replace(job.data, points=job.data.points[:, :0])
-    shares = np.empty((len(trials), len(fits)))
+    shares = np.zeros((len(trials), len(fits)))
     held_out = []
-    for own_shares, trial in zip(shares, trials, strict=True):
-        by_member = _held_out(fits, job, trial)
-        is_judged = np.isin(trial.held, job.sample)
-        judged = without_points.take(trial.held[is_judged])
-        own_shares[:] = job.response.shares(judged, np.array([own[is_judged] for own in by_member]))
-        held_out.append(
-            total(share * own for share, own in zip(own_shares, by_member, strict=True))
-        )
+    for way, trial in enumerate(trials):
+        is_tried = [trial.is_later or not member.only_forecasts for member in fits]
+        by_member = _held_out(dict(compress(fits.items(), is_tried)), job, trial)
+        usual = shares[way - 1] if trial.is_later else None
+        shares[way, is_tried] = own = _shares(job, trial, by_member, usual)
+        held_out.append(total(share * each for share, each in zip(own, by_member, strict=True)))
     kept: Array = shares.max(axis=0) > 0
     kept[0] = True
     predictors = tuple(fit.predictor for fit, keep in zip(fits.values(), kept, strict=True) if keep)
@@ -94,6 +97,22 @@ def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Ble
         squares = (held_out[0] - job.data.Y[trials[0].held]) ** 2
         errors = np.sqrt(np.average(squares, axis=0, weights=job.data.mass[trials[0].held]))
     return Blend(job.data.points, predictors, shares[:, kept], errors), held_out
+
+
+def _shares(job: Job, trial: Trial, by_member: list[Array], usual: Array | None) -> Array:
+    """Return the shares that predict a trial best, moved toward any `usual` ones that it allows."""
+    is_judged = np.isin(trial.held, job.sample)
+    judged = replace(job.data, points=job.data.points[:, :0]).take(trial.held[is_judged])
+    predictions = np.array([own[is_judged] for own in by_member])
+    best = job.response.shares(judged, predictions)
+    if usual is None:
+        return best
+
+    def loss(shares: Array) -> float:
+        return job.response.loss(judged, np.tensordot(shares, predictions, 1))
+
+    mixes = (best + pull * (usual - best) for pull in _PULLS)
+    return next((mix for mix in mixes if loss(mix) <= _TOLERATED_LOSS * loss(best)), best)
 
 
 def _held_out(fits: dict[Member, Fitted], job: Job, trial: Trial) -> list[Array]:

@@ -6,6 +6,7 @@ as new as it is.
 """
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,6 +33,7 @@ _FEWEST_UNLEARNED = 500  # groups; a large table's members can learn fewer by he
 _MOST_TWINS = 4  # points of a group, which is then about one point
 _MOST_OF_A_CELL = 0.1
 _REFITS = 3
+_ENOUGH_GROUPS = 100  # that are held out, after which no more folds are fitted
 _FEWEST_REFITTED = 10
 
 
@@ -139,7 +141,7 @@ def plan_trials(job: Job, point_map: PointMap, order: Array) -> tuple[Ways, list
     trials = [Trial(everything, everything)]
     if groups is not None:
         refits = _folds(groups, job.sample) if _need_refits(groups, job) else []
-        held = job.sample if refits else everything
+        held = np.sort(np.concatenate([split.held for split in refits] or [everything]))
         trials.insert(0, Trial(held, groups, 0, tuple(refits)))
         data = replace(data, groups=None if refits and _fill_cells(groups, job) else groups)
 
@@ -200,7 +202,8 @@ def _folds(groups: Array, sample: Array) -> list[Split]:
     splits = split_units(groups[sample], _REFITS)
     if any(len(split.train) < _FEWEST_REFITTED for split in splits):
         return []
-    return [Split(sample[split.train], sample[split.held]) for split in splits]
+    needed = ceil(_REFITS * _ENOUGH_GROUPS / len(np.unique(groups[sample])))
+    return [Split(sample[split.train], sample[split.held]) for split in splits[:needed]]
 
 
 def _time_column(point_map: PointMap, points: Array) -> int | None:

@@ -109,6 +109,16 @@ def main():
     sales = np.exp(day / 40 + day % 9 / 3 + X[:, :2].ravel())
     forecast = nk.AutoKernelRegressor().fit(history[:99], sales[:99], groups=shop[:99])
     write(folder / "auto-forecast.numkern", forecast, history[90:], sales[90:])
+    # A trend that must carry on past the cells, and a step that only trees can follow.
+    steps = np.column_stack([history, X[:, 2:].ravel()])
+    takings = day / 30 + 3 * (X[:, 2:].ravel() > 0.6) + day % 3
+    large = nk.AutoKernelRegressor(cell_size=40, random_state=0).fit(steps[:102], takings[:102])
+    write(folder / "auto-forecast-cells.numkern", large, steps[96:], takings[96:])
+    rng = np.random.RandomState(0)
+    dials = np.column_stack([rng.randint(30, size=(209, 4)), rng.randint(5, size=(209, 2))])
+    is_on = (dials[:, 0] > 9) & (dials[:, 1] > 9) & (dials[:, 4] != 2)
+    trees = nk.AutoKernelClassifier(categorical_features=[4, 5]).fit(dials[:200], is_on[:200])
+    write(folder / "auto-trees.numkern", trees, dials[200:], is_on[200:])
     # Phrases beside many numbers, and a sparse matrix of counts.
     rng = np.random.RandomState(0)
     words = rng.choice(["red", "green", "blue", "grey"], (54, 5))

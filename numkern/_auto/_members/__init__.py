@@ -2,6 +2,7 @@
 
 from ._blocks import Blocks
 from ._cells import Cells, SteeredCells
+from ._forecast import Forecast
 from ._gaussian import Gaussian
 from ._likelihood import MostLikely
 from ._linear import Lasso, Ridge
@@ -30,6 +31,7 @@ LARGE: list[Member] = [
     Ridge(),
     Lasso(),
     Trees(),
+    Forecast(),
 ]
 
 __all__ = ["LARGE", "PREDICTORS", "SMALL", "Fitted", "Guide", "Job", "Member", "Predictor"]

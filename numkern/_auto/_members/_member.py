@@ -40,7 +40,7 @@ class Job:
         return self.plan.cell_size == len(self.data)
 
     def restricted(self, index: Array) -> Self:
-        """Return the job of fitting only some of the sample's points, in the same manner."""
+        """Return the job of fitting only some of the points, in the same manner."""
         data = self.data.take(index)
         size = len(data) if self.is_small else min(self.plan.cell_size, len(data) - 1)
         return replace(
@@ -105,6 +105,8 @@ class Member(ABC):
     #: Whether it learns so much that it must learn again without each fold. Otherwise what it has
     #: learned from a point would flatter that point's held-out prediction.
     relearns: ClassVar[bool] = False
+    #: Whether it is only for dates after the last, and so has no held-out predictions of its own.
+    only_forecasts: ClassVar[bool] = False
 
     def suits(self, job: Job) -> bool:
         """Return whether it is worth fitting to this table. If not, nor are those that need it."""
