@@ -90,7 +90,8 @@ def report(job, ours, data):
     """Print our figures for each table, and then their ratios to the rivals'."""
     ours = pd.DataFrame(ours).T
     table("table", *ours)
-    for name, figures in [*ours.iterrows(), ("mean", ours.mean())]:
+    shares = ours.mean().mask(ours.columns.isin(LOSSES))
+    for name, figures in [*ours.iterrows(), ("mean", shares)]:
         row(name, *("" if np.isnan(value) else f"{value:.4g}" for value in figures))
 
     stored = json.loads((data / "jobs" / "rivals.json").read_text("utf-8"))[job]
