@@ -9,6 +9,7 @@ from typing import NamedTuple
 import psutil
 
 from ._checks import check_number
+from ._share import own_memory
 
 #: Bytes in a float64.
 FLOAT = 8
@@ -25,24 +26,24 @@ class _CgroupFiles(NamedTuple):
     folder: str
     limit: str
     usage: str
-    disk_cache: str  # the field of memory.stat for the part of the usage that can be reclaimed
+    disk_cache: tuple[str, ...]  # the fields of memory.stat for usage that can be reclaimed
 
 
 _CGROUPS = (
-    _CgroupFiles("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    _CgroupFiles("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file")),
     _CgroupFiles(
         "sys/fs/cgroup/memory",
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
-        "total_inactive_file",
+        ("total_active_file", "total_inactive_file"),
     ),
 )
 
 
 def memory_budget(limit: float | str | None) -> int:
-    """Return `memory_limit` in bytes; None is half of the memory now available."""
+    """Return `memory_limit` in bytes; None is this process's share of what is now available."""
     if limit is None:
-        return available_memory() // 2
+        return own_memory(available_memory())
     if isinstance(limit, str):
         match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", limit.strip().lower())
         if not match:
@@ -83,7 +84,9 @@ def available_memory(root: Path = Path("/")) -> int:
             free = limit - int((folder / files.usage).read_text())
             if free < available:  # the statistics are slow to read
                 words = (folder / "memory.stat").read_text().split()
-                available = min(available, free + int(words[words.index(files.disk_cache) + 1]))
+                figures = dict(zip(words[::2], words[1::2], strict=True))
+                cached = sum(int(figures.get(field, 0)) for field in files.disk_cache)
+                available = min(available, free + cached)
     return max(available, 0)
 
 

@@ -102,12 +102,13 @@ def test_units(text, size):
         ({}, 8_192_000),
         ({"memory.max": "max", "memory.current": "5"}, 8_192_000),
         ({"memory.max": "900", "memory.current": "500", "memory.stat": "inactive_file 50"}, 450),
+        ({"memory.max": "90", "memory.current": "80", "memory.stat": "active_file 7\nfile 9"}, 17),
         ({"a/memory.max": "70", "a/memory.current": "9", "a/memory.stat": "inactive_file 0"}, 61),
         (
             {
                 "memory/memory.limit_in_bytes": "900",
                 "memory/memory.usage_in_bytes": "800",
-                "memory/memory.stat": "inactive_file 1\ntotal_inactive_file 20",
+                "memory/memory.stat": "active_file 1\ntotal_inactive_file 12\ntotal_active_file 8",
             },
             120,
         ),

@@ -13,17 +13,16 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from .._share import all_cores, own_cores
 from ._pool import Pool
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Both scan the system, which takes longer than a small prediction.
+# It scans the system, which takes longer than a small prediction.
 _libraries = cache(ThreadpoolController)
-_cores = cache(cpu_count)
 # One for the whole process: on Python 3.11, collecting a threading.local can deadlock a sampling
 # profiler, such as the one in every Dask worker.
 _local = threading.local()
@@ -86,11 +85,14 @@ if hasattr(os, "register_at_fork"):
 
 
 class Threads:
-    """Runs tasks on `n_jobs` threads, up to `most`. None or −1 is all cores, −2 all but one."""
+    """Runs tasks on `n_jobs` threads, up to `most`.
+
+    None is this process's share of the cores, −1 is all of them, and −2 all but one.
+    """
 
     def __init__(self, n_jobs: int | None, most: int) -> None:
-        n_jobs = -1 if n_jobs is None else n_jobs
-        self.workers = max(min(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs, most), 1)
+        n_jobs = own_cores() if n_jobs is None else n_jobs
+        self.workers = max(min(n_jobs if n_jobs > 0 else all_cores() + 1 + n_jobs, most), 1)
         self._closed = False
 
     def __enter__(self) -> Self:

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
+from unittest.mock import patch
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -27,6 +29,32 @@ def weights(data):
 def test_map_keeps_order_and_nests(backend):
     rows = backend.map(lambda i: list(backend.map(lambda j: 10 * i + j, range(10))), range(30))
     assert_array_equal(np.ravel(list(rows)), np.arange(300))
+
+
+@pytest.mark.parametrize(
+    ("allowed", "n_jobs", "threads"),
+    [("4", None, 4), ("4,2", None, 4), ("", None, 16), ("0", None, 16), ("4", 6, 6), ("4", -2, 15)],
+)
+def test_the_default_threads_are_those_allowed(allowed, n_jobs, threads, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", allowed)
+    for module in ("numkern._share", "numkern._parallel._threads"):
+        monkeypatch.setattr(f"{module}.all_cores", lambda: 16)
+    assert get_backend("cpu", n_jobs, "4GB").workers == threads
+
+
+def test_only_the_workers_of_joblib_share_the_memory(monkeypatch):
+    def plan():
+        with (
+            patch("numkern._share.all_cores", lambda: 16),
+            patch("numkern._memory.available_memory", lambda: 32 * 10**9),
+        ):
+            backend = get_backend()
+        return backend.workers, backend.budget
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    assert plan() == (4, 16 * 10**9)
+    with joblib.parallel_config("loky", inner_max_num_threads=2):
+        assert joblib.Parallel(2)([joblib.delayed(plan)()]) == [(2, 2 * 10**9)]
 
 
 def test_a_task_error_surfaces_and_blas_is_restored():

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from numba import config
 
 from ..._memory import memory_budget
+from ..._share import own_memory
 from .._interface import Backend
 from ..cpu import CPUBackend
 
@@ -37,7 +38,7 @@ def cuda_backend(n_jobs: int | None, memory_limit: float | str | None) -> Backen
     device: Device = Simulator() if config.ENABLE_CUDASIM else GPU()
     free = device.free_memory()
     # A cache is allocated whole, so a generous limit must not promise more than there is.
-    budget = free // 2 if memory_limit is None else min(host.budget, int(_USABLE * free))
+    budget = own_memory(free) if memory_limit is None else min(host.budget, int(_USABLE * free))
     return CUDABackend(device, host, budget)
 
 
