@@ -63,7 +63,7 @@ def _add_column_squares(lower: Array, out: Array) -> None:
 
 def _lapack(name: str, *arguments: bytes | int | Array) -> int:
     """Call a routine, whose arguments all go by reference, and return its last one, `info`."""
-    info = ctypes.c_int()
+    info = _integer()()
     _routine(name, len(arguments) + 1)(*map(_reference, arguments), ctypes.byref(info))
     return info.value
 
@@ -71,7 +71,16 @@ def _lapack(name: str, *arguments: bytes | int | Array) -> int:
 def _reference(argument: bytes | int | Array) -> Any:
     if isinstance(argument, np.ndarray):
         return argument.ctypes.data
-    return argument if isinstance(argument, bytes) else ctypes.byref(ctypes.c_int(argument))
+    return argument if isinstance(argument, bytes) else ctypes.byref(_integer()(argument))
+
+
+@cache
+def _integer() -> Any:
+    """Return the type of LAPACK's integers, which depends on how SciPy was built."""
+    # Its signatures may hide the width behind a typedef, so see how much of a slot it overwrites.
+    version = np.full((3, 2), -1, np.int32)
+    _routine("ilaver", 3)(*(slot.ctypes.data for slot in version))
+    return ctypes.c_int32 if version[0, 1] == -1 else ctypes.c_int64
 
 
 @cache
