@@ -4,11 +4,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_axes, check_flag, check_integer, check_number
-from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise, check_finite
+from .._estimator import STREAM_FIELDS, FunctionLearner, blockwise, check_finite, only_if
 from .._history import History
 from .._inputs import Table
 from .._operators import Functions, Landmarks, recover_basis
@@ -184,7 +183,7 @@ class KernelDictionaryLearner(FunctionLearner):
             self._stream = None
         return self
 
-    @available_if(FunctionLearner._can_stream)
+    @only_if(FunctionLearner._can_stream)
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch of rows, in a single pass; y is ignored.
 
@@ -219,8 +218,8 @@ class KernelDictionaryLearner(FunctionLearner):
         atoms = simplest_form(self._functions, X, self.memory_limit)
         return self._map(atoms, self._codes, X)
 
-    def _can_invert(self) -> bool:
-        """Say that codes can be turned back into rows, or why they cannot."""
+    def _can_invert(self) -> None:
+        """Raise AttributeError unless codes can be turned back into rows."""
         if hasattr(self, "gram_"):
             on_landmarks = isinstance(self._functions.expansion, Landmarks)
             possible = on_landmarks and isinstance(self.kernel_._domain, Table)
@@ -231,9 +230,8 @@ class KernelDictionaryLearner(FunctionLearner):
                 "components_ and inverse_transform are made from training rows of a numeric table. "
                 "Objects, a precomputed kernel and basis='fourier' leave the model none."
             )
-        return True
 
-    @available_if(_can_invert)
+    @only_if(_can_invert)
     def inverse_transform(self, codes: Any) -> Array:
         """Return the row that each code stands for. It needs landmarks from a numeric table.
 

@@ -3,6 +3,7 @@
 from ._base import Estimator
 from ._budget import reserve_with_threads
 from ._claim import Claim, ClassData, RealData, Witness
+from ._conditional import only_if
 from ._kernel_estimator import KernelEstimator, SupportEstimator, check_finite
 from ._lazy import blockwise, partitionwise
 from ._learner import STREAM_FIELDS, FunctionLearner
@@ -33,6 +34,7 @@ __all__ = [
     "check_finite",
     "far_rows_of_stack",
     "is_raw_table",
+    "only_if",
     "partitionwise",
     "reserve_with_threads",
 ]

@@ -7,10 +7,13 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import TransformerMixin
 
 from .._parallel import is_dask, is_dask_frame, map_partitions, map_rows
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_FRAMED_METHODS = {"transform", "fit_transform"}
 
 
 def blockwise(method: F) -> F:
@@ -37,6 +40,24 @@ def partitionwise(method: F) -> F:
         return _lazy_output(map_partitions, method, self, X, gaps, options, named)
 
     return cast(F, wrapped)
+
+
+class LazyTransformerMixin(TransformerMixin):
+    """Keeps a Dask array's output lazy under `set_output`, whose frames would compute all of it."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        plain = {name: vars(cls)[name] for name in vars(cls).keys() & _FRAMED_METHODS}
+        super().__init_subclass__(**options)  # which wraps those methods
+        for name, method in plain.items():
+            setattr(cls, name, _plain_on_dask(method, vars(cls)[name]))
+
+
+def _plain_on_dask(plain: Callable[..., Any], framed: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(plain)
+    def wrapped(self: Any, X: Any, *options: Any, **named: Any) -> Any:
+        return (plain if is_dask(X) else framed)(self, X, *options, **named)
+
+    return wrapped
 
 
 def _lazy_output(

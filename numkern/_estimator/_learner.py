@@ -7,7 +7,7 @@ from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags, check_random_state
 
 from .._checks import check_choice, check_integer, check_number_or
@@ -37,6 +37,7 @@ from ..backends import Backend, get_backend, to_host
 from ..kernels import RBF, Kernel
 from ..regularizers import _as_regularizer, _Bregman
 from ._kernel_estimator import KernelEstimator, check_finite
+from ._lazy import LazyTransformerMixin
 from ._outlying import far_row_of_kernel
 from ._placement import Placement, place_rows
 from ._training import TrainingRows
@@ -51,7 +52,7 @@ _LAYOUT_ROWS = 32  # whose features decide their precision and offset
 _OUTPUT_CHOICES = ("default", "pandas", "polars")
 
 
-class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+class FunctionLearner(ClassNamePrefixFeaturesOutMixin, LazyTransformerMixin, KernelEstimator):
     """Base of the estimators that learn near-orthogonal functions of an RKHS."""
 
     n_components: int | None
@@ -78,6 +79,10 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return `transform` of X."""
+        return self.fit(X, y, **fit_params).transform(X)
 
     @property
     def _n_features_out(self) -> int:
@@ -254,14 +259,13 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelE
         expansion = self._functions.expansion
         return expansion.rows if isinstance(expansion, Landmarks) else None
 
-    def _can_stream(self) -> bool:
-        """Say that `partial_fit` is available, or why it is not."""
+    def _can_stream(self) -> None:
+        """Raise AttributeError unless `partial_fit` is available."""
         if self._precomputed:
             raise AttributeError(
                 "partial_fit cannot take kernel='precomputed', as later batches have no columns "
                 "in it. Use fit, or give the kernel as a function."
             )
-        return True
 
     def _stream_random(self) -> np.random.RandomState:
         """Return a generator that differs from batch to batch, even under a fixed seed."""

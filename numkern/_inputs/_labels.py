@@ -106,7 +106,8 @@ def warn_of_lost_classes(classes: Array, present: Array) -> None:
 def _one_a_row(targets: Array, n: int) -> Array:
     if len(targets) != n:
         # A kernel that reads objects takes a list of views for a few rows.
-        views = " If X lists views, see kernel_bank(views=...)." if 2 * n <= len(targets) else ""
+        several = 1 < n <= len(targets) / 2
+        views = " If X lists views, see kernel_bank(views=...)." if several else ""
         raise ValueError(f"X has {n} rows, but y has {len(targets)}; give one label a row.{views}")
     return targets
 

@@ -16,10 +16,7 @@ def shape_fault(X: Any) -> Exception | None:
     if hasattr(X, "shape"):  # first, as a sparse DOK matrix is also a dict
         return None if len(X.shape) == 2 else axes_fault(tuple(X.shape))
     if isinstance(X, Mapping):
-        return TypeError(
-            "X must be one table, not a dict. For a dict of columns, pass pandas.DataFrame(X). "
-            f"For a dict of views: {_VIEWS}"
-        )
+        return TypeError(f"X must be one table, not a dict. {_dict_advice(X)}")
     if isinstance(X, list | tuple):
         return _list_fault(X)
     advice = "Pass an array or a DataFrame."
@@ -41,6 +38,14 @@ def axes_fault(shape: tuple[int, ...]) -> ValueError:
         f"X must be a table of rows and columns, but has {len(shape)} dimension(s). Reshape your "
         "data: np.reshape(X, (-1, 1)) if it is one column, or np.reshape(X, (1, -1)) if one row."
     )
+
+
+def _dict_advice(X: Mapping[Any, Any]) -> str:
+    if any(map(_is_matrix, X.values())):
+        return _VIEWS
+    if all(map(_is_sequence, X.values())):
+        return "For a dict of columns, pass pandas.DataFrame(X)."
+    return "For one record, pass pandas.DataFrame([X])."
 
 
 def _list_fault(X: list[Any] | tuple[Any, ...]) -> Exception | None:

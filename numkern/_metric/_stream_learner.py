@@ -3,9 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
-from .._estimator import FunctionLearner, Workload
+from .._estimator import FunctionLearner, Workload, only_if
 from .._inputs import check_targets
 from .._typing import Array, Matrix
 from ..backends import get_backend, to_host
@@ -19,7 +18,7 @@ from ._stream import Stream
 class StreamLearner(LabelLearner):
     """Goes on from a fit, a batch at a time."""
 
-    @available_if(FunctionLearner._can_stream)
+    @only_if(FunctionLearner._can_stream)
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Learn from one more batch of labelled rows, in at most ten iterations.
 

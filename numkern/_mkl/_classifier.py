@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
-from .._estimator import TrainingRows, blockwise, check_finite
+from .._estimator import TrainingRows, blockwise, check_finite, only_if
 from .._holdout import fit_temperature
 from .._inputs import class_factors, encode_classes, warn_of_lost_classes
 from .._operators import FixedKernel
@@ -33,13 +32,13 @@ _UNFOLDED_FACTOR = 1.0  # of the softmax, where there are too few rows to hold a
 _FEW_COSTLY_ROWS = 0.05
 
 
-def _has_probabilities(model: "KernelClassifier") -> bool:
+def _check_probabilities(model: "KernelClassifier") -> None:
     fitted = hasattr(model, "classes_")
     if not (hasattr(model, "C_") if fitted else model._automatic):
         raise AttributeError(
-            "predict_proba needs held-out decisions, which a given C has none of: use C='auto'."
+            "predict_proba is calibrated on held-out rows, and a fit at a given C holds none out. "
+            "Fit with C='auto', or wrap the model in scikit-learn's CalibratedClassifierCV."
         )
-    return True
 
 
 class KernelClassifier(ClassifierMixin, KernelMachine):
@@ -68,7 +67,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         chosen = self._decide(X, lambda scores: _by_class(scores).argmax(axis=1))
         return np.asarray(self.classes_[chosen])
 
-    @available_if(_has_probabilities)
+    @only_if(_check_probabilities)
     @blockwise
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, as calibrated on the folds of ``C="auto"``.

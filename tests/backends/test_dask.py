@@ -140,6 +140,21 @@ def test_prediction_evaluates_no_made_up_row(small, model):
     assert_allclose(result.compute(scheduler="sync"), output(model, X), atol=1e-9)
 
 
+@each(LEARNERS)
+@pytest.mark.parametrize("frames", ["pandas", "polars"])
+def test_set_output_leaves_a_dask_array_lazy(wine, model, frames):
+    X, y = wine
+    blocks = da.from_array(X, chunks=(100, -1))
+    model = clone(model).set_output(transform=frames)
+    with dask.config.set(scheduler="synchronous"):
+        results = [model.fit_transform(blocks, y), model.transform(blocks)]
+        expected = model.transform(X)
+        assert type(expected).__module__.startswith(frames)
+        for result in results:
+            assert isinstance(result, da.Array)
+            assert_allclose(result.compute(), np.asarray(expected), atol=1e-9)
+
+
 def test_strings_and_dates_are_predicted_lazily():
     strings, y = sequences(40)
     dates = np.array([[f"2020-01-{1 + k % 28:02}"] for k in range(40)], object)

@@ -61,7 +61,8 @@ def test_probabilities_of_random_labels_are_a_flat_softmax_of_the_decisions(rng,
 
 def test_only_an_automatic_fit_has_held_out_results(wine):
     names = ["predict_proba", "C_", "cv_results_", "view_importances_"]
-    assert not hasattr(RadiusMarginClassifier(kernel_bank(), C=10), "predict_proba")
+    with pytest.raises(AttributeError, match="Fit with C='auto'"):
+        RadiusMarginClassifier(kernel_bank(), C=10).predict_proba([[0.0]])
     model = fitted(BOTH[0], *wine)
     assert [hasattr(model, name) for name in names] == [True, True, True, False]
     model.set_params(kernels=kernel_bank([[0], [6]]), C=1).fit(*wine)

@@ -25,7 +25,8 @@ NO_TABLES = [
     ((X, X[:, :1]), BANK),
     ([X.tolist(), X[:, :2].tolist()], BANK),
     ([pd.DataFrame(X), sparse.csr_array(X)], BANK),
-    ({"genes": X, "images": X}, rf"pandas\.DataFrame.*{BANK}"),
+    ({"genes": X, "images": X}, BANK),
+    ({"age": X[:, 0], "sex": [0] * 12}, r"pandas\.DataFrame\(X\)\.$"),
     (X.reshape(12, 2, 2), rf"X\.reshape\(len\(X\), -1\).*{BANK}"),
     (np.ones((12, 12, 2)), "kernels='precomputed'"),
     (X[:, 0], r"np\.reshape\(X, \(-1, 1\)\)"),
@@ -47,6 +48,12 @@ def test_what_is_no_table_is_explained_at_fit_and_after(model):
             clone(model).fit(given, y)
         with pytest.raises((TypeError, ValueError), match=message):
             output(trained, given)
+
+
+@each([*LEARNERS, RadiusMarginClassifier(lambda A, B: A @ B.T, C=10)])
+def test_one_record_is_not_taken_for_views(model):
+    with pytest.raises(TypeError, match=r"one record, pass pandas\.DataFrame\(\[X\]\)\.$"):
+        output(clone(model).fit(X, y), {"age": 41, "sex": "male"})
 
 
 @each([*LEARNERS, *AUTO])
