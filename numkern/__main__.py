@@ -1,6 +1,7 @@
 """The command line: ``python -m numkern demo`` and ``python -m numkern verify``."""
 
 import argparse
+import gc
 import sys
 
 from . import __version__
@@ -11,6 +12,7 @@ from ._suite import run_suite
 def main() -> None:
     arguments = _parser().parse_args()
     if arguments.command == "demo":
+        gc.freeze()  # or compiling makes the collector scan all that is imported, many times
         run_demo()
     else:
         sys.exit(run_suite(arguments.claims, arguments.examples, arguments.seed, arguments.device))

@@ -50,6 +50,8 @@ def test_more_atoms_than_one_scan_can_tag(backend):
 def test_subnormal_rounding_does_not_overfill_the_active_set(backend, rng, monkeypatch):
     # Compiled code would write past its arrays in silence; as plain Python it raises IndexError.
     monkeypatch.setattr(_lasso, "lasso", _lasso.lasso.py_func)
+    monkeypatch.setattr(_lasso, "larger", max)
+    monkeypatch.setattr(_lasso, "_largest", lambda c, positive: np.abs(c).argmax())
     for D in rng.normal(size=(40, 5, 5)):
         with np.errstate(all="ignore"):
             codes, _ = backend.lasso(1e-320 * (D.T @ D), 1e-300 * rng.normal(size=(3, 5)), 0.0)

@@ -7,27 +7,37 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from .._disk_cache import cache_on_disk
 from .._interface import MAX_WORKING_SET
 
 # Full fastmath would also assume that NaN and infinity never occur.
 _OPTIONS = {
-    "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,  # nothing calls a loop from C
 }
+_HELPER_OPTIONS = _OPTIONS | {"_nrt": False}
 #: `tag` has room for positions below this.
 TAGS = MAX_WORKING_SET
 
 
 def jit(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, cached on disk where that is possible."""
-    loop = numba.njit(**_OPTIONS)(function)
+    loop = numba.njit(**_OPTIONS, nogil=True)(function)
     if not numba.config.DISABLE_JIT:
         cache_on_disk(loop)
     return loop
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a part of a loop, which neither allocates nor is called from Python.
+
+    It then needs no wrapper, which is slow to compile, and no atomic counting of references to
+    its arrays, which can take longer than a pass over a short row.
+    """
+    return register_jitable(**_HELPER_OPTIONS)(function)
 
 
 def _integer_like(value: Any) -> Any:

@@ -12,10 +12,10 @@ import numpy as np
 
 from ..._typing import Array
 from .._scalars import ACCEPTABLE, OPTIMAL, attraction, entry_step, lasso_steps
-from ._jit import TAGS, jit, larger, tag, untag
+from ._jit import helper, TAGS, jit, larger, tag, untag
 
 
-@jit
+@helper
 def _largest(c: Array, positive: bool) -> int:
     found = 0
     for start in range(0, len(c), TAGS):
@@ -28,7 +28,7 @@ def _largest(c: Array, positive: bool) -> int:
     return found
 
 
-@jit
+@helper
 def _orthogonalise(G: Array, B: Array, size: int, j: int) -> None:
     """Set B[size] to the inner products of all atoms with the part of atom j that is new."""
     n = len(G)
@@ -55,7 +55,24 @@ def _orthogonalise(G: Array, B: Array, size: int, j: int) -> None:
             row[k] -= wa * a[k]
 
 
-@jit
+@helper
+def _express(B: Array, active: Array, size: int, j: int, z: Array) -> None:
+    """Set z to the coefficients of atom j's projection on the active atoms.
+
+    This back substitution goes by columns, as their updates do not wait for each other.
+    """
+    for r in range(np.uint64(size)):
+        z[r] = B[r, np.uint64(j)]
+    for step in range(size):
+        s = np.uint64(size - 1 - step)
+        column = active[s]
+        share = z[s] / B[s, column]
+        z[s] = share
+        for r in range(s):
+            z[r] -= share * B[r, column]
+
+
+@helper
 def _remove(B: Array, active: Array, size: int, place: int) -> None:
     """Drop an active atom, and make the factor triangular again by Givens rotations."""
     for r in range(place, size - 1):
@@ -84,14 +101,13 @@ def lasso(G: Array, H: Array, alpha: float, positive: bool, most: int, codes: Ar
     active = np.empty(n, np.uint64)
     for row in range(len(H)):
         a = codes[row]
+        unit = 0.0
         for k in range(n):
             c[k] = H[row, k]
-        size = 0
-        j = _largest(c, False)
-        unit = abs(c[j])
-        if positive:
-            j = _largest(c, True)
+            unit = larger(unit, abs(c[k]))
+        j = _largest(c, positive)
         sign = 1.0
+        size = 0
         leaving = -1
         for _ in range(lasso_steps(n)):
             violation = attraction(c[j], positive) - alpha
@@ -103,11 +119,8 @@ def lasso(G: Array, H: Array, alpha: float, positive: bool, most: int, codes: Ar
             new = B[size]
             step = entry_step(violation, new[j], G[j, j], size < n)
             leaving = -1
+            _express(B, active, size, j, z)
             for r in range(size - 1, -1, -1):
-                total = B[r, j]
-                for s in range(r + 1, size):
-                    total -= B[r, active[s]] * z[s]
-                z[r] = total / B[r, active[r]]
                 speed = sign * z[r]
                 value = a[active[r]]
                 if keep_signs and speed * value > 0 and abs(value) < step * abs(speed):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._typing import Array
-from ._jit import exp_minus, jit
+from ._jit import helper, exp_minus, jit
 
 # Their factors lie in (1, 2], so the product cannot overflow.
 _PAIRS_PER_LOGARITHM = 512
@@ -22,7 +22,7 @@ def pair_distances(E: Array, pairs: Array, out: Array) -> None:
         out[k] = total
 
 
-@jit
+@helper
 def _logistic(
     distances: Array, signs: Array, scale: float, threshold: float, slopes: Array
 ) -> tuple[float, float, float]:

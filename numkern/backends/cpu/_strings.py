@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..._typing import Array
-from ._jit import jit
+from ._jit import helper, jit
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, for Fibonacci hashing
 _HIGH_HALF = np.uint64(32)
 
 
-@jit
+@helper
 def _table_size(entries: int) -> int:
     """Return a power of two that leaves a hash table of that many entries at most half full."""
     size = 2
@@ -18,7 +18,7 @@ def _table_size(entries: int) -> int:
     return size
 
 
-@jit
+@helper
 def _same_letters(text: Array, first: int, second: int, k: int) -> bool:
     differences = 0
     for offset in range(k):

@@ -12,10 +12,10 @@ from .._scalars import (
     matern_polynomial,
     tanimoto_ratio,
 )
-from ._jit import count_bits, exp_minus, jit
+from ._jit import helper, count_bits, exp_minus, jit
 
 
-@jit
+@helper
 def _start_row(
     row: Array, kernels: KernelMap, shift: float, scale: float, right: RowTerms, base: Array
 ) -> None:
@@ -30,7 +30,7 @@ def _start_row(
             base[j] = (factor * row[j] + shift + shifts[j]) * (scale * scales[j])
 
 
-@jit
+@helper
 def _next_kernel(link: int, previous: float, parameter: float, base: Array, values: Array) -> None:
     """Turn the `values` of the kernel with the `previous` parameter (0 if none) into the next."""
     if link == POWER:
@@ -138,7 +138,7 @@ def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -
                     target[j] += abs(a - b[j])
 
 
-@jit
+@helper
 def _term(chi2: bool, squared: bool, a: float, b: float) -> float:
     if chi2:
         return chi2_term(a, b)
