@@ -9,10 +9,12 @@ from .._history import History
 from .._optim import Objective, Penalty, inner
 from .._typing import TINY, Array
 from ..backends import namespace, to_device_of, to_host
+from ..regularizers import LogDet
 
 _LEAST_SINGULAR_VALUE = 0.1  # of a start of unit atoms, which keeps a divergence finite and calm
 _FINEST_SINGLE = 1e-6  # a smaller error, relative to the loss, needs float64
 _NO_DIRECTION = 1e-30  # the squared length of an unused atom's update, in float32
+_DETERMINED = 1e-8  # an eigenvalue above this share of the largest keeps half of its digits
 # Iterations of a penalised step: after a pass over all rows, and after a batch.
 _FULL_STEPS = 200
 _ROUGH_STEPS = 5
@@ -56,7 +58,19 @@ def improve_atoms(loss: CodeLoss, W: Array, penalty: Penalty, error: float, full
         dtype = np.float32 if error > _FINEST_SINGLE * abs(loss(W)[0]) else np.float64
         # The atoms wait for each other, and each is too little work for a GPU.
         return to_device_of(_unit_atoms(loss.moved(to_host), to_host(W), dtype), W)
+    if isinstance(penalty.regularizer, LogDet) and penalty.solver != "admm":
+        best = _logdet_atoms(loss, penalty.strength)
+        if best is not None:
+            return best
     return _penalised_atoms(loss, W, penalty, error, full)
+
+
+def carried_on(W: Array, move: Array, penalty: Penalty) -> Array:
+    """Return the atoms after a further move, at unit norm unless the penalty sets their scale."""
+    W = W + move
+    if penalty.regularizer is None or penalty.regularizer._scale_free:
+        W /= namespace(W).linalg.norm(W, axis=0)
+    return W
 
 
 def _unit_atoms(loss: CodeLoss, W: Array, dtype: type) -> Array:
@@ -72,6 +86,26 @@ def _unit_atoms(loss: CodeLoss, W: Array, dtype: type) -> Array:
             atoms[j] = atom / np.sqrt(squared)
     W = atoms.T.astype(np.float64, order="C")
     return np.asarray(W / np.linalg.norm(W, axis=0))
+
+
+def _logdet_atoms(loss: CodeLoss, strength: float) -> Array | None:
+    """Return the global minimum under log-det, or None if the loss leaves some atom undetermined.
+
+    For RRᵀ = (squares + 2·strength·I)⁻¹, W = VRᵀ and B = products·R, the objective is
+    ½‖V‖² − ⟨V, B⟩ − strength·log det VᵀV, but for a constant. So V has the singular vectors of B,
+    and each of its singular values solves a quadratic.
+    """
+    squares = to_host(loss.squares)
+    try:
+        R = np.linalg.inv(np.linalg.cholesky(squares + 2 * strength * np.eye(len(squares)))).T
+    except np.linalg.LinAlgError:  # the strength is lost in the rounding of the squares
+        return None
+    B = loss.products @ to_device_of(R, loss.products)
+    values, vectors = np.linalg.eigh(to_host(B.T @ B))
+    if not values[0] > _DETERMINED * values[-1]:
+        return None
+    stretches = (1 + np.sqrt(1 + 8 * strength / values)) / 2
+    return B @ to_device_of((vectors * stretches) @ (R @ vectors).T, B)
 
 
 def _penalised_atoms(

@@ -12,7 +12,7 @@ from .._optim import Coder, Penalty
 from .._parallel import Shards, add_tuples
 from .._typing import Array
 from ..backends import Backend, to_device_of, to_host
-from ._atoms import CodeLoss, improve_atoms
+from ._atoms import CodeLoss, carried_on, improve_atoms
 
 # The first batch has this many rows for each atom, or this many in all.
 _ROWS_PER_ATOM = 8
@@ -21,6 +21,8 @@ _SMALLEST_BATCH = 512
 _GROWTH = 1.2
 _SLOW_STEPS = 20
 _LARGEST_BATCH = 0.75  # of all rows; beyond this, all are taken
+# The atoms drift one way for many steps, so after a batch they go on by this share of their move.
+_MOMENTUM = 0.8
 # Reseeding can raise a penalty, which may then switch the atom off again, without end. So once
 # batches hold all rows, it goes on only up to this iteration.
 _RESEEDING_STEPS = 20
@@ -64,7 +66,8 @@ class SparseCoding:
     def fit(self, W: Array, max_iter: int) -> Array:
         """Return the atoms, from the start W.
 
-        Early steps use growing batches. Once a batch holds all rows, every step lowers the
+        Early steps use growing batches, and momentum.
+        Once a batch holds all rows, every step lowers the
         objective, unless the coder is greedy. It stops when one gains at most a share `tol`.
         """
         everything = self._batch(0, self._blocks)
@@ -72,6 +75,7 @@ class SparseCoding:
         batches = self._growing_batches(W.shape[1])
         reseeding = _PENALISED_RESEEDING_STEPS if self.penalty.regularizer else _RESEEDING_STEPS
         W = self.backend.put(W)
+        stepped = None  # where the last step ended, before its momentum
         while True:
             last = len(self.history) + 1 >= max_iter
             batch = everything if last else next(batches, everything)
@@ -84,11 +88,15 @@ class SparseCoding:
                 return to_host(W)
             previous = objective if batch is everything else np.inf
             W = improve_atoms(loss, W, self.penalty, error, batch is everything)
+            before, stepped = stepped, W
             if len(self.history) <= reseeding or batch is not everything:
                 seeded = self._reseed(loss, W)
                 if seeded is not W:
                     W = seeded
                     previous = np.inf
+                    before = stepped = None
+            if batch is not everything and before is not None:
+                W = carried_on(W, _MOMENTUM * (W - before), self.penalty)
 
     def update(self, W: Array, past: PastRows) -> tuple[Array, PastRows]:
         """Make one pass in small batches, each joining the past's sums (Mairal et al., 2010)."""

@@ -53,6 +53,18 @@ def test_regularisers_lower_the_coherence_under_both_solvers(wine, regularizer):
     assert_allclose(model.set_params(solver="admm").fit(wine[0]).objective_, direct, 2e-3)
 
 
+def test_momentum_brings_the_batches_nearer_to_the_optimum(rng, monkeypatch):
+    X = rng.normal(size=(6000, 6))
+
+    def first_full_objective():
+        model = KernelDictionaryLearner(32, n_basis=100, random_state=0).fit(X)
+        return model.history_["objective"][model.history_["rows"].argmax()]
+
+    with_momentum = first_full_objective()
+    monkeypatch.setattr("numkern._dictionary._sparse_coding._MOMENTUM", 0.0)
+    assert with_momentum < 0.998 * first_full_objective()
+
+
 def test_dead_atoms_are_reseeded():
     X = np.repeat(np.eye(4), [97, 1, 1, 1], axis=0)  # most starts repeat the common row
     model = KernelDictionaryLearner(4, regularizer=None, random_state=0).fit(X)

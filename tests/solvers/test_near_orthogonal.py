@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from numkern._dictionary._atoms import CodeLoss
+from numkern._dictionary._atoms import CodeLoss, improve_atoms
 from numkern._history import History
 from numkern._optim import Penalty
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
@@ -49,3 +49,16 @@ def test_admm_refuses_and_warns(fixed_codes):
         solve_admm(loss, W, None)
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         solve_admm(loss, W, max_iter=2)
+
+
+@pytest.mark.parametrize("unused", [0, 2])
+def test_the_logdet_step_is_exact_unless_atoms_are_unused(rng, unused):
+    A, features = rng.normal(size=(200, 6)), rng.normal(size=(200, 15))
+    A[:, :unused] = 0
+    loss, W = CodeLoss(A.T @ A / 200, features.T @ A / 200), rng.normal(size=(15, 6)) / 4
+    penalty = Penalty(LogDet(), 0.1)
+    objective = penalty.add_to(loss)
+    least = objective(penalty.minimize(loss, W, lambda g: g, 1e-13, 2000, History())[0])[0]
+    value, gradient = objective(improve_atoms(loss, W, penalty, 1e-10, full=bool(unused)))
+    assert value < least + 1e-8
+    assert unused or np.abs(gradient).max() < 1e-12

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._typing import Array
 from .._scalars import ACCEPTABLE, OPTIMAL, attraction, entry_step, lasso_steps
-from ._jit import helper, TAGS, jit, larger, tag, untag
+from ._jit import TAGS, helper, jit, larger, tag, untag
 
 
 @helper

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._typing import Array
-from ._jit import helper, exp_minus, jit
+from ._jit import exp_minus, helper, jit
 
 # Their factors lie in (1, 2], so the product cannot overflow.
 _PAIRS_PER_LOGARITHM = 512

@@ -12,7 +12,7 @@ from .._scalars import (
     matern_polynomial,
     tanimoto_ratio,
 )
-from ._jit import helper, count_bits, exp_minus, jit
+from ._jit import count_bits, exp_minus, helper, jit
 
 
 @helper
