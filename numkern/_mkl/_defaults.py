@@ -17,19 +17,20 @@ _STEPS = 16  # between factors of two. They are rounded, so that a fit does not 
 
 
 def kernel_lists() -> dict[str, list[Kernel]]:
-    """Return the lists among which held-out rows choose.
+    """Return the lists among which held-out rows choose, with the usual winner first.
 
     A rough kernel can learn noise by heart, which the objective rewards as a wide margin. So where
     the truth is smooth, the model is better if that kernel is not in the list.
     """
     smooth = [RBF("median", 2, name="rbf(width=2)"), Linear(name="linear")]
     rough = [RBF("median", name="rbf(width=1)"), Laplacian(name="laplacian")]
-    return {"smooth": smooth, "rough": rough}
+    return {"rough": rough, "smooth": smooth}
 
 
 def all_kernels() -> list[Kernel]:
     """Return the list for a fit that holds nothing out."""
-    return [kernel for kernels in kernel_lists().values() for kernel in kernels]
+    lists = kernel_lists()
+    return lists["smooth"] + lists["rough"]
 
 
 def default_kernels_named(names: list[str]) -> list[Kernel]:

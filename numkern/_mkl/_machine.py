@@ -24,7 +24,7 @@ from ._importances import has_views, importances, view_importances, views_of
 from ._kernel_list import KernelListEstimator
 from ._objective import Iterate, MarginObjective
 from ._outlying import warn_of_far_row
-from ._path import FOLDS, PATH_TOL, Fold, Trial, follow_path
+from ._path import FOLDS, PATH_TOL, Fold, Score, Trial, follow_path
 from ._problem import SVMProblem
 from ._rounding import warn_of_hidden_kernels
 from ._search import WeightSearch
@@ -181,34 +181,35 @@ class KernelMachine(KernelListEstimator):
         if splits and self._reads_raw_tables:
             candidates = [training.with_kernels(own) for own in kernel_lists().values()]
         # Each is judged in turn and kept only if it is better, so that no two hold their folds.
-        least = np.inf
+        leader = self._try(candidates[0], splits, None)
         chosen = candidates[0]
-        for candidate in candidates:
-            loss = self._try(candidate, splits, least)
-            if loss < least:
-                least, chosen = loss, candidate
+        for candidate in candidates[1:]:
+            score = self._try(candidate, splits, leader)
+            if score.loss < leader.loss:
+                leader, chosen = score, candidate
         return chosen
 
-    def _try(self, training: SVMProblem, splits: list[Split], least: float) -> float:
-        """Return the least held-out loss over C. Unless it is above the `least`, keep that fit."""
+    def _try(self, training: SVMProblem, splits: list[Split], leader: Score | None) -> Score:
+        """Return the least held-out loss over C. Unless the `leader` has less, keep that fit."""
         folds = self._folds(training, splits)
         best = None
         losses: dict[float, float] = {}
         if folds:
             cost = training.targets.weights.mean() * self._kernel_size(folds[0].stack)
-            first_C = 2.0 ** -round(np.log2(cost))
-            best, losses = follow_path(folds, self._learn_roughly, first_C)
-        loss = np.inf if best is None else best.loss
-        if loss < least or least == np.inf:
+            usual = Score(2.0 ** -round(np.log2(cost)), np.inf)
+            rival = leader if leader and leader.loss < np.inf else usual
+            best, losses = follow_path(folds, self._learn_roughly, rival)
+        score = Score(_UNFOLDED_C, np.inf) if best is None else Score(best.C, best.loss)
+        if leader is None or score.loss < leader.loss:
             tried = sorted(losses)
             names = training.data.names
-            self.C_ = _UNFOLDED_C if best is None else best.C
+            self.C_ = score.C
             self.cv_results_ = {"C": np.array(tried), "loss": np.array([losses[C] for C in tried])}
             self._importances = importances(np.eye(len(names), dtype=bool), best)
             if has_views(names):
                 self.view_importances_ = view_importances(names, best)
             self._keep_held_out(best)
-        return loss
+        return score
 
     def _folds(self, training: SVMProblem, splits: list[Split]) -> list[Fold]:
         """Return the folds whose other rows can be learned from."""

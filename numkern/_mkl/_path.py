@@ -24,6 +24,8 @@ PATH_TOL = 0.05
 _STEP = 2.0  # a power of two, so that variables at their caps move exactly to the next
 _MOST_STEPS = 10  # either way from the first C
 _PROGRESS = 0.01  # a smaller relative fall in the loss is within the noise of the folds
+# Kernels whose loss is this many times a rival's, at its best C, seldom catch up at another.
+_BEHIND = 1.02
 
 #: Learns the weights of a stack under some losses, from a nearby point.
 Learn = Callable[[GramStack, Sequence[MarginLoss], Iterate | None], WeightSearch]
@@ -92,35 +94,43 @@ class Trial(NamedTuple):
     loss: float
 
 
-def follow_path(
-    folds: list[Fold], learn: Learn, first_C: float
-) -> tuple[Trial, dict[float, float]]:
+class Score(NamedTuple):
+    """The held-out loss that some kernels reach, and at which C."""
+
+    C: float
+    loss: float
+
+
+def follow_path(folds: list[Fold], learn: Learn, rival: Score) -> tuple[Trial, dict[float, float]]:
     """Return the best trial, and the held-out loss at each C that was tried.
 
-    The path goes up from `first_C` for as long as the loss falls, or else down.
+    The path starts at the `rival`'s C, and ends there if it is well behind. It goes up for as long
+    as the loss falls, or else down.
     """
-    best, origins = _try(folds, learn, first_C, [None] * len(folds))
+    first, origins = _try(folds, learn, rival.C, [None] * len(folds))
+    best = first
     losses = {best.C: best.loss}
+    if first.loss > _BEHIND * rival.loss:
+        return best, losses
     for ratio in (_STEP, 1 / _STEP):
-        for trial in _walk(folds, learn, first_C, origins, ratio):
+        for trial in _walk(folds, learn, first, origins, ratio):
             losses[trial.C] = trial.loss
-            progress = trial.loss < (1 - _PROGRESS) * best.loss
-            if (trial.loss, trial.C) < (best.loss, best.C):
-                best = trial
-            if not progress:
-                break
-        if _STEP * first_C < best.C:
+            best = min(best, trial, key=lambda each: (each.loss, each.C))
+        if best.loss < (1 - _PROGRESS) * first.loss:
             break
     return best, losses
 
 
 def _walk(
-    folds: list[Fold], learn: Learn, C: float, points: list[Iterate], ratio: float
+    folds: list[Fold], learn: Learn, last: Trial, points: list[Iterate], ratio: float
 ) -> Iterator[Trial]:
+    """Yield the trials beyond the `last`, up to the first that makes no progress."""
     for _ in range(_MOST_STEPS):
-        C *= ratio
-        trial, points = _try(folds, learn, C, [point.start_at(ratio) for point in points])
+        trial, points = _try(folds, learn, last.C * ratio, [p.start_at(ratio) for p in points])
         yield trial
+        if not trial.loss < (1 - _PROGRESS) * last.loss:
+            return
+        last = trial
 
 
 def _try(
