@@ -5,6 +5,7 @@ Each fold learns its own kernel weights, so nothing that predicts a row has seen
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._optim import MarginLoss
 from .._typing import Array
 from ._objective import Iterate
 from ._search import WeightSearch
+from ._svms import stored_for_reuse
 from ._targets import Expansion, Targets
 
 FOLDS = 3
@@ -40,6 +42,12 @@ class Fold:
     train: Array
     held: Array
 
+    @cached_property
+    def _training(self) -> GramStack:
+        """The kernels on the training rows, which are the same at every C."""
+        losses = self.targets.subset(self.train).losses(1.0)
+        return stored_for_reuse(self.stack.subset(self.train), losses, FOLDS)
+
     def fit(
         self, learn: Learn, C: float, start: Iterate | None, sharers: int = 1
     ) -> tuple["FoldModel", Iterate]:
@@ -48,8 +56,8 @@ class Fold:
         That many `sharers` divide the spare memory.
         """
         targets = self.targets.subset(self.train)
-        stack = replace(self.stack, spare_bytes=self.stack.spare_bytes // sharers)
-        search = learn(stack.subset(self.train), targets.losses(C), start)
+        stack = replace(self._training, spare_bytes=self._training.spare_bytes // sharers)
+        search = learn(stack, targets.losses(C), start)
         best = search.best
         expansion = targets.expansion(search.objective.losses, best.svms, self.train)
         return FoldModel(self, search.weights, expansion), best

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from .._typing import Array
 # On a CPU, storing every kernel's matrix pays if it takes at most this many entries of each for
 # each of several SVMs, as it does for equal classes of up to 120 rows.
 _ENTRIES_PER_SVM = 30_000
+# Over a path of C it pays for any SVMs, up to this many entries in all, as every solve reads them.
+_REUSED_ENTRIES = 2**21
 _BATCH_VECTORS = 16  # with an entry for each term, beside one for each kernel
 _LONGEST_LAYER = 2**31 - 1  # entries; they are one axis of a product, which cuBLAS counts in int32
 
@@ -64,10 +67,30 @@ def make_svms(
     return SeparateSVMs(stack, losses, budget // 2), RowCache(stack, weights, budget // 2)
 
 
+def stored_for_reuse(stack: GramStack, losses: Sequence[MarginLoss], copies: int) -> GramStack:
+    """Return the stack with its matrices stored, if that pays for many solves of such losses.
+
+    That many `copies` of it share the spare memory.
+    """
+    backend = stack.backend
+    n = len(stack)
+    kernels = len(stack.diag)
+    sizes = [len(loss.rows) for loss in losses]
+    small = kernels * n**2 <= _REUSED_ENTRIES and max(sizes) <= backend.largest_block
+    held = copies * FLOAT * kernels * n**2
+    vectors = FLOAT * (kernels + _BATCH_VECTORS) * sum(sizes)
+    solving = WholeMatrix.bytes(n) + vectors + FLOAT * backend.workers * max(sizes) ** 2
+    if backend.host is not backend or not small or held + solving > stack.spare_bytes // 2:
+        return stack
+    return replace(stack.stored(), spare_bytes=stack.spare_bytes - held)
+
+
 def _whole_matrix(
     stack: GramStack, losses: Sequence[MarginLoss], budget: int
 ) -> WholeMatrix | None:
     """Return the stored matrix for a batch, if it fits and pays."""
+    if stack.layers is not None:
+        return WholeMatrix(stack, layered=True)
     backend = stack.backend
     n = len(stack)
     kernels = len(stack.diag)

@@ -34,7 +34,7 @@ _NOISE = 1e-2
 class GramStack:
     """The Gram matrices K_1 ... K_p of some rows, each plus its `jitter` times the identity.
 
-    None of them is ever formed.
+    None of them is formed, unless the stack is `stored`.
     """
 
     kernels: KernelSet
@@ -44,6 +44,8 @@ class GramStack:
     spare_bytes: int  # for caches of rows
     #: The kernels that are constant but for rounding, on the rows that were checked.
     noise: list[int] = field(default_factory=list)
+    #: All the matrices, on the device, once they are `stored`.
+    layers: Array | None = None
 
     @classmethod
     def of(
@@ -110,7 +112,24 @@ class GramStack:
 
     def subset(self, index: Array) -> "GramStack":
         """Return the stack of some of the rows."""
-        return replace(self, rows=self.rows[index], diag=self.diag[:, index])
+        return replace(self, rows=self.rows[index], diag=self.diag[:, index], layers=None)
+
+    def stored(self) -> "GramStack":
+        """Return the stack with its `layers`, whose memory the caller has set aside."""
+        if self.layers is not None:
+            return self
+        count, n = self.diag.shape
+        layers = self.backend.xp.empty((count, n, n))
+        for weights, layer in zip(np.eye(count), layers, strict=True):
+            self.fill(weights, layer)
+        return replace(self, layers=layers)
+
+    def fill(self, weights: Array, out: Array) -> None:
+        """Write Σ_j weights[j]·K_j to `out`, on the device."""
+        self.kernels.fill(weights, self.rows, self.rows, out, np.arange(len(out)))
+        jitter = float(weights @ self.jitter)
+        if jitter:
+            out.reshape(-1)[:: len(out) + 1] += jitter
 
     def products(self, index: Array, v: Array) -> Array:
         """Return K_j[index, index] @ v for every j, evaluating half of each matrix."""

@@ -40,11 +40,9 @@ class WholeMatrix:
     @cached_property
     def layers(self) -> Array:
         """Each kernel's matrix, on the device."""
-        count = len(self._stack.diag)
-        out: Array = self.backend.xp.empty((count, self.capacity, self.capacity))
-        for j in range(count):
-            self._fill(np.eye(1, count, j)[0], out[j])
-        return out
+        layers = self._stack.stored().layers
+        assert layers is not None
+        return layers
 
     def reweight(self, weights: Array) -> None:
         """Change the sum, keeping the memory."""
@@ -53,7 +51,7 @@ class WholeMatrix:
             layers = self.layers.reshape(len(weights), -1)
             self.backend.xp.dot(self.backend.put(weights), layers, out=self.matrix.reshape(-1))
         else:
-            self._fill(weights, self.matrix)
+            self._stack.fill(weights, self.matrix)
 
     def product(self, index: Array, v: Array) -> Array:
         return self.backend.combine_rows(self.matrix, index, v)
@@ -73,10 +71,3 @@ class WholeMatrix:
             return np.asarray(scale * images[:, index] + ridge * V)
 
         return times
-
-    def _fill(self, weights: Array, out: Array) -> None:
-        stack = self._stack
-        stack.kernels.fill(weights, stack.rows, stack.rows, out, np.arange(len(out)))
-        jitter = float(weights @ stack.jitter)
-        if jitter:
-            out.reshape(-1)[:: len(out) + 1] += jitter

@@ -86,7 +86,9 @@ class SVMBatch:
         unit = scale * squared_diameter
         ends = np.cumsum(self._sums(free.astype(int)))
         sets = sorted(np.split(np.arange(len(rows)), ends[:-1]), key=len, reverse=True)
-        largest = min(max(backend.factored_rows, _LARGEST_STACKED), largest_factored(backend))
+        # An estimate reads the whole matrix, so it pays only for a set that covers much of that.
+        cheaper = min(self._gram.capacity // 2, _LARGEST_STACKED)
+        largest = min(max(backend.factored_rows, cheaper), largest_factored(backend))
 
         def alone(terms: Array) -> Array:
             gram = RepeatedRows(self._gram, rows)

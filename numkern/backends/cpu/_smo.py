@@ -11,6 +11,7 @@ from .._scalars import FLAT, move_pair
 from ._jit import jit, larger, tag, untag
 
 _BARRED = 1e30  # takes a variable at its bound out of a scan, without a branch
+_SCATTERED_COST = 4  # of reading an entry here and there, over that of reading it along its row
 
 
 @jit
@@ -111,10 +112,19 @@ def block_products(K: Array, rows: Array, runs: Array, u: Array, out: Array) -> 
     for start, stop in runs:
         own = rows[start:stop]
         target = out[start:stop]
+        along_rows = _SCATTERED_COST * len(own) >= len(K)
+        whole = np.zeros(len(K) if along_rows else 0)
         for i in range(len(own)):
             weight = u[start + i]
             if weight == 0:
                 continue
             source = K[own[i]]
+            if along_rows:
+                for j in range(len(whole)):
+                    whole[j] += weight * source[j]
+            else:
+                for j in range(len(own)):
+                    target[j] += weight * source[np.uint64(own[j])]
+        if along_rows:
             for j in range(len(own)):
-                target[j] += weight * source[np.uint64(own[j])]
+                target[j] += whole[np.uint64(own[j])]

@@ -122,9 +122,16 @@ def products(
 @jit
 def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -> None:
     """Add the distances to `out`. `columns` is Bᵀ, so that narrow data vectorises too."""
+    # Manhattan's terms are so cheap that passes over `out` set the pace, so it takes four a pass.
+    whole = 0 if chi2 or squared else len(columns) // 4 * 4
     for i in range(len(A)):
         target = out[i]
-        for d in range(len(columns)):
+        for d in range(0, whole, 4):
+            a0, a1, a2, a3 = A[i, d], A[i, d + 1], A[i, d + 2], A[i, d + 3]
+            b0, b1, b2, b3 = columns[d], columns[d + 1], columns[d + 2], columns[d + 3]
+            for j in range(len(target)):
+                target[j] += abs(a0 - b0[j]) + abs(a1 - b1[j]) + abs(a2 - b2[j]) + abs(a3 - b3[j])
+        for d in range(whole, len(columns)):
             a = A[i, d]
             b = columns[d]
             if chi2:
