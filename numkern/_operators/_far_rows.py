@@ -72,9 +72,11 @@ class _SquaredDistances(Evaluator):
             left, right = (to_host(squared_lengths(rows)) for rows in moved)
             if not np.isfinite(2 * (left.max() + right.max())):
                 raise ValueError(TOO_LARGE)
-        lengths = put(left)[:, None] + put(right)
-        out: Array = lengths - 2 * self.inner.tile(*moved)
-        out *= out > _CANCELLATION * lengths
+        out: Array = self.inner.tile(-2 * moved[0], moved[1])
+        out += put(left)[:, None]
+        out += put(right)
+        # Rows that nearly coincide have nearly the same length.
+        out[out <= put(2 * _CANCELLATION * left)[:, None]] = 0
         rows, columns = (np.flatnonzero(each > self.pairwise.near) for each in (left, right))
         if len(rows) and len(columns):
             exact = self.pairwise.by_differences(A[rows], B[columns], self.backend)
