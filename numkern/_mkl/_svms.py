@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._blocks import total
+from .._blocks import spaced_rows, total
 from .._memory import FLOAT
 from .._operators import GramOperator, GramStack, RepeatedRows, RowCache, WholeMatrix
 from .._optim import MarginLoss, SVMBatch, SVMDual, SVMSolution, inverse_form
@@ -18,6 +18,7 @@ from .._typing import Array
 _ENTRIES_PER_SVM = 30_000
 # Over a path of C it pays for any SVMs, up to this many entries in all, as every solve reads them.
 _REUSED_ENTRIES = 2**21
+_HESSIAN_SVMS = 48  # of many, these stand for all in the Hessian, which only shapes a step
 _BATCH_VECTORS = 16  # with an entry for each term, beside one for each kernel
 _LONGEST_LAYER = 2**31 - 1  # entries; they are one axis of a product, which cuBLAS counts in int32
 
@@ -133,7 +134,10 @@ class SeparateSVMs(SVMs):
             free = np.flatnonzero(svms[k].free)
             return inverse_form(gram, mix.squared_diameter, free, mix.scale, loss.ridge, slopes[k])
 
-        return total(self._stack.backend.map(task, range(len(self._losses)), nested=True))
+        sizes = np.array([np.count_nonzero(svm.free) for svm in svms])
+        some = np.argsort(sizes, kind="stable")[spaced_rows(len(sizes), _HESSIAN_SVMS)]
+        form = total(self._stack.backend.map(task, some.tolist(), nested=True))
+        return form * float(sizes.sum() / (sizes[some].sum() or 1))
 
     def _gram_of(self, loss: MarginLoss, mix: Mix) -> GramOperator:
         return RowCache(self._stack.subset(loss.rows), mix.weights, self._budget)

@@ -198,8 +198,16 @@ def _working_set(
     free = problem.free(u)
     count = int(np.count_nonzero(free))
     size = min(count + max(count, _NEWCOMERS), problem.gram.capacity, MAX_WORKING_SET)
-    rising = _least(np.flatnonzero((u < problem.high) & (gradient > bottom)), -gradient, size)
-    falling = _least(np.flatnonzero((u > problem.low) & (gradient < top)), gradient, size)
+    may_rise = gradient > bottom
+    may_fall = gradient < top
+    if count:
+        # The free variables end near their mean slope. Others that are content with that would
+        # seldom move, and their rows would be evaluated in vain.
+        level = np.clip(gradient[free].mean(), bottom, top)
+        may_rise &= free | (gradient >= level)
+        may_fall &= free | (gradient <= level)
+    rising = _least(np.flatnonzero((u < problem.high) & may_rise), -gradient, size)
+    falling = _least(np.flatnonzero((u > problem.low) & may_fall), gradient, size)
     # Ranking the two directions apart keeps the steepest pair, and both ways to move, in the set.
     rank = np.full(len(u), size)
     rank[rising[np.argsort(-gradient[rising])]] = np.arange(len(rising))

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._checks import check_flag, check_integer, check_number
 from .._operators import MAX_DEGREE, FixedKernel, InnerProduct, Power, Sample
 from .._state import PARAMETERS
 from ._automatic import resolve_gamma
 from ._base import CompiledKernel
+
+_STANDARD = 1e-12  # a variance this near to 1 differs from it by rounding
 
 
 @PARAMETERS.tagged("linear")
@@ -82,4 +86,10 @@ class StandardPolynomial(CompiledKernel):
     def _compile(self, sample: Sample) -> FixedKernel:
         inner, mean = sample.standardised(self.columns, total_variance=1.0)
         degree = check_integer("degree", self.degree)
-        return FixedKernel(inner, Power(degree, coef0=1.0, normalize=True, center=mean))
+        gamma = 1.0
+        scales = np.asarray(inner.scales)
+        if np.allclose(scales**2 * len(scales), 1, _STANDARD, 0):
+            # X is standardised already, so the RBFs of a bank can share these inner products.
+            gamma = 1 / len(scales)
+            inner = InnerProduct(inner.columns)
+        return FixedKernel(inner, Power(degree, gamma, coef0=1.0, normalize=True, center=mean))

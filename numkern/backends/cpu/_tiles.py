@@ -219,11 +219,19 @@ def tanimoto(A: Array, words: Array, out: Array) -> None:
 
 @jit
 def take(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    consecutive = len(columns) > 0
+    for j in range(len(columns)):
+        consecutive &= columns[j] == columns[0] + j
     for i in range(len(rows)):
         source = matrix[rows[i]]
         target = out[i]
-        for j in range(len(columns)):
-            target[j] = source[np.uint64(columns[j])]
+        if consecutive:  # which vectorises
+            part = source[columns[0] :]
+            for j in range(len(columns)):
+                target[j] = part[j]
+        else:
+            for j in range(len(columns)):
+                target[j] = source[np.uint64(columns[j])]
 
 
 @jit
