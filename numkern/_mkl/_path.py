@@ -26,8 +26,9 @@ PATH_TOL = 0.05
 _STEP = 2.0  # a power of two, so that variables at their caps move exactly to the next
 _MOST_STEPS = 10  # either way from the first C
 _PROGRESS = 0.01  # a smaller relative fall in the loss is within the noise of the folds
-# Kernels whose loss is this many times a rival's, at its best C, seldom catch up at another.
+# Kernels whose loss is this many times a rival's, at its best C, seldom catch up at a lower one.
 _BEHIND = 1.02
+_CATCH_UP_STEPS = 6  # gains shrink along a path, so this many of the last one cover the rest
 
 #: Learns the weights of a stack under some losses, from a nearby point.
 Learn = Callable[[GramStack, Sequence[MarginLoss], Iterate | None], WeightSearch]
@@ -112,33 +113,33 @@ class Score(NamedTuple):
 def follow_path(folds: list[Fold], learn: Learn, rival: Score) -> tuple[Trial, dict[float, float]]:
     """Return the best trial, and the held-out loss at each C that was tried.
 
-    The path starts at the `rival`'s C, and ends there if it is well behind. It goes up for as long
-    as the loss falls, or else down.
+    The path starts at the `rival`'s C. It goes up for as long as the loss falls, or else down,
+    unless it is too far behind the rival to catch up.
     """
     first, origins = _try(folds, learn, rival.C, [None] * len(folds))
     best = first
     losses = {best.C: best.loss}
-    if first.loss > _BEHIND * rival.loss:
-        return best, losses
     for ratio in (_STEP, 1 / _STEP):
-        for trial in _walk(folds, learn, first, origins, ratio):
+        last = first
+        for trial in _walk(folds, learn, first.C, origins, ratio):
             losses[trial.C] = trial.loss
             best = min(best, trial, key=lambda each: (each.loss, each.C))
-        if best.loss < (1 - _PROGRESS) * first.loss:
+            gain = last.loss - trial.loss
+            if gain <= _PROGRESS * last.loss or trial.loss - _CATCH_UP_STEPS * gain > rival.loss:
+                break
+            last = trial
+        if best.loss < (1 - _PROGRESS) * first.loss or first.loss > _BEHIND * rival.loss:
             break
     return best, losses
 
 
 def _walk(
-    folds: list[Fold], learn: Learn, last: Trial, points: list[Iterate], ratio: float
+    folds: list[Fold], learn: Learn, C: float, points: list[Iterate], ratio: float
 ) -> Iterator[Trial]:
-    """Yield the trials beyond the `last`, up to the first that makes no progress."""
     for _ in range(_MOST_STEPS):
-        trial, points = _try(folds, learn, last.C * ratio, [p.start_at(ratio) for p in points])
+        C *= ratio
+        trial, points = _try(folds, learn, C, [point.start_at(ratio) for point in points])
         yield trial
-        if not trial.loss < (1 - _PROGRESS) * last.loss:
-            return
-        last = trial
 
 
 def _try(

@@ -135,7 +135,7 @@ class SeparateSVMs(SVMs):
             return inverse_form(gram, mix.squared_diameter, free, mix.scale, loss.ridge, slopes[k])
 
         sizes = np.array([np.count_nonzero(svm.free) for svm in svms])
-        some = np.argsort(sizes, kind="stable")[spaced_rows(len(sizes), _HESSIAN_SVMS)]
+        some = np.argsort(-sizes, kind="stable")[spaced_rows(len(sizes), _HESSIAN_SVMS)]
         form = total(self._stack.backend.map(task, some.tolist(), nested=True))
         return form * float(sizes.sum() / (sizes[some].sum() or 1))
 

@@ -96,8 +96,9 @@ def test_rows_of_a_matrix(backend, rng):
     n, width = size(67, 1101), size(19, 2101)
     matrix, v = rng.normal(size=(n + 2, width)), rng.normal(size=n)
     rows, columns = rng.permutation(n + 2)[:n], rng.permutation(width)[1:]
-    taken = backend.take(backend.put(matrix), rows[:7], columns)
-    assert_array_equal(to_host(taken), matrix[np.ix_(rows[:7], columns)])
+    for some in (columns, np.arange(3, 9), np.array([3, 5, 4, 6])):
+        taken = backend.take(backend.put(matrix), rows[:7], some)
+        assert_array_equal(to_host(taken), matrix[np.ix_(rows[:7], some)])
     assert_allclose(backend.combine_rows(backend.put(matrix), rows, v), v @ matrix[rows])
 
 

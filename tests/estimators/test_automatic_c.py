@@ -9,6 +9,8 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss, recall_score
 
 from numkern import MultipleKernelClassifier, RadiusMarginClassifier
+from numkern._mkl import _machine
+from numkern._operators import GramStack
 from numkern.kernels import RBF, Linear, kernel_bank
 from tests.helpers import fitted
 from tests.marks import each
@@ -122,3 +124,34 @@ def test_too_few_rows_and_a_class_of_one(model, small):
     lonely = fitted(model, X, np.append(y[:-1], 3))
     assert len(lonely.cv_results_["C"]) >= 3
     assert lonely.predict_proba(X).shape == (60, 4)
+
+
+def test_folds_store_their_kernels_once_and_judge_as_without(rng, monkeypatch):
+    X, y, _ = noisy(rng, 300)
+    fills = []
+    fill = GramStack.fill
+    monkeypatch.setattr(GramStack, "fill", lambda *given: fills.append(fill(*given)))
+    stored = fitted(BOTH[0], X, y)
+    assert len(fills) == 3 * len(kernel_bank())
+    tight = fitted(BOTH[0], X, y, memory_limit="12MB")
+    assert len(fills) == 3 * len(kernel_bank())
+    assert_allclose(stored.cv_results_["loss"].min(), tight.cv_results_["loss"].min(), 0.01)
+
+
+@pytest.mark.parametrize("rough", [True, False])
+def test_the_second_list_goes_on_only_if_it_keeps_up(rng, rough, monkeypatch):
+    paths = []
+    follow = _machine.follow_path
+
+    def recorded(*given):
+        paths.append(follow(*given))
+        return paths[-1]
+
+    monkeypatch.setattr(_machine, "follow_path", recorded)
+    X = rng.uniform(-1, 1, (300, 2))
+    model = RadiusMarginClassifier().fit(X, np.sin((12 if rough else 3) * X[:, 0]) + X[:, 1] > 0)
+    (first, _), (_, second) = paths
+    assert next(iter(second)) == first.C
+    assert ("laplacian" in model.kernel_names_) == rough
+    assert second[first.C] > first.loss
+    assert len(second) == 2 if rough else len(second) > 3

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from numkern._operators import GramStack, RowCache
-from numkern.kernels import RBF, Laplacian, Linear, Polynomial
+from numkern.kernels import RBF, Laplacian, Linear, Polynomial, kernel_bank
 from tests.helpers import fixed_kernels
 
 KERNELS = [
@@ -60,3 +60,13 @@ def test_the_row_cache_is_right_whatever_it_evicts(case, rng, budget):
         block = Q[np.ix_(index, index)]
         expected = block.diagonal()[:, None] + block.diagonal() - 2 * block
         assert_allclose(gram.curvatures(index, 0.5, ridge[index], np.float64), expected, atol=1e-12)
+
+
+def test_a_bank_on_standardised_rows_needs_one_inner_product(backend, rng):
+    X = rng.normal(size=(40, 3))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    shared, apart = (fixed_kernels(kernel_bank(), rows, backend) for rows in (X, 2 * X))
+    assert [len({kernel.pairwise for kernel in bank}) for bank in (shared, apart)] == [1, 2]
+    cubic = (X @ X.T / 3 + 1) ** 3
+    expected = cubic / np.sqrt(np.outer(cubic.diagonal(), cubic.diagonal()))
+    assert_allclose(kernel_bank()[-1](X, X), expected, atol=1e-12)

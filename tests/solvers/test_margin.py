@@ -9,6 +9,7 @@ from numkern._mkl._one_vs_one import pair_losses
 from numkern._mkl._svms import BatchedSVMs, Mix, SeparateSVMs, make_svms
 from numkern._operators import GramStack
 from numkern._optim import Hinge, SquaredHinge
+from numkern.backends import get_backend
 from numkern.kernels import RBF, Polynomial, kernel_bank
 
 
@@ -59,3 +60,17 @@ def test_a_start_from_a_sample_reaches_the_same_optimum_sooner(digits, model, mo
     started = clone(model).fit(X, y)
     assert_allclose(started.objective_, plain.objective_, 1e-3)
     assert started.history_["objective"][0] < 0.9 * plain.history_["objective"][0]
+
+
+def test_a_sample_of_many_svms_gives_nearly_their_hessian(digits, monkeypatch):
+    X, y = digits[0][:400], digits[1][:400]
+    matrices = np.dstack([RBF("median", width)(X) for width in (0.5, 2)])
+    with get_backend() as backend:
+        stack = GramStack.precomputed(matrices, "ab", np.arange(400), backend, 10**9)
+        svms = SeparateSVMs(stack, pair_losses(Hinge, y, np.full(400, 10.0)), 10**8)
+        mix = Mix(np.ones(2), 4.0, 1.0)
+        solved = svms.solve(mix, None, 1e-3)
+        whole = svms.hessian(mix, solved.svms, solved.slopes)
+        monkeypatch.setattr("numkern._mkl._svms._HESSIAN_SVMS", 15)
+        sampled = svms.hessian(mix, solved.svms, solved.slopes)
+    assert 0 < np.abs(sampled / whole - 1).max() < 0.15
