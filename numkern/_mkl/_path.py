@@ -21,7 +21,7 @@ from ._targets import Expansion, Targets
 
 FOLDS = 3
 #: The relative duality gap of the folds' fits. A tighter one chooses no better.
-PATH_TOL = 0.05
+PATH_TOL = 0.1
 
 _STEP = 2.0  # a power of two, so that variables at their caps move exactly to the next
 _MOST_STEPS = 10  # either way from the first C
