@@ -8,7 +8,7 @@ import numpy as np
 from .._blocks import blocks
 from .._history import History, warn_unconverged
 from .._operators import BLOCK_ROWS, Features, FittedKernel, map_runs, row_blocks
-from .._optim import Coder, Penalty
+from .._optim import Coder, MatchingPursuit, Penalty
 from .._parallel import Shards, add_tuples
 from .._typing import Array
 from ..backends import Backend, to_device_of, to_host
@@ -66,15 +66,17 @@ class SparseCoding:
     def fit(self, W: Array, max_iter: int) -> Array:
         """Return the atoms, from the start W.
 
-        Early steps use growing batches, and momentum.
-        Once a batch holds all rows, every step lowers the
-        objective, unless the coder is greedy. It stops when one gains at most a share `tol`.
+        Early steps use growing batches, and momentum. Once a batch holds all rows, every step
+        lowers the objective, unless the coder is greedy. It stops when one gains at most a share
+        `tol`.
         """
         everything = self._batch(0, self._blocks)
         previous = np.inf
         batches = self._growing_batches(W.shape[1])
         reseeding = _PENALISED_RESEEDING_STEPS if self.penalty.regularizer else _RESEEDING_STEPS
         W = self.backend.put(W)
+        # Greedy codes jump, and momentum would amplify that noise.
+        momentum = not isinstance(self.coder, MatchingPursuit)
         stepped = None  # where the last step ended, before its momentum
         while True:
             last = len(self.history) + 1 >= max_iter
@@ -95,7 +97,7 @@ class SparseCoding:
                     W = seeded
                     previous = np.inf
                     before = stepped = None
-            if batch is not everything and before is not None:
+            if momentum and batch is not everything and before is not None:
                 W = carried_on(W, _MOMENTUM * (W - before), self.penalty)
 
     def update(self, W: Array, past: PastRows) -> tuple[Array, PastRows]:
