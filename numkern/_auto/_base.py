@@ -16,7 +16,7 @@ from .._digests import row_digests
 from .._estimator import Estimator
 from .._gp import Layout, TrainingSet
 from .._history import History
-from .._holdout import Observations, check_groups
+from .._holdout import Observations
 from .._inputs import ColumnIndex
 from .._memory import FLOAT, reserve
 from .._parallel import is_dask, is_dask_frame
@@ -29,7 +29,7 @@ from ._explain import Effect, Explainer, Explanation, cells_of
 from ._given_kernels import resolve_kernels
 from ._members import Job
 from ._model import Model, fit_model
-from ._named_groups import label_columns, point_groups
+from ._named_groups import GroupedRows, NamedGroups
 from ._outcomes import HeldOut, Predicted
 from ._reading import MergedTable, block_rows
 from ._response import Response, Standardiser
@@ -161,11 +161,17 @@ class AutoKernelEstimator(Estimator):
         return np.full((1, *X.shape[1:]), np.nan)
 
     def _merge(
-        self, source: Source, Y: Array, weights: Array, groups: Array | None, rng: Any, on: Backend
+        self,
+        source: Source,
+        Y: Array,
+        weights: Array,
+        named: NamedGroups | None,
+        rng: Any,
+        on: Backend,
     ) -> MergedTable:
         names = getattr(self, "feature_names_in_", None)
         kernels = resolve_kernels(self.kernels, self.n_features_in_, names)
-        labels, categorical = ([], []) if groups is None else label_columns(source, groups, Y)
+        labels, categorical = (named.labels, [*named.codes]) if named else ([], [])
         if not _selects_nothing(self.categorical_features):
             index = ColumnIndex(self.n_features_in_, names, "categorical_features")
             categorical += index.positions(self.categorical_features) or ()
@@ -184,18 +190,19 @@ class AutoKernelEstimator(Estimator):
     ) -> HeldOut:
         """Fit the model to numbers, or to flags for classes."""
         rng = check_random_state(self.random_state)
-        groups = check_groups(groups, len(Y))
-        table = self._merge(source, Y, weights, groups, rng, backend)
+        named = NamedGroups.read(groups, source, Y, weights)
+        table = self._merge(source, Y, weights, named, rng, backend)
         rows = table.rows
         self._encoding = table.encoding
         self._observations = rows
         self._standardiser = Standardiser.of(rows)
         self._model = None
+
         data = _without_points(rows, self._standardiser)
-        groups_share_copies = True
-        if groups is not None:
-            units, groups_share_copies = point_groups(table, groups, weights)
-            data = replace(data, groups=units if 1 < len(np.unique(units)) < len(units) else None)
+        grouped = GroupedRows.of(table, named.numbers, weights) if named else None
+        if grouped and 1 < len(np.unique(units := grouped.units())) < len(data):
+            data = replace(data, groups=units)
+        has_labels = bool(named and named.labels)
         sample = np.arange(len(data))
         trials, predictions = [Trial(sample, sample)], [np.zeros(data.Y.shape)]
         effects = np.zeros(self.n_features_in_)
@@ -205,23 +212,28 @@ class AutoKernelEstimator(Estimator):
             data = replace(data, points=points.gather(), layout=point_map.layout)
         if data.layout.width:
             job = Job(data, points, sample, self._response(), table.plan, rng, backend, history)
-            ways, trials, job = plan_trials(job, point_map, np.argsort(table.table_rows))
+            ways, trials, job = plan_trials(
+                job, point_map, np.argsort(table.table_rows), has_labels
+            )
             job, bundles, warps = self._outputs(job, rows)
-            parsed = table.encoding.parse(source.take(np.sort(table.table_rows[sample])))
-            gaps = np.isnan(parsed).sum(axis=0)
+            gaps = table.encoding.gaps(table.encoding.parse(table.take(sample)))
             self._model, predictions, found = fit_model(job, point_map, ways, trials, bundles, gaps)
             effects[: len(found)] = found[:, : Y.shape[1]].sum(axis=1)
-            groups_share_copies |= ways.key is not None
         else:
             history.record(objective=0.0)
         if not effects.any():
             effects[table.encoding.columns or slice(None)] = 1
         self.feature_importances_ = effects / effects.sum()
         self.objective_ = history.last("objective")
-        expects_copies = rows.has_copies and groups_share_copies
-        return HeldOut(
-            trials, predictions, warps, data, sample, rows, table.digests, expects_copies
+
+        held_out = HeldOut(
+            trials, predictions, warps, data, sample, rows, table.digests, rows.has_copies
         )
+        if not grouped or has_labels:
+            return held_out
+        share_copies = grouped.share_copies(rows.totals(rows.count) > 1)
+        worth = grouped.worth(self._standardiser.apply(Y), predictions[held_out.alone])
+        return held_out._replace(expects_copies=rows.has_copies and share_copies, worth=worth)
 
     def _predict(
         self,

@@ -52,21 +52,19 @@ class Distribution:
         mixes = np.ones((3, len(held_out.trials) + 1, len(warps)))
         for case, own in enumerate(judged if warps else []):
             mixes[:, case] = _mixes(own, noise, warps, backend).T
-        return cls(standardiser, Support.of(rows.Y, rows.weight), noise, warps, *mixes)
+        last = held_out.trials[-1]
+        support = Support.of(rows.Y, rows.weight, np.isin(rows.point, last.held) & last.is_later)
+        return cls(standardiser, support, noise, warps, *mixes)
 
     def means(self, new: Predicted) -> Array:
         """Return the mean of each row and target."""
         new = self.noise.with_copies(new)
-        return self.support.clip(self.unclipped_means(new), new.is_beyond)
-
-    def unclipped_means(self, new: Predicted) -> Array:
-        """Return the `means` of rows whose copies have been found, without regard to the limits."""
         cases = self._cases(new)
         means, warped = np.hsplit(new.values.copy(), [len(self.standardiser.mean)])
         for k, warp in enumerate(self.warps):
             smeared = warp.undo(warped[:, k], self.smears[cases, k])
             means[:, warp.target] += self.mean_shares[cases, k] * (smeared - means[:, warp.target])
-        return self.standardiser.undo(means)
+        return self.support.clip(self.standardiser.undo(means), new.is_beyond)
 
     def quantiles(self, new: Predicted, levels: Array, backend: Backend) -> Array:
         """Return those of each row and target, on a last axis."""

@@ -38,7 +38,9 @@ class Errors:
     residuals: Residuals
 
     @classmethod
-    def learn(cls, rows: TrainingSet, values: Array, spreads: Array, backend: Backend) -> Self:
+    def learn(
+        cls, rows: TrainingSet, values: Array, spreads: Array, worth: float, backend: Backend
+    ) -> Self:
         """Learn from the held-out predictions of one target, whose `groups` left together."""
         errors = rows.Y[:, 0] - values
         blur = _BLUR * np.average(np.abs(errors), weights=rows.mass)
@@ -49,7 +51,7 @@ class Errors:
             inputs = _inputs(rows.points, rows.layout, values, spreads)
             log_scale, held_out = _fit_log_scale(rows, inputs, errors, backend)
             errors /= np.exp(held_out)
-        residuals = Residuals.of(errors, values, rows.mass, rows.units[0])
+        residuals = Residuals.of(errors, values, rows.mass, rows.units[0], worth)
         return cls(log_scale, float(spreads.min()), residuals)
 
     def quantiles(

@@ -15,9 +15,10 @@ from ..backends import Backend
 from ._blend import Blend, fit_blend
 from ._importances import column_effects
 from ._members import LARGE, SMALL, Job
-from ._novelty import Novelty
+from ._novelty import Novelty, unlearned_gaps
 from ._outcomes import Predicted
 from ._points import PointMap
+from ._ranges import Ranges
 from ._ways import Trial, Ways
 
 _MASKS = 10  # in which the groups are left out, to see how far each lies from the others
@@ -63,7 +64,7 @@ class Model:
         if self.novelty is None:
             return new._replace(values=values_at(points, np.arange(len(points))))
         values, doubts = self.novelty.predict(values_at, points)
-        is_beyond = np.asarray(self.novelty.overshoots(known).any(axis=1))
+        is_beyond = np.asarray(self.novelty.ranges.overshoots(known).any(axis=1))
         return new._replace(values=values, doubts=doubts, is_beyond=is_beyond)
 
     def describe(self, trial: Trial, index: Array, values: Array, backend: Backend) -> Predicted:
@@ -142,7 +143,7 @@ def fit_model(
 ) -> tuple[Model, list[Array], Array]:
     """Return the model, each trial's predictions, and the `column_effects`.
 
-    `gaps` counts those of each parsed column.
+    `gaps` flags those of each encoder in the job's sample.
     """
     data = job.data
     width = max(point_map.encoding.columns) + 1
@@ -158,7 +159,10 @@ def fit_model(
         for of_all, own in zip(predictions, held_out, strict=True):
             of_all[:, outputs] = own
         effects[:, outputs] = column_effects(blend, own_job, point_map.origins(), width)
-    novelty = Novelty.learn(point_map, data, gaps, trials[0].units, effects, ways.timeline)
+    errors = predictions[ways.undated - 1][job.sample] - data.Y[job.sample]
+    unlearned = unlearned_gaps(gaps, errors, effects[list(point_map.encoding.encoders)])
+    ranges = Ranges.learn(point_map, data, effects, ways.timeline)
+    novelty = Novelty.learn(ranges, point_map, data, trials[0].units, unlearned)
     model = Model(point_map, ways, tuple(blends), bundles, novelty)
     if ways.reach is not None:
         judged = np.flatnonzero(np.isin(trials[0].held, job.sample))

@@ -51,7 +51,7 @@ class Noise:
         """
         judged = [_judge(held_out, way, Y, model, backend) for way in range(len(held_out.trials))]
         undated = judged[: held_out.alone + 1]
-        errors = tuple(_learn_errors(own, backend) for own in undated)
+        errors = tuple(_learn_errors(own, held_out.worth, backend) for own in undated)
         noise = cls(errors, np.zeros(Y.shape[1]), None, ())
         if len(judged) > len(undated):
             noise = replace(noise, drifts=noise._fit_drifts(judged[-1], backend))
@@ -65,20 +65,26 @@ class Noise:
         answers = np.hstack([shrinkage.estimates(rows, Y, priors), deviations])
         known = Copies.of(held_out.digests, answers, rows.may_recur())
         judged.append(_judge_copies(held_out, Y, *shrinkage.held_out(rows, Y, priors)))
-        return replace(noise, copies=known, copy_errors=_learn_errors(judged[-1], backend)), judged
+        copy_errors = _learn_errors(judged[-1], held_out.worth, backend)
+        return replace(noise, copies=known, copy_errors=copy_errors), judged
 
     def with_copies(self, new: Predicted) -> Predicted:
         """Give the copies their points' own estimates."""
         if self.copies is None:
             return new
         is_copy, answers = self.copies.look_up(new.digests)
-        new.values[is_copy], new.copy_spreads[is_copy] = np.hsplit(answers, 2)
-        new.doubts[is_copy] = 0
-        return new
+        values, spreads = new.values.copy(), np.zeros(new.values.shape)
+        values[is_copy], spreads[is_copy] = np.hsplit(answers, 2)
+        doubts = np.where(is_copy[:, None], 0, new.doubts)
+        return new._replace(values=values, copy_spreads=spreads, doubts=doubts)
 
     def doubts(self, new: Predicted) -> Array:
         """Return the variance that the errors of the undated ways leave out."""
-        return np.asarray(new.doubts + np.outer((new.leads > 0) * (0.5 + new.leads), self.drifts))
+        return np.asarray(new.doubts + self.drifted(new))
+
+    def drifted(self, new: Predicted) -> Array:
+        """Return the part of the `doubts` that comes from later dates."""
+        return np.outer((new.leads > 0) * (0.5 + new.leads), self.drifts)
 
     def quantiles(self, new: Predicted, levels: Array, backend: Backend) -> Array:
         """Return those of each row and output, at levels between 0 and 1."""
@@ -158,10 +164,10 @@ def widened(offsets: Array, doubts: Array, levels: Array) -> Array:
     return np.asarray(medians + np.sign(levels - 0.5) * np.sqrt(squares))
 
 
-def _learn_errors(judged: Judged, backend: Backend) -> tuple[Errors, ...]:
+def _learn_errors(judged: Judged, worth: float, backend: Backend) -> tuple[Errors, ...]:
     rows, said = judged
     return tuple(
-        Errors.learn(replace(rows, Y=y[:, None]), values, spreads, backend)
+        Errors.learn(replace(rows, Y=y[:, None]), values, spreads, worth, backend)
         for y, values, spreads in zip(rows.Y.T, said.values.T, said.spreads.T, strict=True)
     )
 

@@ -22,6 +22,7 @@ class HeldOut(NamedTuple):
     rows: Observations
     digests: Array  # of the points
     expects_copies: bool  # whether a new row that repeats a point is like that point's own rows
+    worth: float = np.inf  # the most independent errors that the named groups allow
 
     @property
     def alone(self) -> int:

@@ -37,7 +37,7 @@ class Logits:
             classes = response.classes(without_points.take(trial.held[is_judged]))
             fits.append(classes.calibrate_one(response.scores(predictions[is_judged])))
         slopes = np.array([fit.slopes[0] for fit in fits])
-        offsets = np.array([fit.power * classes.log_shares for fit in fits])
+        offsets = np.array([fit.power * np.log(response.overall) for fit in fits])
 
         rows = held_out.rows
         if not held_out.expects_copies:

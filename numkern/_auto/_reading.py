@@ -110,7 +110,7 @@ class MergedTable:
         landmarks = self.sizes.landmarks
         size = block_rows(self.sizes.columns + self.sizes.kernels * landmarks, backend)
         sample = np.arange(len(self.digests)) if self.is_small else self._sample(rng, size)
-        table = self._take(sample)
+        table = self.take(sample)
         mass = self.rows.mass()[sample]
         spare = self.plan.task_bytes * self.plan.at_once  # until the members are fitted
         memory = max(spare, READING_COPIES * FLOAT * landmarks**2)
@@ -131,7 +131,7 @@ class MergedTable:
         sample = np.union1d(order[: self.plan.sample], self._some_of_each_class(order))
         encoding = self.encoding
         numeric = numeric_columns(encoding, {j for given in self.kernels for j in given.columns})
-        X = encoding.expand(encoding.parse(self._take(sample)), numeric)
+        X = encoding.expand(encoding.parse(self.take(sample)), numeric)
         rare = differing_rows(encoding, numeric, X, self.source, self.table_rows, size)
         return np.union1d(sample, np.flatnonzero(rare))
 
@@ -142,7 +142,8 @@ class MergedTable:
         has_class = (rows.totals(flags * 1) > 0 for own in rows.Y.T for flags in (own, ~own))
         return np.concatenate([order[has[order]][:_FEWEST_OF_A_CLASS] for has in has_class])
 
-    def _take(self, points: Array) -> RawTable:
+    def take(self, points: Array) -> RawTable:
+        """Return a row of the table for each of some points."""
         rows = self.table_rows[points]
         order = np.argsort(rows)
         return self.source.take(rows[order]).rows(np.argsort(order))

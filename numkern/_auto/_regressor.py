@@ -135,7 +135,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
             function = self._function(backend)
             function.require_draws(len(table), n_samples)
             new = self._predicted(table, backend, self._has_copies, spreads=False)
-            return self._shaped(function.draws(new, n_samples, rng))
+            return self._shaped(function.draws(new, table, n_samples, rng))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the given rows."""

@@ -28,13 +28,13 @@ class Support:
     steps: Array  # 0 if it is not discrete
 
     @classmethod
-    def of(cls, Y: Array, weights: Array) -> Self:
-        """Look at the targets of distinct rows."""
+    def of(cls, Y: Array, weights: Array, is_latest: Array) -> Self:
+        """Look at the targets of distinct rows. A pile among the latest may be a passing level."""
         least, most = Y.min(axis=0), Y.max(axis=0)
         return cls(
             floors=np.where(least >= 0, 0, -np.inf),
-            lows=np.where(_is_piled(least == Y, weights), least, -np.inf),
-            highs=np.where(_is_piled(most == Y, weights), most, np.inf),
+            lows=np.where(_is_piled((least == Y) & ~is_latest[:, None], weights), least, -np.inf),
+            highs=np.where(_is_piled((most == Y) & ~is_latest[:, None], weights), most, np.inf),
             origins=least,
             steps=np.array([_step(y) for y in Y.T]),
         )

@@ -124,16 +124,18 @@ class Ways:
         return cls(saved["has_groups"], key, saved["reach"], timeline)
 
 
-def plan_trials(job: Job, point_map: PointMap, order: Array) -> tuple[Ways, list[Trial], Job]:
+def plan_trials(
+    job: Job, point_map: PointMap, order: Array, has_labels: bool
+) -> tuple[Ways, list[Trial], Job]:
     """Return the ways, a trial for each, and the job with the groups and the time of its members.
 
-    The job comes with the groups that the user has named, if any. `order` is that of its points in
-    the table. A `reach` is left at 0, since it needs the fitted kernel.
+    The job comes with any groups that the user has named, and a column may have their labels.
+    `order` is that of its points in the table. A `reach` is left at 0, since it needs the kernel.
     """
     data = job.data
     everything = np.arange(len(data))
     time = _time_column(point_map, data.points[job.sample])
-    groups, key = _find_groups(job)
+    groups, key = _find_groups(job, has_labels)
     reach = None
     if groups is None and (time is None or not _is_sorted(data.points[order, time])):
         groups = find_runs(job, order)
@@ -157,12 +159,13 @@ def plan_trials(job: Job, point_map: PointMap, order: Array) -> tuple[Ways, list
     return Ways(groups is not None, key, reach, timeline), trials, replace(job, data=data)
 
 
-def _find_groups(job: Job) -> tuple[Array | None, GroupKey | None]:
+def _find_groups(job: Job, has_labels: bool) -> tuple[Array | None, GroupKey | None]:
     """Return the points' groups and their key."""
     data = job.data
     columns = data.layout.identifying
     if data.groups is not None:
-        return data.groups, GroupKey.for_groups(data.points, columns, data.groups)
+        key = GroupKey.for_groups(data.points, columns, data.groups) if has_labels else None
+        return data.groups, key
     twins = find_twins(data.points, columns, data.Y)
     found = [key for key in (twins, _find_subjects(job)) if key is not None]
     if not found:

@@ -14,6 +14,9 @@ from .._warnings import warn
 from .._weights import weighted_quantile
 
 _LEAST_RATIO = 8.0  # of the distances on either side of the gap
+# Among few rows, as of experiments, a far value may be the one success, and must be farther.
+_FEWEST_SURE = 100
+_HIT_RATIO = 200.0
 _LEAST_LIKELY = 1e-3
 _FEWEST_OTHERS = 8
 _TAIL = 30  # observations below the gap
@@ -54,11 +57,17 @@ def _are_wild(y: Array, counts: Array) -> Array:
     for k in range(1, min(_MOST_VALUES + 1, len(falling) - 1)):
         if totals[:k].sum() > max(_MOST_SHARE * totals.sum(), 1):
             break
-        if falling[k - 1] >= _LEAST_RATIO * falling[k] and _is_unlikely(
-            falling[k - 1], falling[k:-1], totals[k:-1]
-        ):
+        may_be_hit = counts.sum() < _FEWEST_SURE and not _are_nines(y[distances >= falling[k - 1]])
+        is_far = falling[k - 1] >= (_HIT_RATIO if may_be_hit else _LEAST_RATIO) * falling[k]
+        if is_far and _is_unlikely(falling[k - 1], falling[k:-1], totals[k:-1]):
             least = falling[k - 1]
     return np.asarray(distances >= least)
+
+
+def _are_nines(values: Array) -> bool:
+    """Return whether they are such as 99 or −9999, which stand for "missing"."""
+    digits = np.log10(np.abs(values) + 1)
+    return bool(np.allclose(digits, digits.round(), rtol=0, atol=1e-12) and (digits > 1).all())
 
 
 def _is_unlikely(distance: float, falling: Array, totals: Array) -> bool:
@@ -66,13 +75,8 @@ def _is_unlikely(distance: float, falling: Array, totals: Array) -> bool:
     if totals.sum() < _FEWEST_OTHERS:
         return False
     size = int(min(_TAIL, totals.sum() / 2))
-    logs = np.log(
-        falling[
-            np.searchsorted(totals.cumsum(), np.arange(size + 1), "right").clip(
-                max=len(falling) - 1
-            )
-        ]
-    )
+    largest = np.searchsorted(totals.cumsum(), np.arange(size + 1), "right")
+    logs = np.log(falling.take(largest, mode="clip"))
     # The chance under an exponential whose rate is unknown, with a prior of one observation of 1.
     excess = 1 + (logs - logs[-1]).sum()
     return bool((1 + (np.log(distance) - logs[0]) / excess) ** -(size + 1) < _LEAST_LIKELY)

@@ -3,6 +3,9 @@
 It is in float64 and on the host, since a posterior variance is a small difference of large ones.
 """
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
@@ -34,6 +37,21 @@ class Posterior:
         K[np.diag_indices_from(K)] += self._noise
         self._factor = cholesky(K.T, lower=True, overwrite_a=True, check_finite=False)
         self.scales: Array = np.sqrt((self._whitened(data.Y) ** 2).mean(axis=0))
+
+    @classmethod
+    def with_noise(
+        cls, data: TrainingSet, kernel: LearnedKernel, least: Array, on: Backend
+    ) -> Self:
+        """Return the posterior whose `noises` are at least those, which replicates may show."""
+        posterior = cls(data, kernel, on)
+        if (posterior.noises >= least).all():
+            return posterior
+        scales = np.maximum(posterior.scales, np.sqrt(least))
+        del posterior  # before the next one takes its memory
+        ridge = max(kernel.ridge, float((least / scales.clip(JITTER) ** 2).max()))
+        posterior = cls(data, replace(kernel, ridge=ridge), on)
+        posterior.scales = scales
+        return posterior
 
     @property
     def noises(self) -> Array:

@@ -13,7 +13,7 @@ equal rows together, and larger groups where there are any.
 """
 
 from ._copies import Copies, Shrinkage
-from ._groups import check_groups, units_of
+from ._groups import check_groups, independent_count, units_of
 from ._key import GroupKey
 from ._observations import Observations, observation_counts
 from ._quantiles import LEVELS, Residuals, new_value_quantile, pinball_losses
@@ -36,6 +36,7 @@ __all__ = [
     "find_subjects",
     "find_twins",
     "fit_temperature",
+    "independent_count",
     "new_value_quantile",
     "observation_counts",
     "pinball_losses",

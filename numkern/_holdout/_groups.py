@@ -52,3 +52,11 @@ def correlation_within(groups: Array, errors: Array) -> float:
         return 0.0
     products = sum((np.bincount(groups, own) ** 2).sum() for own in errors.T) - squares
     return float(products / (sizes @ (sizes - 1)) / (squares / len(groups)))
+
+
+def independent_count(groups: Array, errors: Array, weights: Array) -> float:
+    """Count a group's rows as one, to the extent that their errors agree (Kish's design effect)."""
+    agreement = np.clip(correlation_within(groups, errors), 0, 1)
+    by_group = np.bincount(groups, weights)
+    squares = agreement * (by_group @ by_group) + (1 - agreement) * (weights @ weights)
+    return float(weights.sum() ** 2 / squares)

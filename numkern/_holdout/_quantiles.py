@@ -8,7 +8,7 @@ import numpy as np
 from .._state import Record, check_fields
 from .._typing import Array
 from .._weights import weighted_quantile
-from ._groups import correlation_within
+from ._groups import independent_count
 
 #: At which held-out quantiles are judged.
 LEVELS = np.arange(1, 20) / 20
@@ -50,13 +50,11 @@ class Residuals:
     predictions: Array | None
 
     @classmethod
-    def of(cls, errors: Array, predictions: Array, weights: Array, units: Array) -> Self:
-        """Keep the weighted errors of rows that were held out in those `units`."""
-        # The rows of a unit count as one to the extent that they agree (Kish's design effect).
-        agreement = np.clip(correlation_within(units, errors[:, None]), 0, 1)
-        by_unit = np.bincount(units, weights)
-        squares = agreement * (by_unit @ by_unit) + (1 - agreement) * (weights @ weights)
-        observations = float(weights.sum() ** 2 / squares)
+    def of(
+        cls, errors: Array, predictions: Array, weights: Array, units: Array, most: float = np.inf
+    ) -> Self:
+        """Keep the weighted errors of rows that were held out in `units`, as at `most` so many."""
+        observations = min(independent_count(units, errors[:, None], weights), most)
         if observations < _FEWEST_SKEWED:
             return cls(errors, weights, observations, None)
         order = np.argsort(predictions, kind="stable")

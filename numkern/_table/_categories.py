@@ -68,6 +68,11 @@ class Categories(Encoder):
     def is_coded(self) -> bool:
         return len(self.levels) > 2
 
+    @property
+    def gap_code(self) -> float:
+        """The code of a gap, or NaN if training had none."""
+        return float(self._look_up([BLANK])[0])
+
     def parse(self, column: RawColumn) -> Array:
         self._check_digits(column)
         texts, rows = column.texts

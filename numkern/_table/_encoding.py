@@ -116,6 +116,12 @@ class Encoding:
         parsed = self._parse_columns(table)
         return parsed if self.pool is None else np.column_stack([parsed, self.pool.parse(table)])
 
+    def gaps(self, parsed: Array) -> Array:
+        """Flag the gaps among the encoders' parsed values of training rows."""
+        codes = [getattr(encoder, "gap_code", np.nan) for encoder in self.encoders.values()]
+        values = parsed[:, : len(codes)]
+        return np.asarray(np.isnan(values) | (values == codes))
+
     def _parse_columns(self, table: RawTable) -> Array:
         numbers = table.numbers_at(np.array(list(self.encoders), int)) if self._is_plain else None
         if numbers is not None:

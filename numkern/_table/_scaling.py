@@ -19,6 +19,7 @@ _SATURATED = 1e12  # robust deviations, by which the soft clip is flat to the la
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _NORMAL_IQR = 1.35
 _BINARY_STEP = 1.5  # between a column's two values; standardising would make rare categories huge
+_MOST_BEND = 1 - 1e-6
 MOST_KNOTS = 256  # of a column's rank function, which bounds the saved model
 
 
@@ -57,8 +58,17 @@ class Scalings:
 
     def __call__(self, X: Array) -> tuple[Array, Array]:
         """Return the smooth columns and the ranked ones."""
-        z, rank = self._scores(X)
-        smooth = z / self.units[0]
+        return self._scaled(_z_scores(X[:, self.kept], self.center, self.scale))
+
+    def from_unclipped(self, X: Array) -> tuple[Array, Array]:
+        """Return the smooth columns and the ranked ones, given the `unclipped` ones."""
+        return self._scaled(X * self.units[0])
+
+    def _scaled(self, z: Array) -> tuple[Array, Array]:
+        rank = np.empty_like(z)
+        for j in range(len(self.kept)):
+            rank[:, j] = np.interp(z[:, j], self.knots[j], self.ranks[j])
+        smooth = _clipped(z) / self.units[0]
         ranked = (smooth + rank / self.units[1]) / self.units[2]
         return smooth, ranked
 
@@ -71,12 +81,10 @@ class Scalings:
         """Return the smooth columns without their clip, under which far rows would seem alike."""
         return np.asarray(_z_scores(X[:, self.kept], self.center, self.scale) / self.units[0])
 
-    def _scores(self, X: Array) -> tuple[Array, Array]:
-        z = _z_scores(X[:, self.kept], self.center, self.scale)
-        rank = np.empty_like(z)
-        for j in range(len(self.kept)):
-            rank[:, j] = np.interp(z[:, j], self.knots[j], self.ranks[j])
-        return _clipped(z), rank
+    def without_clip(self, smooth: Array) -> Array:
+        """Return the `unclipped` columns, as far as the smooth ones in float32 still tell them."""
+        bends = np.minimum((smooth / self.ceilings) ** 2, _MOST_BEND)
+        return np.asarray(smooth / np.sqrt(1 - bends))
 
     def state(self) -> Record:
         """Return the fields to save."""

@@ -73,3 +73,22 @@ def test_a_model_that_did_not_keep_its_targets_says_so():
     assert (np.diff(model.predict_quantiles(np.zeros((1, 4)), [0.1, 0.5, 0.9])) > 0).all()
     with pytest.raises(ValueError, match="Fit it again"):
         model.predict(np.zeros((1, 4)), return_std=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*level")
+@pytest.mark.parametrize("levels", [4, 60])
+def test_two_unseen_levels_are_not_the_same_level(levels, rng):
+    level = rng.integers(levels, size=150)
+    X = np.column_stack([np.char.add("shop ", level.astype(str)), rng.normal(size=150)]).astype(
+        object
+    )
+    model = regressor().fit(X, rng.normal(size=levels)[level] + 0.1 * rng.normal(size=150))
+    draws = model.sample_y([["new", "0"], ["new", "0"], ["other", "0"]], 2000, random_state=0)
+    same, different = np.corrcoef(draws)[0, 1:]
+    assert different < 0.7 < 0.99 < same
+
+
+def test_the_scatter_of_replicates_is_in_the_deviation():
+    X = np.repeat([[0.0], [1.0]], 10, axis=0)
+    model = regressor().fit(X, 0.05 * X[:, 0] + np.tile([-2, 2], 10))
+    assert_allclose(model.predict([[0], [1]], return_std=True)[1], 2 / np.sqrt(10), 0.4)

@@ -152,3 +152,54 @@ def test_the_future_of_a_wandering_level_is_ever_less_sure(rng):
     model = regressor().fit(X[:400], y[:400])
     known, near, far = np.diff(model.predict_interval(X.iloc[[300, 410, 590]]))[:, 0]
     assert 1.3 * known < near < far / 1.3
+
+
+def test_the_last_step_of_a_rising_series_is_no_cap():
+    days = pd.DataFrame({"date": pd.date_range("2020-01-01", periods=360)})
+    tariff = 100 + 5 * (np.arange(360) // 15)
+    model = regressor().fit(days[:300], tariff[:300])
+    assert covers(model, days[300:], tariff[300:]) > 0.7
+
+
+def test_a_few_batches_keep_the_trend_of_their_setting(rng):
+    batch = np.arange(100) // 20
+    X = np.column_stack([20 + 20 * batch, rng.normal(size=100)])
+    for groups in (batch, X[:, 0]):
+        model = regressor().fit(X, X[:, 0] / 4 + X[:, 1], groups=groups)
+        assert_allclose(model.predict([[30, 0], [90, 0]]), [7.5, 22.5], atol=1)
+
+
+def test_a_stranger_of_the_same_age_is_a_stranger(rng):
+    patient = np.arange(120) // 8
+    X = np.column_stack([20 + rng.permutation(60)[patient], rng.normal(size=120)])
+    model = regressor().fit(X, 2 * rng.normal(size=15)[patient] + X[:, 1], groups=patient)
+    assert covers(model, X + np.array([0, 0.1]), 2 * rng.normal(size=120) + X[:, 1]) > 0.7
+
+
+def test_groups_that_share_a_design_are_still_few(rng):
+    X, patient = np.tile(np.arange(20.0), 4)[:, None], np.arange(80) // 20
+    y = X[:, 0] + 3 * np.array([-1, 0.2, 0.5, 1])[patient] + 0.2 * rng.normal(size=80)
+    with pytest.warns(UserWarning, match="worth 4 independent"):
+        regressor().fit(X, y, groups=patient).predict_interval(X)
+    with pytest.raises(ValueError, match="one label of positive weight"):
+        regressor().fit(X, y, patient == 0, groups=patient)
+
+
+@pytest.mark.parametrize(("column", "count"), [("rooms", 8), ("town", 2), ("town", 8)])
+def test_a_few_gaps_in_training_make_no_model_sure_of_more(column, count):
+    (X, y), (new, y_new) = houses(300, 0), houses(400, 1)
+    X[column] = X[column].mask(X.index < count)
+    assert covers(regressor().fit(X, y), new.assign(**{column: np.nan}), y_new) > 0.78
+
+
+def test_a_rare_gap_that_means_something_is_learned():
+    X, y = houses(300, 0)
+    X["rooms"], y = X.rooms.mask(X.index < 12), y - (3.0 * X.rooms + 10) * (X.index < 12)
+    assert_allclose(regressor().fit(X[2:], y[2:]).predict(X[:2]), y[:2], atol=5)
+
+
+def test_beyond_a_skewed_column_too_the_prediction_goes_on(rng):
+    x = rng.lognormal(0, 1.5, (300, 1))
+    model = regressor().fit(x, 2 * x[:, 0] + rng.normal(size=300))
+    far = x.max() * np.array([[1.5], [2], [5]])
+    assert covers(model, far, 2 * far[:, 0]) == 1

@@ -101,6 +101,13 @@ def test_a_heavy_tail_is_kept(seed):
         assert regressor().fit(X, y)._observations.count.sum() == 100
 
 
+def test_among_few_rows_one_success_is_kept_and_nines_are_not(rng):
+    X, y = rng.normal(size=(60, 2)), rng.uniform(0, 2, 59)
+    assert regressor().fit(X, [85, *y])._observations.points == 60
+    with pytest.warns(UserWarning, match="y has 99 at row 0"):
+        regressor().fit(X, [99, *y])
+
+
 @pytest.mark.filterwarnings("error")
 def test_huge_targets_that_a_column_explains_are_kept(rng):
     X, y = surface(200)

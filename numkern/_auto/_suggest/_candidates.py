@@ -99,7 +99,8 @@ class Reader:
         columns = [*self.encoding.encoders, *[-1] * (self.encoding.pool is not None), *self.ignored]
         for k in np.flatnonzero(is_blind.any(axis=0)):
             coordinates[is_blind[:, k], k] = _text_codes(rows.column(columns[k]))[is_blind[:, k]]
-        is_blind[:, parsed.shape[1] if self.model else 0 :] = True
+        seen = 0 if self.model is None else parsed.shape[1]
+        is_blind[:, seen:] = True
         outputs = self.distribution.leading_outputs()
         if self.model is None:
             new = Predicted.familiar(parsed[:, :0], np.zeros((len(rows), len(outputs))))

@@ -73,7 +73,8 @@ def suggest(
     with model._backend(len(table)) as backend:
         function = model._function(backend)
         score, counts = _scoring(function, signs, n, rng)
-        running = None if pending is None or not len(pending) else model._read_new(pending)
+        has_pending = pending is not None and np.shape(pending)[:1] != (0,)
+        running = model._read_new(pending) if has_pending else None
         most = min(counts.sum(), len(table)) + len(running or ())
         needed = _COPIES * FLOAT * targets * most * max(most, _DRAWS)
         reserve(backend.host.budget, needed, f"A batch of {n}")
