@@ -13,7 +13,7 @@ from sklearn import linear_model
 import numkern
 from numkern._auto._members import Job
 from numkern._auto._members._linear import LinearFunction, Ridge, _paths
-from numkern._auto._named_groups import label_columns
+from numkern._auto._named_groups import NamedGroups
 from numkern._gp import Layout, TrainingSet
 from numkern._table import Encoding, LocalSource, Scalings, read_table
 from tests.auto.problems import both_fits, classifier, covers, regressor, surface
