@@ -190,7 +190,7 @@ def test_a_sparse_column_may_hold_the_groups(on_counts):
     X, y, _ = on_counts
     groups = np.arange(200) % 20
     table = LocalSource(read_table(sparse.hstack([X, sparse.csr_array(groups[:, None])])), None)
-    assert label_columns(table, groups, y[:, None])[0] == [3000]
+    assert NamedGroups.read(groups, table, y[:, None], np.ones(200)).labels == [3000]
 
 
 def test_its_dense_form_gives_the_same_model(on_counts):
