@@ -94,7 +94,7 @@ class AutoKernelEstimator(Estimator):
         thousand predictions.
         """
         table = self._read_new(X)
-        predicted = self._predict(X, lambda new, _: self._scores(new), self._has_copies)
+        predicted = self._scored(X)
         with self._backend(_MANY_ROWS) as backend:
             needed = FLOAT * table.shape[1] * (predicted.size + _CELL_FLOATS * len(table))
             reserve(backend.host.budget, needed, f"Explaining {len(table)} rows")
@@ -235,17 +235,20 @@ class AutoKernelEstimator(Estimator):
         worth = grouped.worth(self._standardiser.apply(Y), predictions[held_out.alone])
         return held_out._replace(expects_copies=rows.has_copies and share_copies, worth=worth)
 
+    def _scored(self, X: Any) -> Array:
+        """Return the `_scores` of a table's rows."""
+        return self._predict(X, lambda new, _: self._scores(new))
+
     def _predict(
         self,
         X: Any,
         finish: Callable[[Predicted, Backend], Array],
-        digests: bool,
         spreads: bool = False,
         floats: int = 1,
     ) -> Array:
         """Return what `finish` makes of a block of rows at a time, with that many floats an output.
 
-        `digests` and `spreads` are found only if asked.
+        The `spreads` are found only if asked.
         """
         table = self._read_new(X)
         model = self._model
@@ -253,17 +256,17 @@ class AutoKernelEstimator(Estimator):
         width = len(self._encoding.encoders) + (model.point_map.layout.width if model else 0)
         with self._backend(len(table)) as backend:
             parts = blocks(len(table), block_rows(width // 2 + floats * outputs, backend))
-            new = (self._predicted(table.rows(part), backend, digests, spreads) for part in parts)
+            new = (self._predicted(table.rows(part), backend, spreads) for part in parts)
             return stack_rows((finish(own, backend) for own in new), len(table))
 
-    def _predicted(self, rows: RawTable, on: Backend, digests: bool, spreads: bool) -> Predicted:
+    def _predicted(self, rows: RawTable, on: Backend, spreads: bool) -> Predicted:
         parsed = self._encoding.parse(rows)
         if self._model is None:
             zeros = np.zeros((len(rows), len(self._standardiser.mean)))
             new = Predicted.familiar(parsed[:, :0], zeros)
         else:
             new = self._model.predict(self._model.points_of(rows, parsed), spreads, on)
-        return new._replace(digests=row_digests(parsed)) if digests else new
+        return new._replace(digests=row_digests(parsed)) if self._has_copies else new
 
     def _state(self) -> Record:
         rows = self._observations

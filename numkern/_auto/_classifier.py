@@ -118,15 +118,14 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     @partitionwise
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]``, or for more classes a logit for each."""
-        check_is_fitted(self)
-        return self._shaped(self._predict(X, lambda new, _: self._scores(new), self._has_copies))
+        return self._shaped(self._scored(X))
 
     @partitionwise
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability."""
         check_is_fitted(self)
         logits, response = self._logits, self._response()
-        found = self._predict(X, lambda new, _: logits(new, response), self._has_copies)
+        found = self._predict(X, lambda new, _: logits(new, response))
         return np.asarray(softmax(found, axis=1))
 
     @partitionwise

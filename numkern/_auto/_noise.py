@@ -80,11 +80,7 @@ class Noise:
 
     def doubts(self, new: Predicted) -> Array:
         """Return the variance that the errors of the undated ways leave out."""
-        return np.asarray(new.doubts + self.drifted(new))
-
-    def drifted(self, new: Predicted) -> Array:
-        """Return the part of the `doubts` that comes from later dates."""
-        return np.outer((new.leads > 0) * (0.5 + new.leads), self.drifts)
+        return np.asarray(new.doubts + np.outer((new.leads > 0) * (0.5 + new.leads), self.drifts))
 
     def quantiles(self, new: Predicted, levels: Array, backend: Backend) -> Array:
         """Return those of each row and output, at levels between 0 and 1."""

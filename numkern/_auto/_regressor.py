@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_axes, check_flag, check_integer, check_number, check_weights
 from .._estimator import partitionwise
@@ -134,7 +133,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
         with self._backend(len(table)) as backend:
             function = self._function(backend)
             function.require_draws(len(table), n_samples)
-            new = self._predicted(table, backend, self._has_copies, spreads=False)
+            new = self._predicted(table, backend, spreads=False)
             return self._shaped(function.draws(new, table, n_samples, rng))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -159,24 +158,21 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelEstimator):
 
     @partitionwise
     def _means(self, X: Any) -> Array:
-        check_is_fitted(self)
-        means = self._predict(X, lambda new, _: self._scores(new), self._has_copies)
-        return self._shaped(means)
+        return self._shaped(self._scored(X))
 
     @partitionwise
     def _deviations(self, X: Any) -> Array:
         def finish(new: Predicted, backend: Backend) -> Array:
             return self._function(backend).deviations(new)
 
-        return self._shaped(self._predict(X, finish, self._has_copies))
+        return self._shaped(self._predict(X, finish))
 
     @partitionwise
     def _quantiles(self, X: Any, levels: Array) -> Array:
         def finish(new: Predicted, backend: Backend) -> Array:
             return self._distribution.quantiles(new, levels, backend)
 
-        check_is_fitted(self)
-        quantiles = self._predict(X, finish, self._has_copies, spreads=True, floats=len(levels))
+        quantiles = self._predict(X, finish, spreads=True, floats=len(levels))
         return self._shaped(quantiles)
 
     def _function(self, backend: Backend) -> Function:

@@ -27,7 +27,8 @@ def find_runs(job: Job, order: Array) -> Array | None:
     """Return each point's run if those are groups, given the points in the order of the table."""
     data = job.data
     size = min(pilot_size(job), len(data))
-    if size < _FEWEST_POINTS or _is_sorted_by_target(data, order):
+    # If a number is the sorting key, neighbours err alike and are no group.
+    if size < _FEWEST_POINTS or (not data.has_hinge and is_sorted(data.Y[order])):
         return None
     in_middle = order[(len(data) - size) // 2 :][:size]
     middle = data.take(in_middle).centered()[0]
@@ -42,11 +43,10 @@ def find_runs(job: Job, order: Array) -> Array | None:
     return _cut_runs(data, order, _RUNS)[np.argsort(order)]
 
 
-def _is_sorted_by_target(data: TrainingSet, order: Array) -> bool:
-    """Neighbours then err alike, and are no group. Classes have `_shuffled_within_classes`."""
-    steps = np.diff(data.Y[order], axis=0)
-    is_sorted = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
-    return not data.has_hinge and bool(is_sorted.any())
+def is_sorted(values: Array) -> bool:
+    """Return whether a column, or any of several, only rises or only falls."""
+    steps = np.diff(values, axis=0)
+    return bool(np.any((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)))
 
 
 def _cut_runs(data: TrainingSet, order: Array, count: int) -> Array:

@@ -26,7 +26,7 @@ from .._typing import Array
 from ._members import Job
 from ._pilot import SMOOTH_RIDGE, pilot_predictions
 from ._points import PointMap
-from ._runs import find_runs
+from ._runs import find_runs, is_sorted
 
 _MOST_SEARCHED = 16_000  # points, among which subjects are sought
 _FEWEST_UNLEARNED = 500  # groups; a large table's members can learn fewer by heart
@@ -137,7 +137,7 @@ def plan_trials(
     time = _time_column(point_map, data.points[job.sample])
     groups, key = _find_groups(job, has_labels)
     reach = None
-    if groups is None and (time is None or not _is_sorted(data.points[order, time])):
+    if groups is None and (time is None or not is_sorted(data.points[order, time])):
         groups = find_runs(job, order)
         reach = None if groups is None else 0.0
     trials = [Trial(everything, everything)]
@@ -183,11 +183,6 @@ def _find_subjects(job: Job) -> GroupKey | None:
     errors = data.Y[sample] - pilot_predictions(job, sample, SMOOTH_RIDGE)
     codes = range(data.layout.width)[data.layout.codes]
     return find_subjects(data.points, traits, codes, sample, errors)
-
-
-def _is_sorted(values: Array) -> bool:
-    steps = np.diff(values)
-    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _need_refits(groups: Array, job: Job) -> bool:

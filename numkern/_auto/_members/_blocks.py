@@ -1,7 +1,7 @@
 """The member that sees only the blocks of features."""
 
 from ..._gp import LinearTerm
-from ._gaussian import Gaussian, Trial, try_ridges
+from ._gaussian import Gaussian, Trial, best_trial
 from ._member import Job
 
 _FEWEST_NUMBERS = 50  # among fewer, the likelihood finds out which are idle
@@ -15,5 +15,4 @@ class Blocks(Gaussian):
         return bool(job.data.layout.blocks and job.data.layout.numbers >= _FEWEST_NUMBERS)
 
     def learn(self, job: Job, needed: None) -> Trial:
-        trials = try_ridges(job, tuple(LinearTerm.starts(job.data)), _RIDGES)
-        return min(trials, key=lambda trial: trial.loss)
+        return best_trial(job, [tuple(LinearTerm.starts(job.data))], _RIDGES)

@@ -1,6 +1,6 @@
 """The member with a plain Gaussian kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +36,7 @@ class Gaussian(Member):
     """The width and the ridge are those of the best held-out predictions."""
 
     def learn(self, job: Job, needed: None) -> Trial:
-        kernels = (_terms(job.data, width) for width in _WIDTHS)
-        trials = (trial for terms in kernels for trial in try_ridges(job, terms, _RIDGES))
-        return min(trials, key=lambda trial: trial.loss)
+        return best_trial(job, (_terms(job.data, width) for width in _WIDTHS), _RIDGES)
 
     def condition(self, job: Job, learned: Trial) -> Fitted:
         return Fitted(Machine(learned.kernel, learned.fit.coefficients), learned.fit.held_out)
@@ -66,7 +64,13 @@ def _terms(data: TrainingSet, width: float) -> tuple[Term, ...]:
     return (*gaussian, *LinearTerm.starts(data))
 
 
-def try_ridges(job: Job, terms: tuple[Term, ...], ridges: tuple[float, ...]) -> Iterator[Trial]:
+def best_trial(job: Job, kernels: Iterable[tuple[Term, ...]], ridges: tuple[float, ...]) -> Trial:
+    """Return the fit of the least held-out loss, among all kernels' terms under all ridges."""
+    trials = (trial for terms in kernels for trial in _try_ridges(job, terms, ridges))
+    return min(trials, key=lambda trial: trial.loss)
+
+
+def _try_ridges(job: Job, terms: tuple[Term, ...], ridges: tuple[float, ...]) -> Iterator[Trial]:
     """Yield a trial of each ridge."""
     data = job.data
     K = LearnedKernel(terms, 0.0).gram(data.points[None], job.backend)

@@ -1,4 +1,4 @@
-"""The member for those that are not quite linear."""
+"""The member for spectra whose targets are not quite linear."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..._blocks import spaced_rows
 from ..._gp import LinearTerm, ProjectedTerm, TrainingSet, rms_distance
 from .._wide import is_spectrum
-from ._gaussian import Gaussian, Trial, try_ridges
+from ._gaussian import Gaussian, Trial, best_trial
 from ._member import Job
 
 _GLANCE = 512  # points, whose directions are found
@@ -32,8 +32,7 @@ class Whitened(Gaussian):
         whitened = _whitened(job.data)
         others = LinearTerm.starts(job.data)
         terms = (replace(whitened, metric=whitened.metric / width) for width in _WIDTHS)
-        trials = (trial for term in terms for trial in try_ridges(job, (term, *others), _RIDGES))
-        return min(trials, key=lambda trial: trial.loss)
+        return best_trial(job, ((term, *others) for term in terms), _RIDGES)
 
 
 def _whitened(data: TrainingSet) -> ProjectedTerm:
