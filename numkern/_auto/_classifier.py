@@ -28,9 +28,9 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelEstimator):
     """A classifier that learns its kernels, with calibrated probabilities and nothing to tune.
 
     X may hold numbers of any unit, text, categories, booleans, dates and gaps, and may be
-    memory-mapped or a Dask collection. A small table gets a blend of three exact kernel machines.
-    A large one gets exact fits in overlapping cells, in a time that is linear in the rows. The fit
-    is not convex, and has no certificate.
+    memory-mapped or a Dask collection. The model is a blend of kernel machines, boosted trees and,
+    for a wide table, linear models. A large table's kernel machines are fitted in overlapping
+    cells, in a time that is linear in the rows. The fit is not convex, and has no certificate.
 
     Parameters
     ----------

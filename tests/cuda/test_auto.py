@@ -86,6 +86,9 @@ def test_codes_twins_and_a_given_kernel(cell_size, rng):
     model = regressor(cell_size, categorical_features=[2, 4], kernels={3: RBF()})
     ours, cpu = both(model, X, y)
     assert ours._model.ways.key is not None
+    deviations = ours.predict(X[:4] + np.eye(5)[0], return_std=True)[1]
+    draws = ours.sample_y(X[:4] + np.eye(5)[0], 2000, random_state=0)
+    assert_allclose(draws.std(axis=1), deviations, 0.1)
     assert np.abs(ours.predict(X) - cpu.predict(X)).mean() < 0.02 * y.std()
     assert_same_outputs(ours, X + np.eye(5)[0] / 10, "predict_interval")
 
