@@ -22,8 +22,10 @@ TERM_STARTS: list[Callable[[TrainingSet], Sequence[TunableTerm]]] = [
     LinearTerm.starts,
 ]
 
-# The search has a fixed budget. Twice as much changed held-out errors by about 0.2%.
-_EVALUATIONS = 20
+_EVALUATIONS = 20  # at most. Twice as many changed held-out errors by about 0.2%
+# It ends sooner if so many steps together gain less log likelihood than chance gives a few columns.
+_LAST_STEPS = 3
+_LEAST_GAIN = 1.5
 _SETTLED = 1e-5  # a relative change of the objective that float32 cannot resolve
 _GRID = 2.0**-13  # in deviations of a column
 _FIRST_RIDGE = 0.3679
@@ -43,6 +45,11 @@ def for_search(data: TrainingSet) -> TrainingSet:
     return replace(data, points=np.round(data.points / _GRID) * _GRID)
 
 
+def _has_settled(values: list[float]) -> bool:
+    records = np.unique(np.minimum.accumulate(values))
+    return len(records) > _LAST_STEPS and records[_LAST_STEPS] - records[0] < _LEAST_GAIN
+
+
 class KernelSearch:
     """Looks for the most probable kernel. Each run starts where the last one ended."""
 
@@ -58,7 +65,7 @@ class KernelSearch:
         values: list[float] = []
 
         def objective(position: Array) -> tuple[float, Array]:
-            if len(values) == _EVALUATIONS:
+            if len(values) == _EVALUATIONS or _has_settled(values):
                 raise _Spent
             move = position * self._units
             value, gradient = criterion(*self._at(position))
