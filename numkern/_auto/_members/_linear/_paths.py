@@ -4,7 +4,7 @@ The columns of X and Y are centred, and the rows are scaled so that a column's s
 variance. Each function returns coefficients of the shape (models, columns, targets).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,16 +34,22 @@ def ridge_path(X: Array, Y: Array) -> Array:
 
 def lasso_path(X: Array, Y: Array) -> Array:
     """Penalise their sizes; then come the plain fits on the same columns (the relaxed lasso)."""
+    gram = X.T @ X if len(X) >= X.shape[1] else None
+
+    def gram_row(column: int) -> Array:
+        return np.asarray(X[:, column] @ X if gram is None else gram[column])
+
     path = np.zeros((2, len(_BOUNDS), X.shape[1], Y.shape[1]))
-    for target, y in enumerate(Y.T):
+    for target, covariances in enumerate(Y.T @ X):
         shrunk, relaxed = path[..., target]
-        for piece in _pieces(X, y):
-            below = np.flatnonzero(piece.bound > _BOUNDS)
-            progress = 1 - np.maximum(_BOUNDS[below], piece.next_bound) / piece.bound
-            shrunk[below] = relaxed[below] = 0
-            places = np.ix_(below, piece.columns)
-            shrunk[places] = piece.start + progress[:, None] * piece.move
-            relaxed[places] = piece.start + piece.move
+        pieces = list(_pieces(gram_row, covariances))
+        # For each bound, the last piece that starts above it.
+        last = np.searchsorted([-piece.bound for piece in pieces], -_BOUNDS) - 1
+        for model in np.flatnonzero(last >= 0):
+            piece = pieces[last[model]]
+            progress = 1 - max(_BOUNDS[model], piece.next_bound) / piece.bound
+            shrunk[model, piece.columns] = piece.start + progress * piece.move
+            relaxed[model, piece.columns] = piece.start + piece.move
     return path.reshape(-1, *path.shape[2:])
 
 
@@ -57,23 +63,24 @@ class _Piece(NamedTuple):
     move: Array
 
 
-def _pieces(X: Array, y: Array) -> Iterator[_Piece]:
-    """Follow the path by least angles (Efron et al., 2004).
+def _pieces(gram_row: Callable[[int], Array], covariances: Array) -> Iterator[_Piece]:
+    """Follow the path by least angles (Efron et al., 2004), given the rows of XᵀX, and Xᵀy.
 
     scikit-learn's `lars_path` gives up with a warning on columns as alike as a spectrum's, and a
     thread cannot silence that.
     """
-    covariances = y @ X
-    columns = np.abs(covariances).argmax(keepdims=True)
+    columns = np.array([np.abs(covariances).argmax()])
     bound = float(np.abs(covariances).max())
     coefficients = np.zeros(1)
+    rows = np.empty((_MOST_STEPS + 1, len(covariances)))  # of those columns
+    rows[0] = gram_row(columns[0])
     for _ in range(_MOST_STEPS):
         if bound <= _BOUNDS[-1]:
             return
-        active = X[:, columns]
-        gram = active.T @ active + _STEADYING_RIDGE * np.eye(len(columns))
+        active = rows[: len(columns)]
+        gram = active[:, columns] + _STEADYING_RIDGE * np.eye(len(columns))
         move = np.linalg.solve(gram, covariances[columns])
-        rates = (active @ move) @ X
+        rates = move @ active
         rates[columns] = covariances[columns]
 
         # The share of the move at which each other column joins, or each of these leaves.
@@ -81,7 +88,7 @@ def _pieces(X: Array, y: Array) -> Iterator[_Piece]:
         downward = _share(bound + covariances, bound + rates)
         shares = np.minimum(upward, downward)
         shares[columns] = _share(np.abs(coefficients), -np.sign(coefficients) * move)
-        first = shares.argmin()
+        first = int(shares.argmin())
         share = min(shares[first], 1)
         yield _Piece(bound, bound * (1 - share), columns, coefficients, move)
 
@@ -90,8 +97,10 @@ def _pieces(X: Array, y: Array) -> Iterator[_Piece]:
         coefficients = coefficients + share * move
         stays = columns != first
         if stays.all():
+            rows[len(columns)] = gram_row(first)
             columns, coefficients = np.append(columns, first), np.append(coefficients, 0)
         else:
+            rows[: len(columns) - 1] = active[stays]
             columns, coefficients = columns[stays], coefficients[stays]
 
 
