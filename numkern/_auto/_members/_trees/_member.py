@@ -21,6 +21,8 @@ from ._features import Features, own_columns
 from ._levels import LevelTally, choose_crosses, figure_count
 
 _FOLDS = 5
+_MANY_POINTS = 100_000
+_FOLDS_OF_MANY = 3  # more were no more accurate
 _FEWEST_POINTS = 100  # on fewer, held-out points cannot tell whether trees help
 _MOST_POINTS = 2**19  # that are boosted, so that a stage ends within a fraction of a second
 _MOST_TARGETS = 32  # each has its own value in every leaf
@@ -66,7 +68,7 @@ class Trees(Member):
     def condition(self, job: Job, learned: Choices) -> Fitted:
         data = job.data
         layout = data.layout
-        fold_of = fold_numbers(data, _FOLDS)
+        fold_of = fold_numbers(data, _FOLDS if len(data) < _MANY_POINTS else _FOLDS_OF_MANY)
         count, levels = _sizes(job, learned)
         chosen = np.sort(data.shuffled()[:count])
         boosted = data if count == len(data) else data.take(chosen)
