@@ -212,6 +212,7 @@ class AutoKernelEstimator(Estimator):
             data = replace(data, points=points.gather(), layout=point_map.layout)
         if data.layout.width:
             job = Job(data, points, sample, self._response(), table.plan, rng, backend, history)
+            job = replace(job, holds_all_out=rows.has_copies or grouped is not None)
             ways, trials, job = plan_trials(
                 job, point_map, np.argsort(table.table_rows), has_labels
             )

@@ -94,8 +94,10 @@ def fit_blend(members: list[Member], job: Job, trials: list[Trial]) -> tuple[Ble
     predictors = tuple(fit.predictor for fit, keep in zip(fits.values(), kept, strict=True) if keep)
     errors = None
     if is_wide(job.data):
-        squares = (held_out[0] - job.data.Y[trials[0].held]) ** 2
-        errors = np.sqrt(np.average(squares, axis=0, weights=job.data.mass[trials[0].held]))
+        is_judged = np.isin(trials[0].held, job.sample)
+        judged = trials[0].held[is_judged]
+        squares = (held_out[0][is_judged] - job.data.Y[judged]) ** 2
+        errors = np.sqrt(np.average(squares, axis=0, weights=job.data.mass[judged]))
     return Blend(job.data.points, predictors, shares[:, kept], errors), held_out
 
 

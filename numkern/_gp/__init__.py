@@ -13,7 +13,7 @@ from ._likelihood import Likelihood
 from ._linear import LinearTerm
 from ._posterior import Posterior
 from ._projected import ProjectedTerm
-from ._ridge import Fit, hinge_fit, kernel_ridge, kernel_ridges, ridge_fits
+from ._ridge import Fit, costly_under_ridge, hinge_fit, kernel_ridge, kernel_ridges, ridge_fits
 from ._search import KernelSearch, for_search
 from ._stationary import StationaryTerm, rms_distance
 from ._term import Term
@@ -36,6 +36,7 @@ __all__ = [
     "TrainingSet",
     "batch_nearest",
     "batch_values",
+    "costly_under_ridge",
     "for_search",
     "hinge_fit",
     "kernel_ridge",

@@ -34,11 +34,19 @@ class LearnedKernel:
         """Return how fast it changes with each column of the points."""
         return np.asarray(np.linalg.norm([term.relevance() for term in self.terms], axis=0))
 
-    def gram(self, points: Array, backend: Backend) -> Array:
-        """Return the matrix among each of a batch of sets of points, on the device."""
+    def gram(self, points: Array, backend: Backend, lower: bool = False) -> Array:
+        """Return the matrix among each of a batch of sets of points, on the device.
+
+        If `lower`, only that triangle is right.
+        """
         points = backend.put(points)
-        K = CrossKernel(self.terms, points, backend)(points)
-        K += 1
+        count, n, _ = points.shape
+        K: Array = backend.xp.ones((count, n, n), points.dtype)
+        values = backend.xp.zeros(K.shape, K.dtype)
+        for term in self.terms:
+            columns = term.columns(points)
+            term.fill(columns, columns, values, backend, lower)
+            K += values
         return K
 
     def state(self) -> Record:

@@ -20,7 +20,8 @@ from ._training import TrainingSet
 JITTER = 1e-6
 _JITTER_GROWTH = 10
 _ATTEMPTS = 12  # by then a finite kernel matrix is diagonally dominant
-_HINGE_STEPS = 4  # of the active set; a fit that is cut short is still a ridge fit on its points
+_HINGE_STEPS = 3  # of the active set; a fit that is cut short is still a ridge fit on its points
+_SETTLED_SHARE = 0.02  # of the active points; if no more would change, another step is not worth it
 # The weight of the points that fill up a batch. Their noise is so large that they change nothing.
 _NO_WEIGHT = 1e-24
 
@@ -58,24 +59,34 @@ def kernel_ridge(data: TrainingSet, kernel: LearnedKernel, backend: Backend) -> 
 
 
 def kernel_ridges(
-    batch: Sequence[TrainingSet], kernel: LearnedKernel, backend: Backend
+    batch: Sequence[TrainingSet], kernel: LearnedKernel, backend: Backend, first: int = 0
 ) -> list[Fit]:
-    """Return the `kernel_ridge` of each training set, all at once."""
-    K = kernel.gram(padded([data.points for data in batch]), backend)
-    return ridge_fits(batch, K, kernel, backend)
+    """Return the `kernel_ridge` of each training set, all at once. See `ridge_fits`."""
+    matrices = partial(kernel.gram, padded([data.points for data in batch]), backend, lower=True)
+    return ridge_fits(batch, matrices, kernel, backend, first)
 
 
 def ridge_fits(
-    batch: Sequence[TrainingSet], K: Array, kernel: LearnedKernel, backend: Backend
+    batch: Sequence[TrainingSet],
+    matrices: Callable[[], Array],
+    kernel: LearnedKernel,
+    backend: Backend,
+    first: int = 0,
 ) -> list[Fit]:
-    """Minimise the weighted squared error plus ridge·‖f‖², given the kernel's matrices."""
+    """Minimise the weighted squared error plus ridge·‖f‖², given the kernel's fresh `matrices`.
+
+    Holding points out takes half of the time. Those before the `first` may get NaN instead.
+    """
     mass = padded([data.mass for data in batch], _NO_WEIGHT)
-    factor = factorize(K.copy, kernel, mass, backend)[0]
+    factor = factorize(matrices, kernel, mass, backend)[0]
     solved = factor.solve(backend.put(padded([data.Y for data in batch])))
     coefficients = to_host(backend.xp.ascontiguousarray(solved))
-    has_groups = batch[0].groups is not None
-    inverse = factor.inverse() if has_groups else None
-    diagonals = to_host(factor.inverse_diagonal() if inverse is None else inverse.diagonal(0, 1, 2))
+    inverse = None if batch[0].groups is None else factor.inverse()
+    if inverse is None:
+        diagonals = np.full(mass.shape, np.nan)
+        diagonals[:, first:] = to_host(factor.inverse_diagonal(first))
+    else:
+        diagonals = to_host(inverse.diagonal(0, 1, 2))
     fits = []
     for k, data in enumerate(batch):
         own = coefficients[k, : len(data)]
@@ -97,6 +108,17 @@ def _group_residuals(H: Array, coefficients: Array, groups: Array) -> Array:
         blocks += np.tril(blocks, -1).mT
         residuals[members] = np.linalg.solve(blocks, coefficients[members])
     return residuals
+
+
+def costly_under_ridge(
+    data: TrainingSet, K: Array, kernel: LearnedKernel, backend: Backend
+) -> Array:
+    """Return a first guess for `hinge_fit`, from one factor that serves all targets."""
+    factor = factorize(K.copy, kernel, data.mass[None], backend)[0]
+    solved = factor.solve(backend.put(data.Y[None]))
+    # A residual is its coefficient times the noise.
+    has_cost = data.free_side * to_host(backend.xp.ascontiguousarray(solved))[0] >= 0
+    return np.asarray(has_cost | ~has_cost.any(axis=0))
 
 
 def hinge_fit(
@@ -125,9 +147,10 @@ def hinge_fit(
         residuals[:] = Y[:, c] - coefficients @ band[0]
         residuals[index] = backend.put(noise[0]) * coefficients
         has_cost = to_host(free_side[:, c] * residuals >= 0)
-        if has_cost.any() and not np.array_equal(has_cost, active[:, c]):
+        if has_cost.any():
+            changes = np.count_nonzero(has_cost != active[:, c])
             active[:, c] = has_cost
-            if not is_last:
+            if changes > _SETTLED_SHARE * len(rows) and not is_last:
                 return False
         all_coefficients[index, c] = coefficients
         # The other points have no influence, so they are as good as held out already.

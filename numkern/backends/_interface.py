@@ -128,8 +128,11 @@ class Cholesky(Protocol):
     def inverse(self) -> Array:
         """Return matrices in `Backend.factor_dtype` whose lower triangles are those of K⁻¹."""
 
-    def inverse_diagonal(self) -> Array:
-        """Return the diagonals of K⁻¹, in float64."""
+    def inverse_diagonal(self, first: int = 0) -> Array:
+        """Return the diagonals of K⁻¹ from entry `first` on, in float64.
+
+        Those depend only on the factors' trailing blocks.
+        """
 
 
 class Backend(Protocol):

@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from numkern._auto._blend import fit_blend
 from numkern._auto._members._cells import Cells
 from numkern._auto._members._cells._tree import CellTree
 from numkern._auto._members._trend import Trend
 from numkern._auto._members._trend._datafits import Multinomial, Squares
+from numkern._auto._members._trend._design import Design
 from numkern._auto._members._trend._fit import fit_trend
 from numkern._auto._members._trend._function import Ramps
 from tests.auto.problems import LAYOUT, chances, classifier, regressor, surface, training_set
@@ -137,6 +139,38 @@ def test_the_trend_visits_one_ramp_of_a_column_for_the_sum_of_all(rng):
     values = np.empty((100, len(ramps)))
     ramps.fill(new, values)
     assert_allclose(ramps.combination(coefficients)(new), values @ coefficients, atol=1e-12)
+
+
+def test_the_trends_sparse_products_are_those_of_its_dense_design(backend, rng):
+    data = training_set(60, rng)
+    ramps = Ramps.spread_over(data.points[:40, LAYOUT.ranked], np.ones(3), 20)
+    values = np.empty((60, len(ramps)))
+    ramps.fill(data.points[:, LAYOUT.ranked], values)
+    B = np.column_stack([np.ones(60), values, data.points[:, LAYOUT.codes.stop :]])
+    design = Design(ramps, data, 2, backend)
+    assert_allclose(design.times(np.eye(design.width)), B, atol=1e-12)
+    assert_allclose(design.transposed_times(np.eye(60)), B.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_holding_out_only_the_sample_changes_no_prediction(classes, monkeypatch):
+    monkeypatch.setattr("numkern._auto._sizes.Sizes.sample", lambda *_: 300)
+    X, y = surface(2000)
+    new = surface(100, seed=1)[0]
+
+    def predictions():
+        if classes:
+            return classifier(100).fit(X, y > 0).predict_proba(new)
+        return regressor(100).fit(X, y).predict_interval(new)
+
+    of_sample = predictions()
+    monkeypatch.setattr(
+        "numkern._auto._model.fit_blend",
+        lambda members, job, trials: fit_blend(members, replace(job, holds_all_out=True), trials),
+    )
+    of_all = predictions()
+    assert not np.array_equal(of_sample, of_all)  # a cell's points are in another order
+    assert_allclose(of_sample, of_all, atol=5e-3, equal_nan=False)
 
 
 def test_a_flag_too_rare_for_the_sample_still_counts(monkeypatch):

@@ -159,6 +159,8 @@ def test_cholesky(backend, rng, count):
     assert_allclose(to_host(factor().log_determinant()), np.linalg.slogdet(whole)[1], tolerance)
     assert_allclose(np.tril(to_host(factor().inverse())), np.tril(inverse), atol=tolerance)
     assert_allclose(to_host(factor().inverse_diagonal()), inverse.diagonal(0, 1, 2), tolerance)
+    trailing = to_host(factor().inverse_diagonal(n // 2))
+    assert_allclose(trailing, inverse.diagonal(0, 1, 2)[:, n // 2 :], tolerance)
 
 
 @pytest.mark.parametrize("failed", [[True], [False, True, False, True]])

@@ -1,6 +1,6 @@
 """The member with a plain Gaussian kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._gp import (
     StationaryTerm,
     Term,
     TrainingSet,
+    costly_under_ridge,
     hinge_fit,
     ridge_fits,
 )
@@ -42,21 +43,18 @@ class Gaussian(Member):
         return Fitted(Machine(learned.kernel, learned.fit.coefficients), learned.fit.held_out)
 
 
-def margin_fit(
-    data: TrainingSet,
-    K: Array,
-    kernel: LearnedKernel,
-    backend: Backend,
-    active: Array | None = None,
-) -> Fit:
-    """Fit classes under the squared hinge, and numbers under the squared error.
+def margin_fits(
+    data: TrainingSet, K: Array, kernels: Sequence[LearnedKernel], backend: Backend
+) -> Iterator[Fit]:
+    """Yield a fit for each kernel. They differ only in their ridge, and K is their matrix.
 
-    Groups get the squared error too, as only that has a formula for leaving one out.
+    Classes are fitted under the squared hinge, and numbers under the squared error. Groups get the
+    squared error too, as only that has a formula for leaving one out.
     """
     if not data.has_hinge or data.groups is not None:
-        return ridge_fits([data], K, kernel, backend)[0]
-    active = np.ones(data.Y.shape, bool) if active is None else active
-    return hinge_fit(data, K, kernel, active, backend)
+        return (ridge_fits([data], K.copy, kernel, backend)[0] for kernel in kernels)
+    active = costly_under_ridge(data, K, kernels[0], backend)
+    return (hinge_fit(data, K, kernel, active, backend) for kernel in kernels)
 
 
 def _terms(data: TrainingSet, width: float) -> tuple[Term, ...]:
@@ -71,11 +69,14 @@ def best_trial(job: Job, kernels: Iterable[tuple[Term, ...]], ridges: tuple[floa
 
 
 def _try_ridges(job: Job, terms: tuple[Term, ...], ridges: tuple[float, ...]) -> Iterator[Trial]:
-    """Yield a trial of each ridge."""
+    """Yield a trial of each ridge, until the loss rises."""
     data = job.data
-    K = LearnedKernel(terms, 0.0).gram(data.points[None], job.backend)
-    active = np.ones(data.Y.shape, bool)
-    for ridge in ridges:
-        kernel = LearnedKernel(terms, ridge)
-        fit = margin_fit(data, K, kernel, job.backend, active)
-        yield Trial(kernel, fit, job.response.loss(data, fit.held_out[0]))
+    kernels = [LearnedKernel(terms, ridge) for ridge in ridges]
+    K = kernels[0].gram(data.points[None], job.backend)
+    last_loss = np.inf
+    for kernel, fit in zip(kernels, margin_fits(data, K, kernels, job.backend), strict=True):
+        loss = job.response.loss(data, fit.held_out[0])
+        if loss > last_loss:
+            return
+        last_loss = loss
+        yield Trial(kernel, fit, loss)

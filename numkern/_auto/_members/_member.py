@@ -34,6 +34,8 @@ class Job:
     rng: np.random.RandomState
     backend: Backend
     history: History
+    #: If not, only the sample's held-out predictions are read, and the others may be NaN.
+    holds_all_out: bool = True
 
     @property
     def is_small(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._gp import LearnedKernel, ProjectedTerm, StationaryTerm, TrainingSet, rms_distance
 from ..._typing import Array
 from ...backends import Backend, to_host
-from ._gaussian import Gaussian, Trial, margin_fit
+from ._gaussian import Gaussian, Trial, margin_fits
 from ._machine import Machine
 from ._member import Fitted, Job, Member
 
@@ -44,7 +44,7 @@ class Steered(Member):
 
     def condition(self, job: Job, learned: LearnedKernel) -> Fitted:
         K = learned.gram(job.data.points[None], job.backend)
-        fit = margin_fit(job.data, K, learned, job.backend)
+        (fit,) = margin_fits(job.data, K, [learned], job.backend)
         return Fitted(Machine(learned, fit.coefficients), fit.held_out)
 
 
@@ -62,7 +62,7 @@ def gradient_outer_product(
     If that Gaussian has a metric M other than the identity, the true one is M times this times M.
     """
     K = plain.gram(data.points[None], backend)
-    fit = margin_fit(data, K, plain, backend)
+    (fit,) = margin_fits(data, K, [plain], backend)
     if len(plain.terms) > 1:
         del K  # before the next one takes its memory
         K = replace(plain, terms=plain.terms[:1]).gram(data.points[None], backend)

@@ -17,7 +17,8 @@ from ._jit import jit
 
 # LAPACK is column-major, so its upper triangle is the lower one of a C-ordered matrix.
 _LOWER = b"U"
-_NOT_UNIT_DIAGONAL = b"N"
+_NOT_UNIT_DIAGONAL = _NOT_TRANSPOSED = b"N"
+_TRANSPOSED = b"T"
 
 
 class LapackCholesky:
@@ -34,7 +35,10 @@ class LapackCholesky:
     def solve(self, Y: Array) -> Array:
         solutions = np.array(Y.mT, np.float32, order="C")
         for L, columns in zip(self._factors, solutions, strict=True):
-            _lapack("spotrs", _LOWER, len(L), len(columns), L, len(L), columns, len(L))
+            # For one column, these two are many times faster than spotrs.
+            sizes = len(L), len(columns), L, len(L), columns, len(L)
+            _lapack("strtrs", _LOWER, _TRANSPOSED, _NOT_UNIT_DIAGONAL, *sizes)
+            _lapack("strtrs", _LOWER, _NOT_TRANSPOSED, _NOT_UNIT_DIAGONAL, *sizes)
         return solutions.mT
 
     def log_determinant(self) -> Array:
@@ -46,9 +50,10 @@ class LapackCholesky:
             _lapack("spotri", _LOWER, len(L), L, len(L))
         return self._factors
 
-    def inverse_diagonal(self) -> Array:
-        diagonals = np.zeros(self._factors.shape[:2])
-        for L, diagonal in zip(self._factors, diagonals, strict=True):
+    def inverse_diagonal(self, first: int = 0) -> Array:
+        trailing = np.ascontiguousarray(self._factors[:, first:, first:])
+        diagonals = np.zeros(trailing.shape[:2])
+        for L, diagonal in zip(trailing, diagonals, strict=True):
             _lapack("strtri", _LOWER, _NOT_UNIT_DIAGONAL, len(L), L, len(L))
             _add_column_squares(L, diagonal)
         return diagonals

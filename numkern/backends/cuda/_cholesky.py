@@ -36,7 +36,8 @@ class DeviceCholesky:
         inverse_factors = self._invert()
         return self._device.put(inverse_factors.mT @ inverse_factors)
 
-    def inverse_diagonal(self) -> Array:
+    def inverse_diagonal(self, first: int = 0) -> Array:
+        self._factors = self._device.xp.ascontiguousarray(self._factors[:, first:, first:])
         squares = self._invert()
         squares *= squares
         diagonals: Array = squares.sum(axis=1)

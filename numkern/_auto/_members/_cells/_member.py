@@ -20,6 +20,13 @@ _OVERLAP = 1.5  # a cell's points, for each one in its core
 _SAMPLED_PER_CELL = 64  # with these a core's size is known to about an eighth
 
 
+class _Cell(NamedTuple):
+    """A cell's targets. Only its points from the `first` on are held out."""
+
+    data: TrainingSet
+    first: int
+
+
 class _CellFit(NamedTuple):
     mean: Array
     coefficients: Array
@@ -39,7 +46,10 @@ class Cells(Member):
 def fit_in_cells(job: Job, kernel: LearnedKernel, stretch: Stretch) -> Fitted:
     """Fit a kernel to all points, in cells that are round once they are stretched."""
     tree, cells = _fill_cells(job, _grow_tree(job, stretch))
-    fits, held_out = _fit_cells(job, kernel, tree, cells)
+    is_asked = np.full(len(job.data), job.holds_all_out)
+    is_asked[job.sample] = True
+    cells = [cell.sorted_by(is_asked) for cell in cells]
+    fits, held_out = _fit_cells(job, kernel, tree, cells, is_asked)
     machines = CellMachines(
         layout=job.data.layout,
         kernel=kernel,
@@ -81,13 +91,13 @@ def _visits(tree: CellTree, layout: Layout, points: Array) -> tuple[int, list[Vi
 
 
 def _fit_cells(
-    job: Job, kernel: LearnedKernel, tree: CellTree, cells: list[Visit]
+    job: Job, kernel: LearnedKernel, tree: CellTree, cells: list[Visit], is_asked: Array
 ) -> tuple[list[_CellFit], Array]:
-    """Return the cells' fits, and their mean held-out predictions."""
+    """Return the cells' fits, and their mean held-out predictions. Asked points come last."""
     data = job.data
     members = [cell.points for cell in cells]
     without_points = replace(data, points=data.points[:, :0])  # they go their own way to the tasks
-    parts = [without_points.take(index) for index in members]
+    parts = [_Cell(without_points.take(index), np.sum(~is_asked[index])) for index in members]
     results = job.points.map_groups(partial(_fit_batch, kernel), members, parts, job.plan.at_once)
     fits = []
     means = [WeightedMean(*data.Y.shape) for _ in data.units]
@@ -99,11 +109,12 @@ def _fit_cells(
 
 
 def _fit_batch(
-    kernel: LearnedKernel, points: Sequence[Array], parts: Sequence[TrainingSet], backend: Backend
+    kernel: LearnedKernel, points: Sequence[Array], parts: Sequence[_Cell], backend: Backend
 ) -> list[_CellFit]:
-    cells = (replace(part, points=own).centered() for part, own in zip(parts, points, strict=True))
-    batch, means = zip(*cells, strict=True)
-    fits = kernel_ridges(batch, kernel, backend)
+    cells = (replace(part.data, points=own) for part, own in zip(parts, points, strict=True))
+    batch, means = zip(*(cell.centered() for cell in cells), strict=True)
+    first = min(min(part.first, len(part.data) - 1) for part in parts)
+    fits = kernel_ridges(batch, kernel, backend, first)
     return [
         _CellFit(mean, fit.coefficients, mean + fit.held_out)
         for mean, fit in zip(means, fits, strict=True)

@@ -35,6 +35,11 @@ class Visit(NamedTuple):
     points: Array
     distances: Array
 
+    def sorted_by(self, keys: Array) -> Self:
+        """Reorder the points, given a key for each of the table's."""
+        order = np.argsort(keys[self.points], kind="stable")
+        return self._replace(points=self.points[order], distances=self.distances[order])
+
 
 @dataclass(frozen=True)
 class CellTree:

@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from ...._typing import Array
-from ....backends import Backend, namespace
 
 _LEAST_FREE_SHARE = 0.02
 _LEAST_VARIANCE = 1e-6  # of the noise, in those of y or of a class's indicator
@@ -21,9 +20,6 @@ class Datafit(Protocol):
     @property
     def free_targets(self) -> int:
         """How many of the columns of F can vary independently."""
-
-    def on(self, backend: Backend) -> Self:
-        """Return the loss for values that are on a backend's device."""
 
     def after(self, determined: float) -> Self:
         """Return the loss once the fit has used up that many degrees of freedom."""
@@ -49,15 +45,12 @@ class Squares(NamedTuple):
     def free_targets(self) -> int:
         return int(self.Y.shape[1])
 
-    def on(self, backend: Backend) -> Self:
-        return self._replace(Y=backend.put(self.Y), mass=backend.put(self.mass))
-
     def after(self, determined: float) -> Self:
         return self._replace(free_share=max(1 - determined / len(self.Y), _LEAST_FREE_SHARE))
 
     def value(self, F: Array) -> float:
         freedom = self.free_share * self.free_targets * self.mass.sum()
-        return float(freedom * namespace(F).log(self._variance(F)) / 2)
+        return float(freedom * np.log(self._variance(F)) / 2)
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         curvatures = self.mass / self._variance(F)
@@ -86,9 +79,6 @@ class Multinomial(NamedTuple):
     def free_targets(self) -> int:
         return len(self.overall) - 1
 
-    def on(self, backend: Backend) -> Self:
-        return self._replace(shares=backend.put(self.shares), mass=backend.put(self.mass))
-
     def after(self, determined: float) -> Self:
         return self
 
@@ -97,7 +87,7 @@ class Multinomial(NamedTuple):
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         """The bound is Gershgorin's, which is exact for two classes."""
-        P = namespace(F).exp(_log_softmax(F))
+        P = np.exp(_log_softmax(F))
         curvatures = 2 * (P * (1 - P)).max(axis=1) + _LEAST_VARIANCE
         return self.mass[:, None] * (P - self.shares), self.mass * curvatures
 
@@ -116,22 +106,18 @@ class Magnitudes(NamedTuple):
     def free_targets(self) -> int:
         return int(self.sizes.shape[1])
 
-    def on(self, backend: Backend) -> Self:
-        return self._replace(sizes=backend.put(self.sizes), mass=backend.put(self.mass))
-
     def after(self, determined: float) -> Self:
         return self
 
     def value(self, F: Array) -> float:
-        return float(self.mass @ (F + self.sizes * namespace(F).exp(-F)).sum(axis=1))
+        return float(self.mass @ (F + self.sizes * np.exp(-F)).sum(axis=1))
 
     def derivatives(self, F: Array) -> tuple[Array, Array]:
         """The curvature is the expected one, as in Fisher's scoring."""
-        return self.mass[:, None] * (1 - self.sizes * namespace(F).exp(-F)), self.mass
+        return self.mass[:, None] * (1 - self.sizes * np.exp(-F)), self.mass
 
 
 def _log_softmax(F: Array) -> Array:
-    xp = namespace(F)
     shifted: Array = F - F.max(axis=1, keepdims=True)
-    shifted -= xp.log(xp.exp(shifted).sum(axis=1, keepdims=True))
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return shifted

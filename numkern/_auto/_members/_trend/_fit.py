@@ -12,7 +12,7 @@ import numpy as np
 from ...._gp import LearnedKernel, TrainingSet
 from ...._memory import FLOAT
 from ...._typing import Array
-from ....backends import Backend, to_host
+from ....backends import Backend
 from ..._response import ClassResponse, Response
 from .._cells import Cells
 from .._member import Fitted, Job, Member
@@ -23,6 +23,7 @@ from ._function import Ramps, TrendFunction
 _MOST_RAMPS = 1000  # the fit is quadratic in them
 _MATRICES = 6  # of ramps × ramps, that the fit holds at once; a block of the design is one
 _STEPS = 8
+_STALE_SHARE = 0.1  # of the curvature, that may move among the points under one Hessian
 _HALVINGS = 10  # of a step that does not descend
 _FIRST_PRECISION = 0.3  # of a column's whole rise, which is in logits or in deviations of y
 _FIRST_LEVEL_PRECISION = 2.0
@@ -53,8 +54,8 @@ class Trend(Member):
         trend = replace(
             trend, coefficients=trend.coefficients[:, own], effects=trend.effects[:, own]
         )
-        held_out = np.empty((len(of_sample), *data.Y.shape))
-        if len(sample) < len(data):
+        held_out = np.full((len(of_sample), *data.Y.shape), np.nan)
+        if job.holds_all_out and len(sample) < len(data):
             held_out[:] = trend.values(data.points, data.points, job.backend)
         held_out[:, job.sample] = of_sample[..., own]
         return Fitted(trend, held_out)
@@ -78,37 +79,32 @@ def fit_trend(
     curves = _Curves(ramps, data, targets, at_once, backend)
     codes = data.points[:, layout.codes].T.astype(int)
     effects = [_Effects(*column, targets) for column in zip(codes, layout.levels, strict=True)]
-    F = backend.put(np.tile(datafit.start, (len(data), 1)))
-    on_device = datafit.on(backend)
+    F = np.tile(datafit.start, (len(data), 1))
     for _ in range(_STEPS):
         # Or a trend that can interpolate would take the noise for zero.
         determined = curves.determined + sum(part.determined for part in effects)
         datafit = datafit.after(determined)
-        F = curves.step(F, on_device.after(determined))
-        if effects:
-            F = to_host(F)
-            for part in effects:
-                F = part.step(F, datafit)
-            F = backend.put(F)
+        F = curves.step(F, datafit)
+        for part in effects:
+            F = part.step(F, datafit)
 
-    F = to_host(F)
     gradient, curvatures = datafit.derivatives(F)
-    held_out = F - datafit.start + curves.held_out_moves(gradient, curvatures, data.units)
+    held_out = F - datafit.start + curves.held_out_moves(gradient, data.units)
     for part in effects:
         held_out += part.held_out_moves(gradient, curvatures, data.units)
     by_level = np.vstack([np.empty((0, targets)), *(part.effects for part in effects)])
-    trend = TrendFunction(layout, ramps, to_host(curves.coefficients), by_level)
+    trend = TrendFunction(layout, ramps, curves.coefficients, by_level)
     return trend, held_out
 
 
 class _Curves:
-    """The coefficients of the design, which take their steps together and on the device."""
+    """The coefficients of the design, which take their steps together."""
 
     def __init__(
         self, ramps: Ramps, data: TrainingSet, targets: int, at_once: int, backend: Backend
     ) -> None:
         self._design = Design(ramps, data, at_once, backend)
-        self._backend = backend
+        self._shares = np.zeros(len(data))
         _, column, counts = np.unique(ramps.columns, return_inverse=True, return_counts=True)
         widths = data.layout.block_widths
         block = len(counts) + np.repeat(np.arange(len(widths)), np.array(widths, int))
@@ -116,17 +112,16 @@ class _Curves:
         self._owner = np.concatenate([column, block])
         self._summed = np.concatenate([counts, np.ones(len(widths))])
         self._precisions = np.full(len(self._summed), _FIRST_PRECISION)
-        self.coefficients = backend.xp.zeros((self._design.width, targets))
+        self.coefficients = np.zeros((self._design.width, targets))
         self.determined = 0.0  # how many of them the data determine
 
     def step(self, F: Array, datafit: Datafit) -> Array:
         """Return the values after a step."""
-        xp = self._backend.xp
         design = self._design
         own_ridges = (self._precisions * self._summed)[self._owner]
-        ridges = self._backend.put(np.append(_INTERCEPT_PRECISION, own_ridges))
+        ridges = np.append(_INTERCEPT_PRECISION, own_ridges)
         gradient, curvatures = datafit.derivatives(F)
-        self._covariance = xp.linalg.inv(design.gram(curvatures) + xp.diag(ridges))
+        self._covariance = np.linalg.inv(self._hessian(curvatures) + np.diag(ridges))
         pull = ridges[:, None] * self.coefficients
         step = -self._covariance @ (design.transposed_times(gradient) + pull)
         move = design.times(step)
@@ -134,16 +129,25 @@ class _Curves:
         self.coefficients += length * step
 
         determined = 1 - ridges * self._covariance.diagonal()
-        by_term = to_host(xp.stack([determined, (self.coefficients**2).sum(axis=1)]))
+        by_term = determined, (self.coefficients**2).sum(axis=1)
         determined, squares = (np.bincount(self._owner, row[1:]) for row in by_term)
         self._precisions = _precision(datafit, determined, self._summed * squares)
         self.determined = float(determined.sum())
-        moved: Array = F + length * move
-        return moved
+        return np.asarray(F + length * move)
 
-    def held_out_moves(self, gradient: Array, curvatures: Array, ways: list[Array]) -> Array:
+    def _hessian(self, curvatures: Array) -> Array:
+        """Return about the loss's. Under the squared error, it changes only in scale."""
+        self._scale = curvatures.sum()
+        shares = curvatures / self._scale
+        if np.abs(shares - self._shares).sum() > _STALE_SHARE:
+            self._shares = shares
+            self._gram = self._design.gram(shares)
+        return np.asarray(self._scale * self._gram)
+
+    def held_out_moves(self, gradient: Array, ways: list[Array]) -> Array:
         """Return how the values change without their units, whose rows of B are about equal."""
-        variances = to_host(self._design.quadratic(self._covariance))
+        variances = self._design.quadratic(self._covariance)
+        curvatures = self._scale * self._shares  # the Hessian's own, so that no leverage exceeds 1
         moves = []
         for units in ways:
             complement = np.maximum(1 - _totals(units, curvatures * variances), _LEAST_COMPLEMENT)

@@ -59,22 +59,26 @@ class Ramps:
         out /= self.highs - self.lows
         out.clip(0, 1, out=out)
 
+    def locate(self, numbers: Array) -> tuple[Array, Array]:
+        """Return the ramp that each number is on, and its value. Those before it are 1."""
+        is_first = np.diff(self.columns, prepend=-1) != 0
+        firsts = np.flatnonzero(is_first)
+        # With the columns laid end to end on one line, a single search finds all their ramps.
+        span = self.highs.max(initial=0) - self.lows.min(initial=0) + 1
+        shifts = span * is_first.cumsum()
+        ends = np.maximum.reduceat(self.highs, firsts)
+        X = np.clip(numbers[:, self.columns[firsts]], self.lows[firsts], ends)
+        ramp = np.searchsorted(self.lows + shifts, X + shifts[firsts], "right") - 1
+        return ramp, (X - self.lows[ramp]) / (self.highs - self.lows)[ramp]
+
     def combination(self, coefficients: Array) -> Callable[[Array], Array]:
         """Return the map from numbers to a sum of the ramps, which visits one for each column."""
         is_first = np.diff(self.columns, prepend=-1) != 0
-        firsts = np.flatnonzero(is_first)
-        owner = is_first.cumsum() - 1
         below = coefficients.cumsum(axis=0) - coefficients
-        below -= below[firsts][owner]
-        # With the columns laid end to end on one line, a single search finds all their ramps.
-        span = self.highs.max(initial=0) - self.lows.min(initial=0) + 1
-        starts = self.lows + span * owner
-        ends = np.maximum.reduceat(self.highs, firsts)
+        below -= below[is_first][is_first.cumsum() - 1]
 
         def task(numbers: Array) -> Array:
-            X = np.clip(numbers[:, self.columns[firsts]], self.lows[firsts], ends)
-            ramp = np.searchsorted(starts, X + span * owner[firsts], "right") - 1
-            rise = (X - self.lows[ramp]) / (self.highs - self.lows)[ramp]
+            ramp, rise = self.locate(numbers)
             return np.asarray((below[ramp] + rise[..., None] * coefficients[ramp]).sum(axis=1))
 
         return task
