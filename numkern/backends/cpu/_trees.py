@@ -5,12 +5,13 @@ a question is one vectorised pass over a row.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
 from .._interface import Booster, BoostingRules, SymmetricTrees
-from ._jit import exp_minus, jit
+from ._jit import exp_minus, helper, jit
 
 # Knuth's linear congruential generator, of which only the high half is used.
 _MULTIPLIER = np.uint64(6364136223846793005)
@@ -24,13 +25,22 @@ _TINY = 1e-30
 _BY_USE = 0.5  # of a feature's chance of being tried, follows how often it was chosen before
 
 
-@jit
+class _Sample(NamedTuple):
+    """Room for the points that choose a tree's questions."""
+
+    points: Array
+    chances: Array  # with which they were drawn
+    packed: Array  # their derivatives
+    nodes: Array
+
+
+@helper
 def _uniform(state: Array) -> float:
     state[0] = state[0] * _MULTIPLIER + _INCREMENT
     return float(np.int64(state[0] >> np.uint64(_HALF)) * 2.0**-_HALF)
 
 
-@jit
+@helper
 def _ask(values: Array, threshold: float, is_code: bool, level: int, leaves: Array) -> None:
     """Set the level's bit of the points whose code differs, or whose number is above."""
     bit = np.uint8(1 << level)
@@ -42,17 +52,22 @@ def _ask(values: Array, threshold: float, is_code: bool, level: int, leaves: Arr
             leaves[i] |= bit if values[i] > threshold else np.uint8(0)
 
 
-@jit
+@helper
 def _add_leaves(values: Array, leaves: Array, sums: Array) -> None:
     for target in range(len(sums)):
         for i in range(len(leaves)):
             sums[target, i] += values[target, leaves[i]]
 
 
-@jit
 def add_trees(trees: SymmetricTrees, codes: int, inputs: Array, sums: Array) -> None:
     """Implements `HostBackend.add_trees`."""
-    leaves = np.empty(inputs.shape[1], np.uint8)
+    _add_trees(trees, codes, inputs, sums, np.empty(inputs.shape[1], np.uint8))
+
+
+@jit
+def _add_trees(
+    trees: SymmetricTrees, codes: int, inputs: Array, sums: Array, leaves: Array
+) -> None:
     for tree in range(len(trees.features)):
         leaves[:] = 0
         for level in range(trees.features.shape[1]):
@@ -61,11 +76,11 @@ def add_trees(trees: SymmetricTrees, codes: int, inputs: Array, sums: Array) -> 
         _add_leaves(trees.leaves[tree], leaves, sums)
 
 
-@jit
-def _probabilities(logits: Array, out: Array) -> None:
+@helper
+def _probabilities(logits: Array, totals: Array, out: Array) -> None:
     """A single logit stands against one of zero."""
     targets, n = out.shape
-    totals = np.full(n, 1 if targets == 1 else 0, np.float32)
+    totals[:] = targets == 1
     for target in range(targets):
         for i in range(n):
             below_largest = min(max(_LARGEST_LOGIT - logits[target, i], 0.0), 2 * _LARGEST_LOGIT)
@@ -76,13 +91,13 @@ def _probabilities(logits: Array, out: Array) -> None:
             out[target, i] /= totals[i]
 
 
-@jit
-def _derivatives(booster: Booster, of_classes: bool, descents: Array, curvatures: Array) -> None:
+@helper
+def _derivatives(
+    Y: Array, weights: Array, values: Array, of_classes: bool, descents: Array, curvatures: Array
+) -> None:
     """Write minus the loss's gradient, and the diagonal of its Hessian."""
-    Y = booster.Y
-    weights = booster.weights
     if of_classes:
-        _probabilities(booster.values, curvatures)
+        _probabilities(values, descents[0], curvatures)
     for target in range(len(Y)):
         if of_classes:
             for i in range(len(weights)):
@@ -91,14 +106,13 @@ def _derivatives(booster: Booster, of_classes: bool, descents: Array, curvatures
                 curvatures[target, i] = weights[i] * chance * (np.float32(1) - chance)
         else:
             for i in range(len(weights)):
-                descents[target, i] = weights[i] * (Y[target, i] - booster.values[target, i])
+                descents[target, i] = weights[i] * (Y[target, i] - values[target, i])
                 curvatures[target, i] = weights[i]
 
 
-@jit
-def _draw_target(curvatures: Array, random: Array) -> int:
+@helper
+def _draw_target(curvatures: Array, random: Array, totals: Array) -> int:
     """Return any number with equal chance, or a class by how much doubt about it is left."""
-    totals = np.zeros(len(curvatures))
     running = 0.0
     for target in range(len(curvatures)):
         for i in range(curvatures.shape[1]):
@@ -111,14 +125,15 @@ def _draw_target(curvatures: Array, random: Array) -> int:
     return target
 
 
-@jit
+@helper
 def _draw_points(
-    descents: Array, curvatures: Array, wanted: float, random: Array, points: Array, packed: Array
+    descents: Array, curvatures: Array, wanted: float, random: Array, sample: _Sample
 ) -> tuple[int, float]:
     """Draw about so many points, by the size of their derivatives, and pack those without bias.
 
     Return the number of points, and what a curvature of 1 is once it is packed.
     """
+    points, chances, packed, _ = sample
     all_descents = _TINY
     all_curvatures = _TINY
     for i in range(len(descents)):
@@ -126,7 +141,6 @@ def _draw_points(
         all_curvatures += curvatures[i]
     by_descent = wanted / 2 / all_descents
     by_curvature = wanted / 2 / all_curvatures
-    chances = np.empty(len(descents), np.float32)
     count = 0
     for i in range(len(descents)):
         chance = min(by_descent * abs(descents[i]) + by_curvature * curvatures[i], 1.0)
@@ -148,14 +162,14 @@ def _draw_points(
     return count, curvature_unit
 
 
-@jit
+@helper
 def _gain(packed: int, ridge: np.float32) -> np.float32:
     """Return how much a Newton step on one leaf lowers the loss, up to a factor."""
     descent = np.float32(np.int32(packed >> _HALF))
     return np.float32(descent * descent / (np.float32(np.int32(packed)) + ridge))
 
 
-@jit
+@helper
 def _best_cut(sums: Array, cuts: int, totals: Array, ridge: np.float32) -> tuple[float, int]:
     """Return the largest gain and its cut, given each node's sum on one side of each cut."""
     nodes = len(totals)
@@ -172,29 +186,36 @@ def _best_cut(sums: Array, cuts: int, totals: Array, ridge: np.float32) -> tuple
     return float(best_gain), best_cut
 
 
-@jit
+@helper
 def _best_question(
     booster: Booster,
     rules: BoostingRules,
-    points: Array,
-    packed: Array,
+    sample: _Sample,
+    count: int,
     leaves: Array,
     level: int,
     ridge: np.float32,
+    sums: Array,
 ) -> tuple[int, int]:
-    """Return the best of some random features, and the bin with which to compare it."""
+    """Return the best of some random features, and the bin with which to compare it.
+
+    `sums` has room for each node's sum in each cell of the grid, and after those for its total.
+    """
     random = booster.random
     features = len(booster.bins)
     width = 1 << level
-    nodes = np.empty(len(points), np.uint8)
-    totals = np.zeros(width, np.int64)
-    for k in range(len(points)):
+    points, _, packed, nodes = sample
+    totals = sums[len(sums) - width :]
+    totals[:] = 0
+    for k in range(count):
         nodes[k] = leaves[points[k]]
         totals[nodes[k]] += packed[k]
-    sums = np.empty(rules.grid * width, np.int64)
+    all_uses = 0.0
+    for feature in range(features):
+        all_uses += booster.uses[feature]
     evenly = rules.tried * (1 - _BY_USE) / features
-    per_use = rules.tried * _BY_USE / booster.uses.sum()
-    certain = int(_uniform(random) * features)
+    per_use = rules.tried * _BY_USE / all_uses
+    certain = np.int64(_uniform(random) * features)
     best = (-1.0, 0, 0)
     for feature in range(features):
         if _uniform(random) > evenly + per_use * booster.uses[feature] and feature != certain:
@@ -204,11 +225,11 @@ def _best_question(
         shift = 0
         while last > (rules.grid - 1) << shift:
             shift += 1
-        offset = int(_uniform(random) * (1 << shift))
+        offset = np.int64(_uniform(random) * (1 << shift))
         cuts = (last + offset) >> shift
         sums[: (cuts + 1) * width] = 0
         bins = booster.bins[feature]
-        for k in range(len(points)):
+        for k in range(count):
             merged = (bins[points[k]] + offset) >> shift
             sums[np.uint64((merged << level) + nodes[k])] += packed[k]
         if feature < rules.codes:
@@ -223,13 +244,21 @@ def _best_question(
     return best[1], best[2]
 
 
-@jit
+@helper
 def _fill_leaves(
-    descents: Array, curvatures: Array, leaves: Array, rate: float, ridge: float, out: Array
+    descents: Array,
+    curvatures: Array,
+    leaves: Array,
+    rate: float,
+    ridge: float,
+    sums: Array,
+    out: Array,
 ) -> None:
     """Write a share of each leaf's Newton step, for each target."""
     for target in range(len(out)):
-        sums = np.zeros((out.shape[1], 2))
+        for leaf in range(len(sums)):
+            sums[leaf, 0] = 0
+            sums[leaf, 1] = 0
         for i in range(descents.shape[1]):
             sums[leaves[i], 0] += descents[target, i]
             sums[leaves[i], 1] += curvatures[target, i]
@@ -237,31 +266,62 @@ def _fill_leaves(
             out[target, leaf] = rate * sums[leaf, 0] / (sums[leaf, 1] + ridge)
 
 
-@jit
 def boost(booster: Booster, rules: BoostingRules, rate: float, trees: SymmetricTrees) -> None:
-    """Implements `HostBackend.boost`."""
-    random = booster.random
-    n = len(booster.weights)
-    descents = np.empty((len(booster.Y), n), np.float32)
-    curvatures = np.empty_like(descents)
-    points = np.empty(n, np.uint32)
-    packed = np.empty(n, np.int64)
-    leaves = np.empty(booster.bins.shape[1], np.uint8)
+    """Implements `HostBackend.boost`. It allocates for the loop, which then compiles faster."""
+    targets, n = booster.Y.shape
+    width = trees.leaves.shape[2]
+    sample = _Sample(
+        points=np.empty(n, np.uint32),
+        chances=np.empty(n, np.float32),
+        packed=np.empty(n, np.int64),
+        nodes=np.empty(n, np.uint8),
+    )
+    _boost(
+        booster,
+        rules,
+        rate,
+        trees,
+        sample,
+        descents=np.empty((targets, n), np.float32),
+        curvatures=np.empty((targets, n), np.float32),
+        leaves=np.empty(booster.bins.shape[1], np.uint8),
+        target_sums=np.empty(targets),
+        node_sums=np.empty((rules.grid + 1) * width, np.int64),
+        leaf_sums=np.empty((width, 2)),
+    )
+
+
+@jit
+def _boost(
+    booster: Booster,
+    rules: BoostingRules,
+    rate: float,
+    trees: SymmetricTrees,
+    sample: _Sample,
+    descents: Array,
+    curvatures: Array,
+    leaves: Array,
+    target_sums: Array,
+    node_sums: Array,
+    leaf_sums: Array,
+) -> None:
+    bins, Y, weights, values, uses, random = booster
     for tree in range(len(trees.features)):
-        _derivatives(booster, rules.of_classes, descents, curvatures)
-        target = _draw_target(curvatures, random)
+        _derivatives(Y, weights, values, rules.of_classes, descents, curvatures)
+        target = _draw_target(curvatures, random, target_sums)
         count, unit = _draw_points(
-            descents[target], curvatures[target], rules.drawn, random, points, packed
+            descents[target], curvatures[target], rules.drawn, random, sample
         )
         ridge = np.float32(min(rules.ridge * unit, 1 / _TINY))
         leaves[:] = 0
         for level in range(trees.features.shape[1]):
             feature, bin_ = _best_question(
-                booster, rules, points[:count], packed, leaves, level, ridge
+                booster, rules, sample, count, leaves, level, ridge, node_sums
             )
             trees.features[tree, level] = feature
             trees.thresholds[tree, level] = bin_
-            booster.uses[feature] += 1
-            _ask(booster.bins[feature], np.uint8(bin_), feature < rules.codes, level, leaves)
-        _fill_leaves(descents, curvatures, leaves, rate, rules.ridge, trees.leaves[tree])
-        _add_leaves(trees.leaves[tree], leaves, booster.values)
+            uses[feature] += 1
+            _ask(bins[feature], np.uint8(bin_), feature < rules.codes, level, leaves)
+        steps = trees.leaves[tree]
+        _fill_leaves(descents, curvatures, leaves, rate, rules.ridge, leaf_sums, steps)
+        _add_leaves(steps, leaves, values)
