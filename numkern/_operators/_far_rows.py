@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+from scipy import sparse
 
 from .._blocks import blocks
 from .._inputs import row_floats, squared_lengths
@@ -31,6 +32,8 @@ _CANCELLATION = 16 * np.finfo(np.float64).eps
 # And it has lost half of its digits below this share.
 _HALF_CANCELLED = 1e-8
 _SCANNED_ROWS = 4096  # at a time
+# Up to this many dense columns, all differences take less time than mending inner products.
+_NARROW = 32
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,16 @@ class _SquaredDistances(Evaluator):
         return self.pairwise.select(X, self.backend)
 
     def tile(self, A: Matrix, B: Matrix) -> Array:
+        narrow = A.shape[1] <= _NARROW and not (sparse.issparse(A) or sparse.issparse(B))
+        # Scaling would round rows that have not been moved.
+        if not narrow or self.pairwise.scales is not None:
+            return self._by_inner_products(A, B)
+        out = self.backend.distances("sqeuclidean", A, B)
+        if not np.isfinite(float(out.max())):
+            raise ValueError(TOO_LARGE)
+        return out
+
+    def _by_inner_products(self, A: Matrix, B: Matrix) -> Array:
         put = self.backend.put
         moved = [self.inner.moved(rows) for rows in (A, B)]
         with np.errstate(over="ignore", invalid="ignore"):

@@ -23,8 +23,9 @@ def coded(X, share=0.2, code=CODE):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("share", [0.2, 0.8])
 @pytest.mark.parametrize("code", [999, CODE, -1e100])
-def test_kernels_are_those_of_exact_distances(form, share, code, rng):
-    X = coded(rng.normal(size=(600, 5)) / 3, share, code)
+@pytest.mark.parametrize("width", [5, 45])
+def test_kernels_are_those_of_exact_distances(form, share, code, width, rng):
+    X = coded(rng.normal(size=(600, width)) / np.sqrt(2 * width), share, code)
     D = cdist(X[:300], X, "sqeuclidean")
     inner = X @ X.T + 1
     cosines = (inner / np.sqrt(inner.diagonal()) / np.sqrt(inner.diagonal())[:, None])[:300]
