@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._blocks import spaced_rows
 from .._history import History, warn_unconverged
 from .._typing import Array
 from ._objective import Iterate, MarginObjective
@@ -15,6 +16,8 @@ _MOST_FAILURES = 3
 _SAMPLED_FROM = 2000  # rows; on fewer, a step's fixed costs outweigh the saving
 _SAMPLE_STRIDE = 4
 _BATCHED_ROWS = 1500  # in the sample of several SVMs, which are cheap only while they are small
+# The boundary runs around a rare class, so a sample keeps this many of its rows if there is room.
+_FEWEST_OF_A_CLASS = 48
 _SAMPLE_GAP = 0.05
 _SAMPLE_STEPS = 8
 # The kernels that a sample keeps are likely to stay. A first step tends to drop the lesser ones,
@@ -79,8 +82,11 @@ def _sample_of(objective: MarginObjective) -> MarginObjective | None:
     several = len(objective.losses) > 1
     stride = max(_SAMPLE_STRIDE, n // _BATCHED_ROWS) if several else _SAMPLE_STRIDE
     kept = np.arange(n) % stride == 0
-    for loss in objective.losses:  # each needs a term of either sign
-        kept[loss.rows[[loss.signs.argmin(), loss.signs.argmax()]]] = True
+    fewest = max(min(_FEWEST_OF_A_CLASS, _BATCHED_ROWS // len(objective.losses)), 1)
+    for loss in objective.losses:
+        for rows in loss.rows[loss.signs > 0], loss.rows[loss.signs < 0]:
+            if np.count_nonzero(kept[rows]) < fewest:
+                kept[rows[spaced_rows(len(rows), fewest)]] = True
     stack = objective.stack.subset(np.flatnonzero(kept))
     if not np.array_equal(np.flatnonzero(stack.squared_diameters()), objective.varying):
         return None

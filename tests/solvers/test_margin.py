@@ -7,10 +7,12 @@ from numkern import MultipleKernelRegressor, RadiusMarginClassifier
 from numkern._mkl import RadiusObjective
 from numkern._mkl._one_vs_one import pair_losses
 from numkern._mkl._svms import BatchedSVMs, Mix, SeparateSVMs, make_svms
+from numkern._mkl._weights import _sample_of
 from numkern._operators import GramStack
 from numkern._optim import Hinge, SquaredHinge
 from numkern.backends import get_backend
 from numkern.kernels import RBF, Polynomial, kernel_bank
+from tests.helpers import fixed_kernels
 
 
 @pytest.mark.parametrize("loss", [Hinge, SquaredHinge])
@@ -60,6 +62,15 @@ def test_a_start_from_a_sample_reaches_the_same_optimum_sooner(digits, model, mo
     started = clone(model).fit(X, y)
     assert_allclose(started.objective_, plain.objective_, 1e-3)
     assert started.history_["objective"][0] < 0.9 * plain.history_["objective"][0]
+
+
+def test_a_sample_keeps_the_rows_of_a_rare_class(backend, rng):
+    y = rng.permutation(np.repeat([0, 1, 2], [2000, 400, 20]))
+    X = rng.normal(size=(len(y), 2))
+    stack = GramStack.of(fixed_kernels([RBF(0.1), RBF(1)], X, backend), "ab", X, backend, 10**9)
+    sample = _sample_of(RadiusObjective(stack, pair_losses(Hinge, y, np.ones(len(y)))))
+    assert len(sample.stack) < len(y) / 3
+    assert np.count_nonzero(sample.losses[-1].signs < 0) == 20
 
 
 def test_a_sample_of_many_svms_gives_nearly_their_hessian(digits, monkeypatch):
