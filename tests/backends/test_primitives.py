@@ -28,6 +28,7 @@ MAPS = [
     KernelMap(EXP, 0.7, np.linspace(0.1, 2, 19)),
     KernelMap(POWER, -0.7, np.array([1.0, 2, 2, 5])),
     KernelMap(POWER, 0.7, np.array([3.0])),
+    KernelMap(POWER, -0.7, np.array([1.0, 1, 2, 2, 3])),
     *(KernelMap(link, 0.7, np.array([0.1, 0.4])) for link in (MATERN_1_2, MATERN_3_2, MATERN_5_2)),
 ]
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])

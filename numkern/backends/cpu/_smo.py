@@ -18,14 +18,27 @@ _SCATTERED_COST = 4  # of reading an entry here and there, over that of reading 
 def curvatures(
     matrix: Array, slots: Array, columns: Array, scale: float, diag: Array, out: Array, start: int
 ) -> None:
-    """Fill the rows of `out` from `start` on, one for each slot."""
-    for i in range(len(slots)):
-        source = matrix[slots[i]]
-        target = out[start + i]
-        own = diag[start + i]
+    """Fill the rows of `out` from `start` on, one for each slot.
+
+    Four rows at a time keep several memory streams busy. The last row fills up the last four.
+    """
+    last = len(slots) - 1
+    for i0 in range(0, len(slots), 4):
+        i1 = i0 + (i0 < last)
+        i2 = i1 + (i1 < last)
+        i3 = i2 + (i2 < last)
+        a, b, c, d = matrix[slots[i0]], matrix[slots[i1]], matrix[slots[i2]], matrix[slots[i3]]
+        A, B, C, D = out[start + i0], out[start + i1], out[start + i2], out[start + i3]
+        da, db, dc, dd = diag[start + i0], diag[start + i1], diag[start + i2], diag[start + i3]
         for j in range(len(columns)):
-            target[j] = own + diag[j] - 2 * scale * source[np.uint64(columns[j])]
-        target[start + i] = 0
+            column = np.uint64(columns[j])
+            other = diag[j]
+            A[j] = da + other - 2 * scale * a[column]
+            B[j] = db + other - 2 * scale * b[column]
+            C[j] = dc + other - 2 * scale * c[column]
+            D[j] = dd + other - 2 * scale * d[column]
+    for i in range(start, start + len(slots)):
+        out[i, i] = 0
 
 
 @jit

@@ -10,6 +10,7 @@ from .._scalars import (
     halve_width,
     matern_argument,
     matern_polynomial,
+    separation,
     tanimoto_ratio,
 )
 from ._jit import count_bits, exp_minus, helper, jit
@@ -53,6 +54,15 @@ def _next_kernel(link: int, previous: float, parameter: float, base: Array, valu
             values[j] = exp_minus(parameter * base[j])
 
 
+@helper
+def _coefficient(degree: float, kernels: KernelMap, weights: Array) -> float:
+    total = 0.0
+    for t in range(len(weights)):
+        if kernels.parameters[t] == degree:
+            total += weights[t]
+    return total
+
+
 @jit
 def mix(
     tile: Array,
@@ -68,9 +78,21 @@ def mix(
     width = tile.shape[1]
     base = np.empty(width)
     values = np.empty(width)
+    is_cubic = kernels.link == POWER and kernels.parameters[-1] <= 3
+    c1 = _coefficient(1.0, kernels, weights)
+    c2 = _coefficient(2.0, kernels, weights)
+    c3 = _coefficient(3.0, kernels, weights)
     for i in range(len(tile)):
-        _start_row(tile[i], kernels, left.shift[i], left.scale[i], right, base)
+        row = tile[i]
+        shift = left.shift[i]
+        scale = left.scale[i]
         target = out[slots[i]][start : start + width]
+        if is_cubic:  # Horner's rule takes all degrees in one pass
+            for j in range(width):
+                b = (kernels.factor * row[j] + shift + right.shift[j]) * (scale * right.scale[j])
+                target[j] = (target[j] if add else 0.0) + b * (c1 + b * (c2 + b * c3))
+            continue
+        _start_row(row, kernels, shift, scale, right, base)
         previous = 0.0
         started = add
         for t in range(len(weights)):
@@ -122,34 +144,29 @@ def products(
 @jit
 def distances(chi2: bool, squared: bool, A: Array, columns: Array, out: Array) -> None:
     """Add the distances to `out`. `columns` is Bᵀ, so that narrow data vectorises too."""
-    # Manhattan's terms are so cheap that passes over `out` set the pace, so it takes four a pass.
-    whole = 0 if chi2 or squared else len(columns) // 4 * 4
+    # But for χ², the terms are so cheap that passes over `out` set the pace, so each takes four.
+    whole = 0 if chi2 else len(columns) // 4 * 4
     for i in range(len(A)):
         target = out[i]
         for d in range(0, whole, 4):
             a0, a1, a2, a3 = A[i, d], A[i, d + 1], A[i, d + 2], A[i, d + 3]
             b0, b1, b2, b3 = columns[d], columns[d + 1], columns[d + 2], columns[d + 3]
             for j in range(len(target)):
-                target[j] += abs(a0 - b0[j]) + abs(a1 - b1[j]) + abs(a2 - b2[j]) + abs(a3 - b3[j])
+                first = separation(a0, b0[j], squared) + separation(a1, b1[j], squared)
+                second = separation(a2, b2[j], squared) + separation(a3, b3[j], squared)
+                target[j] += first + second
         for d in range(whole, len(columns)):
             a = A[i, d]
             b = columns[d]
-            if chi2:
-                for j in range(len(b)):
-                    target[j] += chi2_term(a, b[j])
-            elif squared:
-                for j in range(len(b)):
-                    target[j] += (a - b[j]) ** 2
-            else:
-                for j in range(len(b)):
-                    target[j] += abs(a - b[j])
+            for j in range(len(b)):
+                target[j] += _term(chi2, squared, a, b[j])
 
 
 @helper
 def _term(chi2: bool, squared: bool, a: float, b: float) -> float:
     if chi2:
         return chi2_term(a, b)
-    return (a - b) ** 2 if squared else abs(a - b)
+    return separation(a, b, squared)
 
 
 @jit
