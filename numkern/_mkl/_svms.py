@@ -190,7 +190,7 @@ class BatchedSVMs(SVMs):
 
 def _slopes(stack: GramStack, loss: MarginLoss, svm: SVMSolution) -> tuple[Array, Array]:
     """Return uᵀK_j u, and K_j u on the free terms, for each kernel j."""
-    support = np.unique(loss.rows[svm.u != 0])
+    support = np.flatnonzero(np.bincount(loss.rows[svm.u != 0]))
     coefficients = loss.by_row(svm.u, len(stack))[support]
     slopes = stack.products(support, coefficients)
     free = np.searchsorted(support, loss.rows[svm.free])

@@ -111,18 +111,19 @@ class KernelSet:
         width = min(columns or self.backend.tile_columns, self.backend.tile_columns)
         return blocks(stop, self.backend.tile_rows(width + self.working_floats))
 
-    def column_blocks(self, stop: int, start: int = 0, stretch: int = 1) -> list[slice]:
+    def column_blocks(self, stop: int, start: int = 0, stretch: float = 1) -> list[slice]:
         """Cut columns into the widths of tiles, or `stretch` times those."""
-        widest = stretch * self.backend.tile_columns
+        widest = int(stretch * self.backend.tile_columns)
         affordable = self.backend.tile_rows(self.working_floats + 1, widest)
         return blocks(stop, min(affordable, widest), start)
 
     def tiles(self, rows: int, columns: int) -> list[tuple[slice, slice]]:
         """Cut a matrix into tiles. Those of few rows are wider, to be worth a task."""
         height = self.backend.tile_rows(self.backend.tile_columns + self.working_floats)
-        stretch = min(max(height // max(rows, 1), 1), _MOST_STRETCH)
-        widths = self.column_blocks(columns, 0, stretch)
-        return list(product(self.row_blocks(rows, columns), widths))
+        heights = self.row_blocks(rows, columns)
+        tallest = max((part.stop - part.start for part in heights), default=1)
+        stretch = min(max(height / tallest, 1), _MOST_STRETCH)
+        return list(product(heights, self.column_blocks(columns, 0, stretch)))
 
     def prepare(self, X: Matrix) -> PreparedRows:
         """Return the rows of X in the form that the other methods take."""

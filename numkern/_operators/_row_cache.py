@@ -148,8 +148,9 @@ class RowCache:
         self._clock += 1
         slots = self._slot_of[index]
         self._used_at[slots[slots != _EMPTY]] = self._clock
-        missing = np.unique(index[slots == _EMPTY])
+        missing = index[slots == _EMPTY]
         if len(missing):
+            missing = np.flatnonzero(np.bincount(missing))  # as np.unique, which is slower
             free = self._evict(len(missing))
             self._slot_of[missing] = free
             self._row_in[free] = missing
