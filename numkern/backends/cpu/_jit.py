@@ -1,12 +1,15 @@
 """Compiler settings, and the scalar operations that LLVM can vectorise."""
 
+import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, register_jitable
 
 from .._disk_cache import cache_on_disk
@@ -28,7 +31,21 @@ def jit(function: Callable[..., Any]) -> Any:
     loop = numba.njit(**_OPTIONS, nogil=True)(function)
     if not numba.config.DISABLE_JIT:
         cache_on_disk(loop)
+        loop.compile = _collector_paused()(loop.compile)
     return loop
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that the collector would scan the whole heap many times."""
+    with global_compiler_lock:  # so that threads restore it in turn
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def helper(function: Callable[..., Any]) -> Any:
