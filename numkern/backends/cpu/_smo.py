@@ -112,7 +112,7 @@ def block_smo(
         for k in range(n):
             diag[k] += scale * K[own[k], own[k]]
         D = np.empty((n, n), gradient.dtype)
-        curvatures(K, own, own, scale, diag, D, 0)
+        curvatures(K, own, own, scale, diag, D, np.int64(0))  # a literal would compile it again
         slopes = gradient[start:stop].copy()
         low = terms[1][start:stop]
         high = terms[2][start:stop]
