@@ -8,6 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -18,7 +19,6 @@ from ._metric import KernelMetricLearner
 from ._mkl import RadiusMarginClassifier
 from ._typing import Array
 from ._verify import verify
-from .kernels import kernel_bank
 from .solvers import gram_lasso
 
 _SHOWN = 3  # of the importances
@@ -26,14 +26,15 @@ _SHOWN = 3  # of the importances
 
 def run_demo() -> None:
     """Fit the models and print their results."""
-    print("Scores are on held-out rows. The first run's times include compiling the solvers.")
-    print("\n1. Predict from a table as it is, with nothing to tune.")
+    print("Every estimator has its defaults, and no table is scaled. Scores are on held-out rows.")
+    print("The first run's times include compiling the solvers.")
+    print("\n1. Predict from a table as it is.")
     _table()
-    print("\n2. Learn which kernels matter, and prove that the fit is optimal.")
+    print("\n2. Learn an SVM's kernel, and prove that the fit is optimal (Gai et al.).")
     _classifier()
-    print("\n3. Learn a distance, or sparse codes.")
+    print("\n3. Learn a distance, or sparse codes, from nearly orthogonal functions (Xie et al.).")
     X, y = load_digits(return_X_y=True)
-    train, test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
+    train, test, y_train, y_test = train_test_split(X, y, random_state=0)
     _metric(train, test, y_train, y_test)
     _dictionary(train, test)
 
@@ -53,21 +54,15 @@ def _table() -> None:
 
 def _classifier() -> None:
     X, y = load_breast_cancer(return_X_y=True)
-    train, test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    scaler = StandardScaler().fit(train)
-    train = scaler.transform(train)
-    test = scaler.transform(test)
-    views = {"means": slice(0, 10), "errors": slice(10, 20), "worst": slice(20, 30)}
-    model = RadiusMarginClassifier(kernel_bank(views))
-    _fit(model, "breast cancer, 24 kernels on 3 views", train, y_train)
-    baseline = SVC(C=10).fit(train, y_train).score(test, y_test)
-    _show("accuracy", f"{model.score(test, y_test):.3f}", f"SVC(C=10): {baseline:.3f}")
-    gap = verify(model, train, y_train).gap
-    _show("verified gap", f"{gap:.1e}", "a bound on the distance from the global optimum")
-    _show("C", f"{model.C_:g}", "chosen on held-out folds")
-    shares = model.view_importances_
-    _show_largest("views", np.array(list(shares.values())), list(shares))
-    _show_largest("main kernels", model.importances_, model.kernel_names_)
+    train, test, y_train, y_test = train_test_split(X, y, random_state=0)
+    model = RadiusMarginClassifier()
+    _fit(model, "breast cancer, 30 columns in their own units", train, y_train)
+    baseline = make_pipeline(StandardScaler(), SVC()).fit(train, y_train).score(test, y_test)
+    _show("accuracy", f"{model.score(test, y_test):.3f}", f"a scaler and SVC: {baseline:.3f}")
+    proof = verify(model, train, y_train)
+    bounds = f"the global optimum lies between {proof.lower:.3f} and {proof.upper:.3f}"
+    _show("verified gap", f"{proof.gap:.1e}", bounds)
+    _show_largest("kernels", model.importances_, model.kernel_names_)
 
 
 def _metric(train: Array, test: Array, y_train: Array, y_test: Array) -> None:
@@ -75,31 +70,31 @@ def _metric(train: Array, test: Array, y_train: Array, y_test: Array) -> None:
         nearest = NearestNeighbors(n_neighbors=10).fit(gallery).kneighbors(queries)[1]
         return f"{(y_train[nearest] == y_test[:, None]).mean():.3f}"
 
-    model = KernelMetricLearner(16, random_state=0)
-    _fit(model, "digits, 16 functions", train, y_train)
+    model = KernelMetricLearner(random_state=0)
+    _fit(model, "digits", train, y_train)
     learned = precision(model.transform(train), model.transform(test))
     _show("precision at 10", learned, f"Euclidean distance: {precision(train, test)}")
     _show("coherence", f"{model.coherence_:.3f}", "the largest cosine between two functions")
 
 
 def _dictionary(train: Array, test: Array) -> None:
-    model = KernelDictionaryLearner(64, random_state=0)
-    _fit(model, "digits, 64 atoms", train)
-    gram = model.kernel_(train[:64])
-    correlations = model.kernel_(test, train[:64])
+    model = KernelDictionaryLearner(random_state=0)
+    _fit(model, "digits", train)
+    atoms = train[: len(model.gram_)]
+    gram = model.kernel_(atoms)
+    correlations = model.kernel_(test, atoms)
     codes = gram_lasso(gram, correlations, model.alpha)
     errors = model.kernel_.diag(test) - (codes * (2 * correlations - codes @ gram)).sum(axis=1)
-    plain = "64 training rows as atoms"
+    plain = f"{len(atoms)} training rows as atoms"
     _show("squared error", f"{-model.score(test):.3f}", f"{plain}: {errors.mean():.3f}")
     _show("coherence", f"{model.coherence_:.3f}", f"{plain}: {coherence(gram):.3f}")
-    _show("atoms per code", f"{np.count_nonzero(model.transform(test)) / len(test):.1f}")
 
 
 def _fit(model: Any, title: str, X: Array, y: Array | None = None) -> None:
     print(f"\n{type(model).__name__}: {title}, {len(X)} rows", flush=True)
     start = perf_counter()
     model.fit(X, y)
-    _show("time", f"{perf_counter() - start:.2f} s", f"{model.n_iter_} iterations")
+    _show("time", f"{perf_counter() - start:.2f} s")
 
 
 def _show_largest(label: str, shares: Array, names: list[str]) -> None:
