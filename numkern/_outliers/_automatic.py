@@ -8,6 +8,7 @@ from .._holdout import Split, new_value_quantile, split_units
 from .._operators import Exponential, FixedKernel, GramOperator, InnerProduct, Sample
 from .._optim import Ball, ball_caps
 from .._typing import Array
+from .._warnings import warn
 from ..kernels import RBF
 
 # The width is a share of the distance within which most rows have a few neighbours. So the ball
@@ -18,6 +19,7 @@ _WIDTH_SHARE = 0.5
 # Beyond this many widths from all others a row's score is lost in rounding, which must not happen
 # to the rows at the threshold.
 _REACH = 4
+_BLINDING = 10  # times the usual width, at which the ball passes all but the farthest rows
 _NO_VARIATION = 1e-300  # the inverse of a smaller squared width may overflow
 
 _FOLDS = 5  # ten take twice as long, and flag new rows no more accurately
@@ -36,6 +38,12 @@ class NeighbourhoodRBF(RBF):
         squared_distances, weights = sample.neighbour_distances(inner, _NEIGHBOURS, self.units)
         usual = _WIDTH_SHARE**2 * new_value_quantile(squared_distances, weights, _MOST_ROWS)
         least = new_value_quantile(squared_distances, weights, 1 - self.nu) / _REACH**2
+        if 0 < _BLINDING**2 * usual < least:
+            warn(
+                "Some training rows lie so far from the others that the ball, which may leave out "
+                f"only a share nu={self.nu:g}, will miss lesser outliers. Correct or drop those "
+                "rows, or raise nu."
+            )
         squared_width = max(usual, least) or sample.median_distance(inner)
         gamma = 1 / squared_width if squared_width > _NO_VARIATION else 1.0
         return FixedKernel(inner, Exponential(gamma))

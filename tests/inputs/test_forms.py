@@ -50,7 +50,7 @@ def test_any_array_gives_the_float64_result_and_is_left_alone(model, small, tmp_
         assert_array_equal(given, X, err_msg=form)
 
 
-@each(WITH_KERNEL)  # the AutoKernel ones do make them dense, as docs/limits.md says
+@each(WITH_KERNEL)
 def test_wide_sparse_rows_are_never_made_dense(model, rng):
     n, width = 400, 50_000
     places = np.repeat(np.arange(n), 5), rng.integers(width, size=5 * n)

@@ -135,3 +135,11 @@ def test_the_search_of_many_narrow_rows_stays_within_memory_limit(rng):
         assert tracemalloc.get_traced_memory()[1] < limit
     finally:
         tracemalloc.stop()
+
+
+def test_the_default_ball_warns_if_it_cannot_leave_out_the_far_rows(rng):
+    X, odd = rng.normal(size=(300, 5)), 4 * rng.normal(size=(100, 5))
+    X[:20, 0] = 1e9 * rng.uniform(1, 2, 20)
+    with pytest.warns(UserWarning, match="will miss lesser outliers"):
+        EnclosingBall().fit(X)
+    assert np.mean(EnclosingBall(nu=0.1).fit(X).predict(odd) == -1) > 0.8
