@@ -17,7 +17,7 @@ from ._outliers import EnclosingBall
 from ._persistence import load, save
 from ._verify import verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AutoKernelClassifier",
     "AutoKernelRegressor",
