@@ -1,12 +1,9 @@
 import re
+import sys
 from pathlib import Path
 
 import matplotlib
-import numpy as np
-import pandas as pd
 import pytest
-
-from numkern.kernels import RBF
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = {
@@ -14,16 +11,11 @@ EXAMPLES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
+NUMBER = r"-?\d+\.?\d*(?:e-?\d+)?"
 
 
-def write_stand_ins(folder):
-    """Write made-up files in the form of the real ones that the guides read."""
-    rng = np.random.default_rng(0)
-    letters, points = rng.integers(1, 5, (60, 60)), rng.normal(size=(95, 3))
-    np.savez(folder / "splice.npz", X=letters, y=letters[:, 30] > 2)
-    (folder / "raw").mkdir()
-    for name, table in {"simmat_dg": RBF()(points), "admat_dgc": 1 * (points > 0)}.items():
-        pd.DataFrame(table).to_csv(folder / "raw" / f"gpcr_{name}.txt", sep="\t")
+def numbers(text):
+    return [float(number) for number in re.findall(NUMBER, text)]
 
 
 def test_examples_are_found():
@@ -31,8 +23,16 @@ def test_examples_are_found():
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_their_comments_say(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")
-    write_stand_ins(tmp_path)
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
+    source = "\n".join(EXAMPLES[page])
+
+    def check(*values, **_):
+        line = source.splitlines()[sys._getframe(1).f_lineno - 1]
+        if stated := re.search(rf"  # ({NUMBER}(?:, {NUMBER})*)", line):
+            printed = numbers(" ".join(map(str, values)))
+            # Fits differ a little between machines.
+            assert printed == pytest.approx(numbers(stated[1]), rel=0.05), line
+
+    exec(compile(source, page, "exec"), {"print": check})
