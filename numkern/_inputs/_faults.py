@@ -96,10 +96,14 @@ def _suspect_columns(X: Any) -> Iterator[tuple[Any, Any]]:
             yield int(X.col[entry]), X.data[[entry]]
     elif (frame := as_frame(X)) is not None:
         for series in frame.iter_columns():
-            yield series.name, np.array([np.nan]) if series.null_count() else series.to_numpy()
+            yield series.name, series.drop_nulls().to_numpy()  # text needs more than imputing
+            if series.null_count():
+                yield series.name, np.array([np.nan])
     elif hasattr(X, "items"):
         for name, column in X.items():
-            yield name, np.array([np.nan]) if column.isna().any() else column
+            yield name, column.dropna()
+            if column.isna().any():
+                yield name, np.array([np.nan])
     elif isinstance(X, np.ndarray) and X.dtype.kind in "fOSU":
         yield from enumerate(X.T)
 

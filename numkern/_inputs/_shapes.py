@@ -13,6 +13,11 @@ _VIEWS = (
 
 def shape_fault(X: Any) -> Exception | None:
     """Return an error for an X that has no rows of equal length, or more than two axes."""
+    if hasattr(X, "to_frame") and len(X.shape) == 1:
+        return ValueError(
+            "X must be a table of rows and columns, but is a Series. Reshape your data: "
+            "X.to_frame() if it is one column, or frame.iloc[[i]] for one row of a frame."
+        )
     if hasattr(X, "shape"):  # first, as a sparse DOK matrix is also a dict
         return None if len(X.shape) == 2 else axes_fault(tuple(X.shape))
     if isinstance(X, Mapping):

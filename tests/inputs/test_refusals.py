@@ -21,6 +21,7 @@ from tests.marks import each
         (np.array([[0, "a"], [1, "b"]] * 2, object), "Column 1 of X is not numeric"),
         (pd.DataFrame({"n": pd.array([1, None, 2, 3], "Int64")}), "Column 'n' of X contains NaN"),
         (pd.DataFrame({"a": 1.0, "t": pd.date_range("2020", periods=4)}), "'t' of X is not num"),
+        (pd.DataFrame({"s": ["a", None, "b", "c"]}), "Column 's' of X is not numeric"),
         (np.empty((0, 2)), "X has no rows"),
     ],
 )

@@ -30,7 +30,7 @@ NO_TABLES = [
     (X.reshape(12, 2, 2), rf"X\.reshape\(len\(X\), -1\).*{BANK}"),
     (np.ones((12, 12, 2)), "kernels='precomputed'"),
     (X[:, 0], r"np\.reshape\(X, \(-1, 1\)\)"),
-    (pd.Series(X[:, 0]), r"np\.reshape\(X, \(-1, 1\)\)"),
+    (pd.Series(X[:, 0]), r"X\.to_frame\(\).*frame\.iloc\[\[i\]\]"),
     (X[0].tolist(), r"np\.reshape\(X, \(1, -1\)\)"),
     ([*X[:11].tolist(), [1.0]], "Rows 0 and 11 of X differ in length"),
     ([{"a": 1.0}] * 12, "list of dicts"),

@@ -42,7 +42,7 @@ def test_they_change_nothing(model, small, form):
 @each(WITH_KERNEL)
 def test_a_fault_in_a_column_that_is_read_is_still_named(model, small):
     frame, y = with_junk(small[0][:, :3], "frame"), small[1]
-    with pytest.raises(ValueError, match="Column 'gaps' of X contains NaN"):
+    with pytest.raises(ValueError, match="Column 'gaps' of X contains infinity"):
         fit_output(model, frame, y, kernel=RBF(columns=["a", "gaps"]))
     model = fitted(model, frame, y, kernel=RBF(columns=["a", "c"]))
     with pytest.raises(ValueError, match="Column 'c' of X is not numeric"):

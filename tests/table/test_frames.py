@@ -18,7 +18,7 @@ frames = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table]
 def test_kernels_find_their_columns(frame):
     table = frame({"b": [3.0, 5.0], "a": [1.0, 2.0], "note": ["x", None]})
     assert_allclose(RBF(1.0, columns=["a"])(table)[0, 1], np.exp(-1))
-    with pytest.raises(ValueError, match="Column 'note' of X contains NaN"):
+    with pytest.raises(ValueError, match="Column 'note' of X is not numeric"):
         RBF(1.0)(table)
     strings = frame({"s": ["ACGT", "ACGG"]})
     assert_allclose(Spectrum(2)(strings)[0, 1], 2 / 3)
