@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class FreeText(Verbatim):
     def wording(self, column: RawColumn) -> Texts:
         """Return the column's texts. Every word for a gap is the empty one."""
         texts, rows = column.texts
-        return Texts(list(map(_or_blank, texts)), rows)
+        return Texts(list(map(_canonical, texts)), rows)
 
     def parse(self, column: RawColumn) -> Array:
         texts, rows = self.wording(column)
@@ -63,7 +64,7 @@ class WordedCategories(Categories):
         texts, rows = column.texts
         pairs = zip(texts, self._look_up(texts), strict=True)
         usual = (text if np.isnan(code) else self.levels[int(code)] for text, code in pairs)
-        return Texts(list(map(_or_blank, usual)), rows)
+        return Texts(list(map(_canonical, usual)), rows)
 
 
 Worded = FreeText | WordedCategories
@@ -79,7 +80,7 @@ def worded_encoder(
         return None
     if not all(issubclass(kind, str | bytes) for kind in set(map(type, column.cells))):
         return None
-    texts = list(filter(_or_blank, column.texts.distinct))
+    texts = list(filter(_canonical, column.texts.distinct))
     if len(texts) < _FEWEST_TEXTS or _are_identifiers(texts):
         return None
     return FreeText() if categories is None else WordedCategories.of(categories)
@@ -110,5 +111,6 @@ def _are_identifiers(texts: Sequence[str]) -> bool:
     return sum(count for _, count in forms.most_common(series)) >= most
 
 
-def _or_blank(text: str) -> str:
-    return text if len(text) > _SENTENCE or level_key(text) else BLANK
+def _canonical(text: str) -> str:
+    """Blank a word for a gap, and join letters to their accents, which macOS may store apart."""
+    return normalize("NFC", text) if len(text) > _SENTENCE or level_key(text) else BLANK

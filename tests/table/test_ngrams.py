@@ -1,9 +1,12 @@
 """The rows of character n-grams, against scikit-learn's."""
 
+from unicodedata import normalize
+
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
+from numkern import AutoKernelRegressor
 from numkern._table import Ngrams
 from numkern._table._ngrams import LONGEST_TEXT
 
@@ -31,3 +34,15 @@ def test_only_the_start_of_a_very_long_text_is_read():
     rows = Ngrams.learn(["abc", "cab"])([start, start + "c", start[:-1] + "c"]).toarray()
     assert_array_equal(rows[0], rows[1])
     assert (rows[0] != rows[2]).any()
+
+
+def test_accents_are_read_alike_whether_or_not_they_are_stored_apart(rng):
+    words = ["café", "crème", "brûlée", "thé", "pain", "noix", "rôti"]
+    texts = [" ".join(rng.choice(words, 5)) for _ in range(80)]
+    y = [text.count("thé") for text in texts]
+    model = AutoKernelRegressor().fit([[text] for text in texts[:60]], y[:60])
+    joined, apart = (
+        model.predict([[normalize(form, text)] for text in texts[60:]]) for form in ("NFC", "NFD")
+    )
+    assert np.corrcoef(joined, y[60:])[0, 1] > 0.8
+    assert_array_equal(joined, apart)
