@@ -9,9 +9,20 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from numkern import EnclosingBall, KernelDictionaryLearner, RadiusMarginClassifier
+from numkern import (
+    AutoKernelRegressor,
+    EnclosingBall,
+    KernelDictionaryLearner,
+    RadiusMarginClassifier,
+)
 from numkern.kernels import RBF, AnisotropicRBF, Linear, kernel_bank
-from numkern.plotting import plot_atoms, plot_convergence, plot_cosines, plot_importances
+from numkern.plotting import (
+    plot_atoms,
+    plot_convergence,
+    plot_cosines,
+    plot_effects,
+    plot_importances,
+)
 
 matplotlib.use("Agg")
 
@@ -84,3 +95,12 @@ def test_the_wrong_model(wine):
 def test_atoms_are_drawn_from_a_pipeline(small):
     pipeline = make_pipeline(KernelDictionaryLearner(3, random_state=0)).fit(small[0][:, :4])
     assert plot_atoms(pipeline).get_title() == "3 atoms"
+
+
+@pytest.mark.filterwarnings("error:AutoDateLocator")
+@pytest.mark.parametrize("days", [2.8, 85, 1000])
+def test_any_span_of_dates_gets_a_few_ticks(days):
+    times = np.linspace(0, days, 30)
+    table = pd.DataFrame({"day": pd.Timestamp("2021-01-01") + pd.to_timedelta(times, "D")})
+    (ax,) = np.ravel(plot_effects(AutoKernelRegressor().fit(table, times), table))
+    assert 2 <= len(ax.get_xticks()) <= 7

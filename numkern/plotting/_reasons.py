@@ -147,7 +147,8 @@ def _draw_effect(ax: "Axes", effect: Effect, curves: Array) -> None:
     if effect.grid.dtype.kind == "M":
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        locator = AutoDateLocator(minticks=3, maxticks=6)
+        # With a minimum of three, no interval suits a span of nearly three years, months or days.
+        locator = AutoDateLocator(minticks=2, maxticks=6)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     else:
         ax.locator_params("x", nbins=5, integer=bool((effect.grid % 1 == 0).all()))
