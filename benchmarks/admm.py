@@ -10,7 +10,7 @@ from numkern._optim import Penalty
 from numkern.regularizers import Frobenius, LogDet, VonNeumann
 from numkern.solvers import gram_lasso
 
-from .report import row, table, verdict
+from .report import check, row, table
 from .yardsticks import load
 
 SEEDS = 4
@@ -41,7 +41,7 @@ def on_pairs(X, y, regularizer, solver, seed):
 def admm(data):
     """The two solvers' objectives on ionosphere with 50 landmarks, at tol=1e-8, over four seeds.
 
-    The target is for fixed codes. Fixed pairs have several local minima, and are only reported.
+    They must agree on fixed codes. Fixed pairs have several local minima, and are only reported.
     """
     X, y = load(data, "ionosphere")
     table("fixed", "divergence", "seeds within 1e-4", "largest relative difference")
@@ -55,4 +55,4 @@ def admm(data):
             agreeing = f"{np.sum(differences <= 1e-4)} of {SEEDS}"
             row(name, type(regularizer).__name__, agreeing, f"{differences.max():.0e}")
             worst = max(worst, differences.max() * (name == "codes"))
-    return verdict("the same objective within 1e-4 on fixed codes", worst <= 1e-4)
+    check(worst <= 1e-4, "the solvers reach different objectives on fixed codes")

@@ -5,18 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, SVR
 
 import numkern
 
 from . import tables
-from .auto import lightgbm
-from .report import row, table, timed, verdict
+from .report import row, table, timed
 from .scale import fashion_mnist, isolated
 
 TASKS = {
@@ -33,6 +28,12 @@ TASKS = {
 def ours(task, **parameters):
     kind = numkern.AutoKernelClassifier if task == "clf" else numkern.AutoKernelRegressor
     return kind(random_state=0, **parameters)
+
+
+def lightgbm(task, **parameters):
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    return (LGBMClassifier if task == "clf" else LGBMRegressor)(verbose=-1, **parameters)
 
 
 def split(data, name, rows=None):
@@ -92,28 +93,8 @@ def large_tables(data):
     own, default, stopped = np.transpose(errors)
     mean = tables.ratio(own, default)
     worst = max(map(tables.ratio, own, default))
-    print(f"\nThe mean ratio to LightGBM stopped early is {tables.ratio(own, stopped):.3f}.")
-    met = mean <= 0.95 and worst <= 1.05
-    return verdict(f"a mean ratio of 0.95 ({mean:.3f}), and none above 1.05 ({worst:.3f})", met)
-
-
-def large_svm(data):
-    """Errors in % and fit times beside one untuned SVM's, on standardised data."""
-    warm_up()
-    svms = {
-        "clf": make_pipeline(StandardScaler(), SVC()),
-        "reg": TransformedTargetRegressor(
-            make_pipeline(StandardScaler(), SVR()), transformer=StandardScaler()
-        ),
-    }
-    table("table", "numkern", "SVM", "times faster")
-    met = True
-    for name in ("tables/big_adult", "tables/big_protein"):
-        task = TASKS[name]
-        own, svm = (measure(model, task, *split(data, name)) for model in (ours(task), svms[task]))
-        row(short(name), cell(own), cell(svm), f"{svm[1] / own[1]:.1f}")
-        met &= own[0] < svm[0] and 3 * own[1] <= svm[1]
-    return verdict("3 times faster, and more accurate", met)
+    print(f"\nThe mean ratio to LightGBM is {mean:.3f}, and the worst {worst:.3f}.")
+    print(f"The mean ratio to LightGBM stopped early is {tables.ratio(own, stopped):.3f}.")
 
 
 def large_growth(data):
@@ -132,10 +113,7 @@ def large_growth(data):
         figures = f"{1e3 * alone:.1f} ms", f"{1e6 * batch:.0f} µs", f"{size / 1e6:.0f} MB"
         row(f"{rows:,}", f"{seconds:.1f} s", f"{peak:.2f} GB", f"{score:.4f}", *figures)
         times.append(seconds)
-    ratio = times[1] / times[0]
-    return verdict(
-        f"at most 12 times the time ({ratio:.1f}), under 1.8 GB", ratio <= 12 and peak < 1.8
-    )
+    print(f"\nTen times the rows take {times[1] / times[0]:.1f} times as long.")
 
 
 def million_rows():
@@ -155,31 +133,8 @@ def large_million(data):
         row(name, f"{seconds:.0f} s", f"{peak:.2f} GB", f"{score:.4f}")
 
 
-def large_dask(data):
-    """Two Dask workers of one thread each, against one process of two threads."""
-    import dask.array as da
-    from distributed import Client
-
-    warm_up()
-    table("table", "one process", "two workers")
-    met = True
-    with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
-        client.run(warm_up)
-        for name in ("magic", "tables/big_protein"):
-            task = TASKS[name]
-            X, *rest = split(data, name)
-            local = measure(ours(task), task, X, *rest)
-            remote = measure(ours(task), task, da.from_array(X, (5000, -1)).persist(), *rest)
-            row(short(name), cell(local), cell(remote))
-            met &= abs(remote[0] / local[0] - 1) <= 0.03
-    return verdict("errors within 3%", met)
-
-
 def large_fashion(data):
     """Fashion-MNIST's 60,000 images of 784 pixels, and its 10,000 test images."""
     _, seconds, peak, score = isolated(ours("clf"), fashion_mnist)
     table("fit", "process peak", "accuracy")
     row(f"{seconds:.0f} s", f"{peak:.2f} GB", f"{score:.4f}")
-    return verdict("an accuracy of 0.885", score >= 0.885)

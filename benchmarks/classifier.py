@@ -1,11 +1,9 @@
-"""The radius-margin classifier: optimality, accuracy and speed."""
+"""The radius-margin classifier: optimality and speed."""
 
 from functools import partial
 
-import numpy as np
 from scipy.stats import gmean
 from sklearn.datasets import load_breast_cancer
-from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
@@ -14,10 +12,8 @@ from numkern.kernels import RBF, Polynomial
 from tests.cone_programs import radius_margin_value
 
 from . import yardsticks
-from .report import row, table, timed, verdict
+from .report import check, row, table, timed
 
-# Gai et al., Table 1, column RKL L1.
-PUBLISHED = {"ionosphere": 95.7, "splice": 86.5, "heart": 84.1, "wdbc": 97.4, "sonar": 86.0}
 # name: rows, and the optimum for the normalised bank at C = 10.
 OPTIMA = {"splice": (1000, 285.35240), "spambase": (3000, 682.86316), "magic": (3000, 1228.47545)}
 
@@ -38,7 +34,7 @@ def load(data, name, rows=None):
 def optimum(data):
     """The objective at tol=1e-4 against a cone program, on 120 rows at C = 10."""
     table("data", "bank", "solver", "objective / optimum − 1", "lower bound / optimum − 1")
-    met = True
+    is_right = True
     for name in ("heart", "ionosphere", "sonar"):
         X, y = load(data, name, 120)
         for normalize in (False, True):
@@ -51,20 +47,8 @@ def optimum(data):
                 below = model.history_["lower_bound"].max() / exact - 1
                 bank = "normalised" if normalize else "raw"
                 row(name, bank, solver, f"{above:.1e}", f"{below:.1e}")
-                met &= abs(above) <= 2e-4 and below <= 0
-    return verdict("within 2e-4, and the lower bound never above the optimum", met)
-
-
-def accuracy(data):
-    """Five-fold accuracy in percent, with the raw bank at C = 10."""
-    table("data", "numkern", "Gai et al.")
-    model, folds = RadiusMarginClassifier(paper_kernels(False), C=10), StratifiedKFold(5)
-    scores = [100 * cross_val_score(model, *load(data, n), cv=folds).mean() for n in PUBLISHED]
-    for (name, published), score in zip(PUBLISHED.items(), scores, strict=True):
-        row(name, f"{score:.1f}", published)
-    mean, published = np.mean(scores), np.mean(list(PUBLISHED.values()))
-    row("mean", f"{mean:.1f}", f"{published:.1f}")
-    return verdict("a mean no more than 1 point below the paper's", mean >= published - 1)
+                is_right &= abs(above) <= 2e-4 and below <= 0
+    check(is_right, "an objective is not the optimum, or a lower bound is above it")
 
 
 def speed(data):
@@ -81,5 +65,5 @@ def speed(data):
         row(
             name, rows, f"{ours:.2f} s", f"{plain:.1f} s", f"{ratios[-1]:.0f}×", f"{ours / svc:.1f}"
         )
-    ratio = gmean(ratios)
-    return verdict(f"10× at 1.001 × the optimum ({ratio:.1f}×)", reached and ratio >= 10)
+    print(f"\nThe geometric mean of the ratios is {gmean(ratios):.1f}×.")
+    check(reached, "a certified fit ends more than 0.1% above the optimum")

@@ -6,7 +6,7 @@ import sys
 from functools import partial
 from tempfile import TemporaryDirectory
 
-from .report import row, table, timed, verdict
+from .report import row, table, timed
 
 
 def demo(data):
@@ -19,4 +19,3 @@ def demo(data):
         cold, warm = timed(run, 1, warm=False)[1], timed(run, warm=False)[1]
     table("cold", "warm")
     row(f"{cold:.1f} s", f"{warm:.1f} s")
-    return verdict("under 60 s cold and 10 s warm", cold < 60 and warm < 10)

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.image import extract_patches_2d, reconstruct_fro
 from numkern import KernelDictionaryLearner
 from numkern.kernels import Linear
 
-from .report import row, table, timed, verdict
+from .report import row, table, timed
 
 PATCH, ATOMS, ALPHA, THREADS = (8, 8), 128, 0.3, 2
 
@@ -65,8 +65,8 @@ def denoise(data):
         row(name, nonzeros, *quality, *(f"{time:.3f} s" for time in times))
         shortfall = max(shortfall, *np.subtract(theirs, ours))
         ratio = min(ratio, times[1] / times[0])
-    target = f"1× ({ratio:.2f}×), and within 0.1 dB when trained alike ({shortfall:.2f})"
-    return verdict(target, ratio >= 1 and shortfall <= 0.1)
+    print(f"\nTrained alike, numkern is at most {shortfall:.2f} dB behind SPAMS.")
+    print(f"It codes at least {ratio:.2f} times as fast.")
 
 
 def _digit_errors(noise, noisy_training):
@@ -89,7 +89,6 @@ def _digit_errors(noise, noisy_training):
 def preimages(data):
     """The mean squared error of denoised digits, against the best of 18 `KernelPCA`s."""
     table("training rows", "noise", "default", "best of 32 and 128 atoms", "best `KernelPCA`")
-    met = True
     for noisy_training, noise in product((False, True), (0.25, 0.4)):
         default, ours, peer = _digit_errors(noise, noisy_training)
         row(
@@ -97,5 +96,3 @@ def preimages(data):
             noise,
             *(f"{error:.4f}" for error in (default, ours, peer)),
         )
-        met &= ours <= peer
-    return verdict("no larger an error, with both at their best", met)

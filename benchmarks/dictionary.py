@@ -8,7 +8,7 @@ from numkern import KernelDictionaryLearner
 from numkern.kernels import RBF
 from numkern.solvers import gram_lasso
 
-from .report import row, table, timed, verdict
+from .report import check, row, table, timed
 from .yardsticks import load
 
 GAMMA, LANDMARKS, ATOMS, ALPHA, THREADS = 1 / 16, 512, 128, 0.05, 2
@@ -44,7 +44,8 @@ def lasso(data):
     peer, theirs = timed(lambda: spams.lasso(features, lambda1=ALPHA, **options), 15)
     values = [objective(gram, correlations, A) for A in (codes, peer.toarray().T)]
     ratio, excess = compare(ours, theirs, *values)
-    return verdict(f"3× ({ratio:.1f}×), within 1e-6 ({excess:.0e})", ratio >= 3 and excess <= 1e-6)
+    print(f"\nIt is {ratio:.1f} times as fast, and its objective differs by {excess:.0e}.")
+    check(excess <= 1e-6, "the codes are not optimal, as SPAMS's objective is lower")
 
 
 def dictionary(data):
@@ -66,5 +67,5 @@ def dictionary(data):
     ratio, excess = compare(ours, theirs, *values)
     _, default = timed(lambda: model.set_params(regularizer="logdet").fit(X), 7)
     row("numkern, with its default regulariser", f"{default:.3f} s", "")
-    met = ratio >= 1.5 and excess <= 0.005
-    return verdict(f"1.5× ({ratio:.1f}×), at most 0.5% above its objective ({excess:+.1%})", met)
+    print(f"\nIt is {ratio:.1f} times as fast, and its objective differs by {excess:+.1%}.")
+    print(f"With its default regulariser it is {theirs / default:.1f} times as fast.")

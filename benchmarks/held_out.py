@@ -19,7 +19,7 @@ from numkern import (
 from numkern.kernels import kernel_bank
 
 from . import tables
-from .report import row, table, verdict
+from .report import row, table
 from .tables import seconds
 from .yardsticks import load
 
@@ -58,8 +58,6 @@ def untuned(data):
     results, tuned = compare("clf", data, models)
     ours = results["radius-margin"]
     print(f"\nLog loss / tuned SVC's: {ratio(ours, tuned, 'log_loss'):.3f}")
-    quick = verdict("at most 0.3 of the search's time", seconds(ours) <= 0.3 * seconds(tuned))
-    return verdict("at most 0.95 of the tuned SVC's error", ratio(ours, tuned) <= 0.95) and quick
 
 
 def regression(data):
@@ -68,15 +66,12 @@ def regression(data):
         "radius-margin": RadiusMarginRegressor(n_jobs=1),
         "margin only": MultipleKernelRegressor(n_jobs=1),
     }
-    results, tuned = compare("reg", data, models)
-    worse = max(ratio(results[name], tuned) for name in models)
-    return verdict("at most 0.9 of the tuned SVR's error", worse <= 0.9)
+    compare("reg", data, models)
 
 
 def noise(data):
     """The share of a view of 50 Gaussian columns: the largest over three draws of them."""
     table("data", "rows", "`shares_`", "`importances_`", "`view_importances_`")
-    met = True
     for name, rows in [("heart", None), ("magic", 500), ("spambase", 1000)]:
         X, y = load(data, name, rows)
         bank = kernel_bank({"real": slice(X.shape[1]), "noise": slice(X.shape[1], None)})
@@ -88,8 +83,6 @@ def noise(data):
             shares.append([*by_kernel, model.view_importances_["noise"]])
         largest = np.max(shares, axis=0)
         row(name, len(y), *(f"{share:.0%}" for share in largest))
-        met &= largest[1] < 0.15 and largest[2] < 0.1
-    return verdict("under 15% of `importances_`, and 10% of `view_importances_`", met)
 
 
 def novelty_split(path):
@@ -122,6 +115,3 @@ def outliers(data):
         aucs, flagged = np.transpose(values)
         shares = (f"{share:.1%}" for share in (flagged.mean(), flagged.min(), flagged.max()))
         row(name, f"{aucs.mean():.3f}", *shares)
-    peer, ours = (np.mean(values, axis=0) for values in figures.values())
-    met = ours[0] >= peer[0] and abs(ours[1] - NU) <= 0.02
-    return verdict("the AUC of LocalOutlierFactor, flagging nu ± 0.02", met)

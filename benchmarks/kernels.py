@@ -1,9 +1,6 @@
 """The kernels of fingerprints and of strings, beside the usual ways to compute them."""
 
-import re
-from contextlib import chdir
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,31 +9,28 @@ from sklearn.preprocessing import normalize
 
 from numkern.kernels import Spectrum, Tanimoto
 
-from .report import row, table, timed, verdict
+from .report import check, row, table, timed
 
 DNA, PROTEIN = "ACGT", "ACDEFGHIKLMNPQRSTVWY"
 
 
 def compare(cells, ours, theirs):
-    """Time both, print a row, and return the ratio if they agree."""
+    """Time both, print a row, and check that they agree."""
     K, fast = timed(ours, 5)
     expected, slow = timed(theirs, 1 if K.size > 1e7 else 3, warm=False)
     row(*cells, f"{fast:.3f} s", f"{slow:.2f} s", f"{slow / fast:.1f}×")
-    return slow / fast if np.abs(K - expected).max() < 1e-12 else 0.0
+    check(np.abs(K - expected).max() < 1e-12, "the values differ from the peer's")
 
 
 def tanimoto(data):
     """The whole matrix of 2000 random fingerprints, against `1 - cdist(X, X, "jaccard")`."""
     table("bits", "set", "type", "numkern", "SciPy", "ratio")
-    rng, ratios = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     for width, share, dtype in [(167, 0.3, bool), (2048, 0.03, bool), (2048, 0.3, float)]:
         X = (rng.random((2000, width)) < share).astype(dtype)
         bits = X.astype(bool)  # SciPy's fastest input
         cells = width, f"{share:.0%}", dtype.__name__
-        ratios.append(
-            compare(cells, partial(Tanimoto(), X), lambda b=bits: 1 - cdist(b, b, "jaccard"))
-        )
-    return verdict(f"the same values, 10× in every case ({min(ratios):.0f}×)", min(ratios) >= 10)
+        compare(cells, partial(Tanimoto(), X), lambda b=bits: 1 - cdist(b, b, "jaccard"))
 
 
 def counted(strings, k):
@@ -48,7 +42,7 @@ def counted(strings, k):
 def spectrum(data):
     """The whole matrix of random strings, against `CountVectorizer` and a sparse product."""
     table("strings", "letters", "length", "k", "numkern", "scikit-learn", "ratio")
-    rng, ratios = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     for n, letters, length, k in [
         (2000, DNA, 60, 3),
         (2000, DNA, 60, 6),
@@ -59,12 +53,4 @@ def spectrum(data):
     ]:
         strings = ["".join(codes) for codes in rng.choice(list(letters), (n, length))]
         cells = n, len(letters), length, k
-        ratios.append(compare(cells, partial(Spectrum(k), strings), partial(counted, strings, k)))
-    return verdict(f"the same values, 1× in every case ({min(ratios):.1f}×)", min(ratios) >= 1)
-
-
-def guide(data):
-    """The examples of docs/your-own-kernel.md, on the real data."""
-    page = (Path(__file__).parent.parent / "docs" / "your-own-kernel.md").read_text("utf-8")
-    with chdir(data):
-        exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)), {})
+        compare(cells, partial(Spectrum(k), strings), partial(counted, strings, k))

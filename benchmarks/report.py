@@ -1,7 +1,12 @@
-"""Timing, and printing results as Markdown tables."""
+"""Timing, printing figures as Markdown tables, and failing on a wrong result."""
 
+import sys
 from statistics import median
 from time import perf_counter
+
+
+class WrongResult(Exception):
+    """A result disagrees with its oracle. A slow or inaccurate one is only reported."""
 
 
 def timed(function, repeats=3, warm=True):
@@ -27,7 +32,21 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def verdict(target, met):
-    """Print whether a target was met, and return that."""
-    print(f"\n{'Met' if met else 'MISSED'}: {target}.", flush=True)
-    return bool(met)
+def check(holds, fault):
+    """Raise `WrongResult` unless a result is right."""
+    if not holds:
+        raise WrongResult(fault)
+
+
+def run(benchmarks, *arguments):
+    """Run each benchmark under a heading, and exit with an error if any result was wrong."""
+    wrong = []
+    for benchmark in benchmarks:
+        print(f"\n## {benchmark.__name__}\n\n{benchmark.__doc__.splitlines()[0]}", flush=True)
+        try:
+            benchmark(*arguments)
+        except WrongResult as fault:
+            print(f"\nWRONG: {fault}.", flush=True)
+            wrong.append(benchmark.__name__)
+    if wrong:
+        sys.exit(f"Wrong results: {', '.join(wrong)}")

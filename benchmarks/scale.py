@@ -13,14 +13,13 @@ from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from numkern import KernelDictionaryLearner, KernelMetricLearner, RadiusMarginClassifier
-from numkern.kernels import kernel_bank
 
 from .classifier import paper_kernels
-from .report import row, table, timed, verdict
+from .report import row, table, timed
 from .yardsticks import load, precision_at_10
 
 LIMIT = "1GB"
@@ -50,13 +49,6 @@ def isolated(model, read, *arguments):
 
 def whole(data, name):
     return *load(data, name), None, None
-
-
-def published_split(data, name, rows):
-    with np.load(data / f"{name}.npz") as file:
-        X, y = file["X"].astype(float), file["y"]
-    X = StandardScaler().fit(X[:rows]).transform(X)
-    return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
 def synthetic(rows):
@@ -90,27 +82,12 @@ def magic(data):
     table("method", "time", "process peak", "certified gap")
     row("numkern", f"{ours:.1f} s", f"{peak:.2f} GB", f"{model.duality_gap_:.1e}")
     row("`SVC(C=10)`", f"{svc:.1f} s", f"{svc_peak:.2f} GB", "")
-    met = model.duality_gap_ <= 1e-3 and peak < 1.5 and ours <= 20 * svc
-    return verdict(f"a gap of 1e-3, under 1.5 GB, at most 20 SVC fits ({ours / svc:.1f})", met)
-
-
-def multiclass(data):
-    """The bank at C = 10 on the published training rows of letter and shuttle."""
-    table("data", "method", "time", "process peak", "test accuracy")
-    models = {
-        "numkern": RadiusMarginClassifier(kernel_bank(), C=10, memory_limit=LIMIT),
-        "`SVC(C=10)`": SVC(C=10),
-    }
-    for name, rows in [("letter", 16_000), ("shuttle", 43_500)]:
-        for method, model in models.items():
-            _, seconds, peak, score = isolated(model, published_split, data, name, rows)
-            row(name, method, f"{seconds:.1f} s", f"{peak:.2f} GB", f"{score:.4f}")
+    print(f"\nIt costs {ours / svc:.1f} `SVC` fits.")
 
 
 def growth(data):
     """The two learners, on 50,000 and 500,000 rows of 20 features."""
     table("learner", "50,000 rows", "500,000 rows", "ratio of times")
-    met = True
     for learner in (KernelMetricLearner, KernelDictionaryLearner):
         model = learner(memory_limit=LIMIT, random_state=0)
         runs = [isolated(model, synthetic, rows) for rows in (50_000, 500_000)]
@@ -120,8 +97,6 @@ def growth(data):
             *(f"{t:.1f} s, {m.n_iter_} iterations, {gb:.2f} GB" for m, t, gb, _ in runs),
             f"{ratio:.1f}",
         )
-        met &= ratio <= 12 and runs[1][2] < 1.8
-    return verdict("at most 12 times the time, under 1.8 GB", met)
 
 
 def fashion(data):

@@ -7,7 +7,7 @@ import numpy as np
 from numkern import MultipleKernelClassifier, RadiusMarginClassifier, RadiusMarginRegressor, verify
 from numkern.kernels import RBF, Laplacian, Spectrum, Tanimoto, kernel_bank
 
-from .report import row, table, timed, verdict
+from .report import check, row, table, timed
 from .yardsticks import load
 
 
@@ -47,11 +47,12 @@ def jobs(data):
 def verification(data):
     """The time of `verify` beside that of the fit, with the bank at C = 10 unless named."""
     table("job", "fit", "verify", "ratio", "`duality_gap_`", "verified gap")
-    ratios = []
+    confirmed = True
     for name, model, X, y in jobs(data):
         _, fitting = timed(partial(model.fit, X, y), 1)
         result, checking = timed(partial(verify, model, X, y), 1)
-        ratios.append(checking / fitting)
-        times = f"{fitting:.2f} s", f"{checking:.2f} s", f"{ratios[-1]:.2f}"
+        times = f"{fitting:.2f} s", f"{checking:.2f} s", f"{checking / fitting:.2f}"
         row(name, *times, f"{model.duality_gap_:.1e}", f"{result.gap:.1e}")
-    return verdict("never more than one fit", max(ratios) <= 1)
+        # `verify` allows for the worst rounding, and the fit only for an estimate.
+        confirmed &= result.gap <= model.duality_gap_ + model.tol / 100
+    check(confirmed, "`verify` does not confirm a fit's certificate")

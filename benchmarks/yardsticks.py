@@ -1,11 +1,9 @@
-"""Fixed baselines and exact oracles, for the benchmarks. None uses numkern."""
+"""Fixed baselines and splits, for the benchmarks. None uses numkern."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC, OneClassSVM
-
-from proofs_checks.oracles import solve_cone_program
 
 BANDWIDTHS = (0.5, 1, 2, 5, 7, 10, 12, 15, 17, 20)
 DEGREES = range(1, 11)
@@ -81,18 +79,6 @@ def plain_baseline(X, y, C, target, max_iter=200):
     return value, calls
 
 
-def exact_objective(K, y, C):
-    """Return the hinge-loss radius-margin objective of one kernel, from two quadratic programs."""
-    import cvxpy as cp
-
-    signs, K = np.where(y == y.max(), 1.0, -1.0), K / np.diag(K).max()
-    alpha, beta = cp.Variable(len(y)), cp.Variable(len(y))
-    spread = np.diag(K) @ beta - cp.quad_form(beta, cp.psd_wrap(K))
-    r2 = _maximum(spread, [beta >= 0, cp.sum(beta) == 1])
-    margin = cp.quad_form(alpha, cp.psd_wrap(K * np.outer(signs, signs) / r2))
-    return _maximum(cp.sum(alpha) - margin / 2, [alpha >= 0, alpha <= C, signs @ alpha == 0])
-
-
 def retrieval_split(folder, name):
     """Return X, y, X_query, y_query with repeated rows removed: up to 5000 and 3000 rows."""
     X, y = load(folder, name)
@@ -106,12 +92,6 @@ def precision_at_10(gallery, y, queries, y_query):
     """Return the share of each query's ten nearest gallery rows that carry its label."""
     nearest = NearestNeighbors(n_neighbors=10).fit(gallery).kneighbors(queries)[1]
     return float((y[nearest] == y_query[:, None]).mean())
-
-
-def _maximum(objective, constraints):
-    import cvxpy as cp
-
-    return solve_cone_program(cp.Problem(cp.Maximize(objective), constraints))
 
 
 def _onto_simplex(x):

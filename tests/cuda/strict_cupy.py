@@ -77,7 +77,7 @@ VIEWS = ["broadcast_to", "diagonal", "ravel", "reshape", "swapaxes", "transpose"
 WAITING = ["argsort", "eigh", "lexsort", "nonzero"]
 
 #: Bytes that went "up" and "down"; and the numbers of "launches" of our kernels, of "calls" to
-#: CuPy's, of "uploads", and of "waits" for a result.
+#: CuPy's, and of "waits" for a result.
 traffic = Counter()
 _allocations = weakref.WeakValueDictionary()  # by the id of the NumPy array that owns the memory
 
@@ -137,7 +137,7 @@ class ndarray:
 
     def set(self, array):
         assert (type(array), array.dtype, array.shape) == (np.ndarray, self.dtype, self.shape)
-        traffic.update(up=self.nbytes, uploads=1)
+        traffic.update(up=self.nbytes)
         self.values[...] = array
 
 
@@ -146,7 +146,7 @@ def _index(index):
     parts = index if isinstance(index, tuple) else (index,)
     for part in parts:
         if isinstance(part, np.ndarray | list):
-            traffic.update(up=np.asarray(part).nbytes, uploads=1)
+            traffic.update(up=np.asarray(part).nbytes)
         if getattr(part, "dtype", None) == np.bool_:
             traffic["waits"] += 1
     return tuple(part.values if isinstance(part, ndarray) else part for part in parts)
