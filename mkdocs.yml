@@ -26,6 +26,7 @@ nav:
       - experiments.md
       - data.md
       - limits.md
+      - file-format.md
   - contributing.md
 plugins:
   - search

@@ -1,7 +1,7 @@
 """How a class declares what it saves: a tag, and fields whose types and shapes can be checked.
 
-Tags and fields belong to the file format, `_persistence._format`. They stay as they are when a
-class moves or is renamed, and any change to them is a new format version.
+Tags and fields belong to the format of docs/file-format.md. They stay as they are when a class
+moves or is renamed, and any change to them is a new format version.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Saved models. `_format` specifies the format, which every later release must read."""
+"""Saved models. docs/file-format.md specifies the format, which every later release must read."""
 
 import os
 from typing import Any

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from .._typing import Array
-from ._format import VERSION
 
+VERSION = 3
 _MANIFEST = "manifest.json"
 
 

@@ -1,4 +1,4 @@
-"""Bringing the states of older formats up to date. `_format` says what each lacks."""
+"""Bringing the states of older formats up to date. docs/file-format.md says what each lacks."""
 
 import numpy as np
 
