@@ -49,6 +49,7 @@ class RawColumn:
     is_declared_category: bool = False
     is_zoned: bool = False
     is_duration: bool = False  # whose cells are seconds
+    is_probe: bool = False  # of a row that only tests whether a model is fitted
 
     @classmethod
     def of(cls, name: Any, cells: Array, present: Array | None = None, **traits: bool) -> Self:

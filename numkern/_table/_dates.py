@@ -83,7 +83,7 @@ class Dates(Quantities):
         return read.seconds
 
     def _read_typed(self, column: RawColumn) -> Array:
-        if _is_probe(column):
+        if column.is_probe:
             warn(column.message("held dates in training, so its 0 counts as missing"))
             return np.array([np.nan])
         if not column.is_temporal:
@@ -101,12 +101,6 @@ class Dates(Quantities):
 
     def _features(self, values: Array) -> Array:
         return np.column_stack([values, (values[:, None] - [0, _MONDAY, 0]) % _CYCLES])
-
-
-def _is_probe(column: RawColumn) -> bool:
-    """MAPIE tells that a model is fitted by predicting one row of zeros, without column names."""
-    is_one_unnamed = len(column.present) == 1 and not isinstance(column.name, str)
-    return is_one_unnamed and column.is_numeric and not column.cells.any()
 
 
 def _in_each_order(texts: Sequence[str]) -> dict[str, TypedDates]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -166,7 +167,12 @@ class _Array(RawTable):
     def column(self, j: int) -> RawColumn:
         name = j if self.names is None else self.names[j]
         if not sparse.issparse(self.array):
-            return RawColumn.of(name, self.array[:, j])
+            return RawColumn.of(name, self.array[:, j], is_probe=self._is_probe)
         entries = slice(*self.array.indptr[j : j + 2])
         places = self.array.indices[entries]
         return RawColumn.of(name, np.bincount(places, self.array.data[entries], len(self)))
+
+    @cached_property
+    def _is_probe(self) -> bool:
+        """MAPIE tells that a model is fitted by predicting an array of one row of zeros."""
+        return len(self) == 1 and self.array.dtype.kind == "f" and not self.array.any()

@@ -24,7 +24,17 @@ def test_the_probes_date_is_a_gap_and_warns(model):
     assert_array_equal(probed, model.predict({"dose": 0.0, "day": None}))
 
 
-@pytest.mark.parametrize("X", [np.zeros((2, 2)), np.ones((1, 2)), {"dose": 0.0, "day": 0}])
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.zeros((2, 2)),
+        np.ones((1, 2)),
+        np.array([[1.5, 0.0]]),
+        [[1.5, 0]],
+        pd.DataFrame([[0.0, 0.0]]),
+        {"dose": 0.0, "day": 0},
+    ],
+)
 def test_other_numbers_are_no_dates(model, X):
     with pytest.raises(ValueError, match="held dates in training, but now numbers"):
         model.predict(X)
