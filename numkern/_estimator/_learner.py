@@ -41,6 +41,7 @@ from ._lazy import LazyTransformerMixin
 from ._outlying import far_row_of_kernel
 from ._placement import Placement, place_rows
 from ._training import TrainingRows
+from ._units import warn_of_units
 from ._workload import Workload
 
 #: The saved fields that every learner's stream has.
@@ -212,6 +213,8 @@ class FunctionLearner(ClassNamePrefixFeaturesOutMixin, LazyTransformerMixin, Ker
             basis, values = self._landmark_basis(data, kernels, chosen, backend)
 
         self._warn_of_far_row(placement.X, positions, data.known_diagonal(slice(None)), backend)
+        if self.kernel is None:
+            warn_of_units(rows, order, data.domain, getattr(self, "feature_names_in_", None))
         rank = values.shape[1]
         return basis, values, self._function_count(min(usual, rank), data.domain)
 
