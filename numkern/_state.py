@@ -1,6 +1,6 @@
 """How a class declares what it saves: a tag, and fields whose types and shapes can be checked.
 
-Tags and fields belong to the file format of docs/saving.md. They stay as they are when a class
+Tags and fields belong to the format of docs/file-format.md. They stay as they are when a class
 moves or is renamed, and any change to them is a new format version.
 """
 

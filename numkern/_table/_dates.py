@@ -9,6 +9,7 @@ import numpy as np
 
 from .._state import Record, check_fields, require
 from .._typing import Array
+from .._warnings import warn
 from ._column import RawColumn
 from ._date_text import ORDERS, TypedDates, read_dates
 from ._encoder import ENCODERS, AmbiguousColumn, quoted
@@ -82,6 +83,9 @@ class Dates(Quantities):
         return read.seconds
 
     def _read_typed(self, column: RawColumn) -> Array:
+        if column.is_probe:
+            warn(column.message("held dates in training, so its 0 counts as missing"))
+            return np.array([np.nan])
         if not column.is_temporal:
             raise self._refusal(column, "numbers")
         self._check_zones(np.array([column.is_zoned]), column)
