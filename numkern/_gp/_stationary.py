@@ -68,10 +68,14 @@ class StationaryTerm:
         return float(np.concatenate([self.scales, of_codes]).mean())
 
     def columns(self, points: Array) -> Array:
-        xp = namespace(points)
-        numbers = points[..., self._numbers] * to_device_of(self.scales, points)
-        both = xp.concatenate([numbers, points[..., self.layout.codes]], axis=-1)
-        columns: Array = xp.ascontiguousarray(both.mT)
+        count, n, _ = points.shape
+        numbers = len(self.scales)
+        columns: Array = namespace(points).empty(
+            (count, numbers + len(self.mismatch), n), points.dtype
+        )
+        columns[:, :numbers] = points[..., self._numbers].mT
+        columns[:, :numbers] *= to_device_of(self.scales, points)[:, None]
+        columns[:, numbers:] = points[..., self.layout.codes].mT
         return columns
 
     def fill(self, A: Array, B: Array, out: Array, backend: Backend, lower: bool = False) -> None:

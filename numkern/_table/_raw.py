@@ -111,6 +111,8 @@ class _Frame(RawTable):
         return self.frame.shape
 
     def rows(self, index: slice | Array) -> RawTable:
+        if isinstance(index, slice) and index.indices(len(self)) == (0, len(self), 1):
+            return self  # even this slice takes as long as predicting a row
         return _Frame(self.frame[index], self.names)
 
     def numbers(self) -> Array | None:
