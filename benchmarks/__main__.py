@@ -25,7 +25,9 @@ QUICK = {
 }
 # These take several minutes, and run only when named.
 LARGE = {
-    **dict.fromkeys(["arena", "text", "wide", "spread", "groups", "hidden", "later"], "jobs"),
+    **dict.fromkeys(
+        ["arena", "arena_time", "text", "wide", "spread", "groups", "hidden", "later"], "jobs"
+    ),
     **dict.fromkeys(["pools", "learning", "shapley"], "decisions"),
     **dict.fromkeys(["small_classes", "small_numbers"], "auto"),
     **{f"large_{name}": "auto_scale" for name in ("tables", "growth", "million", "fashion")},

@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, train_test_split
+from threadpoolctl import threadpool_limits
 
+from benchmarks.auto import warm_up
 from benchmarks.report import row, table
 from numkern import AutoKernelClassifier, AutoKernelRegressor
 
@@ -25,6 +27,24 @@ _LEAST_REGRET = 0.05  # is added to both sides of a ratio, or a solved pool woul
 def arena(data):
     """TabArena's tables."""
     _run("arena", data)
+
+
+def arena_time(data):
+    """The CPU seconds of the first fold beside CatBoost's at its defaults, both on one thread."""
+    warm_up()
+    table("table", "numkern", "CatBoost", "ratio")
+    seconds = []
+    for path in files("arena", data):
+        X, y, classes = read(path)
+        train, test = splits("arena", X, y, classes)[0]
+        ours = (AutoKernelClassifier if classes else AutoKernelRegressor)(random_state=0, n_jobs=1)
+        rivals = (ours, X), _catboost(X, y, classes)
+        own, theirs = (_cpu_seconds(model, shown, y, train, test) for model, shown in rivals)
+        row(path.stem, f"{own:.1f}", f"{theirs:.1f}", f"{own / theirs:.2f}")
+        seconds.append((own, theirs))
+    own, theirs = np.transpose(seconds)
+    row("sum", f"{own.sum():.0f}", f"{theirs.sum():.0f}", f"{own.sum() / theirs.sum():.2f}")
+    row("geometric mean", "", "", f"{np.exp(np.log(own / theirs).mean()):.2f}")
 
 
 def text(data):
@@ -125,6 +145,33 @@ def _measure(job, path):
             figures = _of_numbers(job, model, shown.iloc[test], y[test])
         runs.append(figures | {"cpu_seconds": time.process_time() - start})
     return pd.DataFrame(runs).mean()
+
+
+def _cpu_seconds(model, X, y, train, test):
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=UserWarning), threadpool_limits(1):
+        model.fit(X.iloc[train], y[train]).predict(X.iloc[test])
+    return time.process_time() - start
+
+
+def _catboost(X, y, classes):
+    """Return the model, and the table with numbers for its dates and no gaps in its text."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    X = X.copy()
+    texts = []
+    for name in X.select_dtypes(exclude=["number", "bool"]):
+        if not X[name].astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+            X[name] = X[name].astype(object).fillna("").astype(str)
+            texts.append(name)
+            continue
+        date = pd.to_datetime(X.pop(name)).dt
+        for part in ("year", "dayofyear", "dayofweek", "hour"):
+            X[f"{name}_{part}"] = getattr(date, part)
+    options = {"verbose": 0, "thread_count": 1, "allow_writing_files": False, "random_seed": 0}
+    if classes and y.max() >= 5:
+        options["one_hot_max_size"] = 16  # or a table of eight classes takes over ten minutes
+    return (CatBoostClassifier if classes else CatBoostRegressor)(cat_features=texts, **options), X
 
 
 def _of_classes(y, chances):
