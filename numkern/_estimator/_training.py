@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._holdout import units_of
+from .._holdout import units_of, will_recur
 from .._inputs import (
     ColumnIndex,
     Domain,
@@ -68,6 +68,10 @@ class TrainingRows(ABC):
         if groups is None:
             return self.ranks(rows)
         return np.asarray(units_of(self.ranks(slice(None)), groups)[rows])
+
+    def will_recur(self, rows: Array, weights: Array) -> bool:
+        """Return whether nearly every new row will repeat one of these distinct rows."""
+        return will_recur(self._identities, rows, self.ranks(rows), weights)
 
     def as_given(self, positions: Array) -> Matrix:
         """Return some rows as a model shows them to its user."""

@@ -17,6 +17,7 @@ from ._groups import check_groups, independent_count, units_of
 from ._key import GroupKey
 from ._observations import Observations, observation_counts
 from ._quantiles import LEVELS, Residuals, new_value_quantile, pinball_losses
+from ._recurring import split_recurring, will_recur
 from ._slopes import HeldOutClasses
 from ._splits import Split, split_later, split_units
 from ._subjects import find_subjects, possible_traits
@@ -42,6 +43,8 @@ __all__ = [
     "pinball_losses",
     "possible_traits",
     "split_later",
+    "split_recurring",
     "split_units",
     "units_of",
+    "will_recur",
 ]

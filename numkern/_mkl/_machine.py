@@ -11,7 +11,7 @@ from .._checks import LARGEST_COST, check_number, check_weights
 from .._definite import warn_of_jitter
 from .._estimator import Claim, EncodedRows, RawTables, TrainingRows, Witness, is_raw_table
 from .._history import History
-from .._holdout import Split, check_groups, split_units
+from .._holdout import Split, check_groups, split_recurring, split_units
 from .._inputs import check_targets
 from .._operators import FixedKernel, GramStack
 from .._optim import MarginLoss
@@ -170,12 +170,16 @@ class KernelMachine(KernelListEstimator):
         Return the problem with the better list of kernels, if the user gave none.
         """
         strata = training.targets.strata
-        splits = split_units(training.data.units(training.rows, groups), FOLDS, strata)
+        units = training.data.units(training.rows, groups)
+        splits = split_units(units, FOLDS, strata)
         if not splits and split_units(training.data.units(training.rows, None), FOLDS, strata):
             raise ValueError(
                 "No group can be held out, as the others would lack a class or have too few rows. "
                 "Give each class several groups, or leave groups out."
             )
+        crosses_groups = groups is None or units.min() > groups.max()
+        if crosses_groups and training.data.will_recur(training.rows, training.weights):
+            splits = split_recurring(training.weights, FOLDS, strata)
         training = training.weighing_features([split.train for split in splits])
         candidates = [training]
         if splits and self._reads_raw_tables:

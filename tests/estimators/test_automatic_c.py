@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.metrics import log_loss, recall_score
 
-from numkern import MultipleKernelClassifier, RadiusMarginClassifier
+from numkern import MultipleKernelClassifier, RadiusMarginClassifier, RadiusMarginRegressor
 from numkern._mkl import _machine
 from numkern._operators import GramStack
 from numkern.kernels import RBF, Linear, kernel_bank
@@ -155,3 +155,33 @@ def test_the_second_list_goes_on_only_if_it_keeps_up(rng, rough, monkeypatch):
     assert ("laplacian" in model.kernel_names_) == rough
     assert second[first.C] > first.loss
     assert len(second) == 2 if rough else len(second) > 3
+
+
+def looked_up(n, seed):
+    """Return two codes, and a label for each pair of them that no other pair tells."""
+    codes = np.random.default_rng(seed).integers(6, size=(n, 2))
+    labels = np.random.default_rng(0).integers(2, size=(6, 6))[*codes.T]
+    return np.array(list("abcdef"), object)[codes], labels
+
+
+@pytest.mark.parametrize("flipped", [0, 0.2])
+def test_rows_that_all_recur_are_learned_with_their_odds(flipped, rng):
+    X, y = looked_up(900, 1)
+    model = RadiusMarginClassifier().fit(X, y ^ (rng.random(900) < flipped))
+    new, truth = looked_up(500, 2)
+    assert model.score(new, truth) == 1
+    chances = model.predict_proba(new)[np.arange(500), truth]
+    assert chances.mean() == pytest.approx(1 - flipped, abs=0.05)
+
+
+def test_the_means_of_rows_that_all_recur_are_learned(rng):
+    X, y = looked_up(900, 1)
+    model = RadiusMarginRegressor().fit(X, y + 0.3 * rng.normal(size=900))
+    assert model.score(*looked_up(500, 2)) > 0.9
+
+
+def test_large_whole_weights_alone_do_not_make_rows_recur(rng):
+    X = rng.normal(size=(100, 3))
+    y = rng.integers(2, size=100)
+    model = RadiusMarginClassifier().fit(X, y, sample_weight=rng.integers(20, 40, 100))
+    assert np.abs(model.predict_proba(rng.normal(size=(200, 3))) - 0.5).mean() < 0.1
