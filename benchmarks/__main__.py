@@ -22,6 +22,7 @@ QUICK = {
     **dict.fromkeys(["lasso", "dictionary"], "dictionary"),
     "admm": "admm",
     "demo": "demo",
+    "rates": "rates",
 }
 # These take several minutes, and run only when named.
 LARGE = {

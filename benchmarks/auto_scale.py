@@ -123,10 +123,10 @@ def million_rows():
 
 
 def large_million(data):
-    """1,000,000 made-up rows of 20 columns under 2 GB. The peak includes making them."""
+    """1,000,000 made-up rows of 20 columns under 1 GB. The peak includes making them."""
     table("method", "fit", "process peak", "accuracy")
     for name, model in {
-        "numkern": ours("clf", memory_limit="2GB"),
+        "numkern": ours("clf", memory_limit="1GB"),
         "LightGBM": lightgbm("clf"),
     }.items():
         _, seconds, peak, score = isolated(model, million_rows)
