@@ -117,7 +117,7 @@ def costly_under_ridge(
     factor = factorize(K.copy, kernel, data.mass[None], backend)[0]
     solved = factor.solve(backend.put(data.Y[None]))
     # A residual is its coefficient times the noise.
-    has_cost = data.free_side * to_host(backend.xp.ascontiguousarray(solved))[0] >= 0
+    has_cost = to_host(backend.put(data.free_side) * backend.xp.ascontiguousarray(solved[0]) >= 0)
     return np.asarray(has_cost | ~has_cost.any(axis=0))
 
 

@@ -26,6 +26,7 @@ _EVALUATIONS = 20  # at most. Twice as many changed held-out errors by about 0.2
 # It ends sooner if so many steps together gain less log likelihood than chance gives a few columns.
 _LAST_STEPS = 3
 _LEAST_GAIN = 1.5
+_FEW_POINTS = 100  # on fewer, all gains are that small, and an evaluation costs next to nothing
 _SETTLED = 1e-5  # a relative change of the objective that float32 cannot resolve
 _GRID = 2.0**-13  # in deviations of a column
 _FIRST_RIDGE = 0.3679
@@ -45,9 +46,10 @@ def for_search(data: TrainingSet) -> TrainingSet:
     return replace(data, points=np.round(data.points / _GRID) * _GRID)
 
 
-def _has_settled(values: list[float]) -> bool:
+def _last_gain(values: list[float]) -> float:
+    """Return how much the last few steps that gained anything have gained together."""
     records = np.unique(np.minimum.accumulate(values))
-    return len(records) > _LAST_STEPS and records[_LAST_STEPS] - records[0] < _LEAST_GAIN
+    return float(records[_LAST_STEPS] - records[0]) if len(records) > _LAST_STEPS else np.inf
 
 
 class KernelSearch:
@@ -59,13 +61,14 @@ class KernelSearch:
         self._ends = np.cumsum([len(own) for own in priors])
         self._deviations, self._units = np.concatenate(priors).T
         self._position: Array = np.zeros(self._ends[-1])  # from the start, in those units
+        self._least_gain = 0.0 if len(data) < _FEW_POINTS else _LEAST_GAIN
 
     def run(self, criterion: Criterion, history: History | None = None) -> LearnedKernel:
         """Return the best kernel that is tried."""
         values: list[float] = []
 
         def objective(position: Array) -> tuple[float, Array]:
-            if len(values) == _EVALUATIONS or _has_settled(values):
+            if len(values) == _EVALUATIONS or _last_gain(values) < self._least_gain:
                 raise _Spent
             move = position * self._units
             value, gradient = criterion(*self._at(position))
