@@ -110,3 +110,12 @@ def test_a_coverage_beyond_the_rows_warns():
 def test_one_huge_weight_does_not_spoil_the_rest(cell_size):
     model = regressor(cell_size).fit(*surface(400), np.append(1e8, np.ones(399)))
     assert model.score(*surface(1000, seed=1)) > 0.97
+
+
+def test_the_search_ends_early_only_once_it_gains_little(monkeypatch):
+    X, y = surface(300)
+    short = regressor().fit(X, y)
+    monkeypatch.setattr("numkern._gp._search._LEAST_GAIN", 0)
+    whole = regressor().fit(X, y)
+    assert short.n_iter_ < whole.n_iter_
+    assert 0 < short.objective_ - whole.objective_ < 3
