@@ -63,7 +63,7 @@ def _cut_runs(data: TrainingSet, order: Array, count: int) -> Array:
 
 def _shuffled_within_classes(runs: Array, data: TrainingSet) -> Array:
     """Return groups of strangers with the runs' classes, as a file may be sorted by those."""
-    classes = np.unique(data.free_side, axis=0, return_inverse=True)[1]
+    classes = np.unique(data.free_side, axis=0, return_inverse=True)[1].ravel()
     strangers = np.empty_like(runs)
     strangers[np.lexsort([data.shuffled(), classes])] = runs[np.argsort(classes, kind="stable")]
     return strangers

@@ -58,6 +58,7 @@ class Ngrams:
         is_known, places = (each[inverse] for each in find_sorted(self.hashes, distinct))
         where = owners[is_known], places[is_known].astype(np.int32)
         rows = sparse.csr_array((np.ones(len(where[0]), "f"), where), (len(texts), len(self)))
+        rows.sum_duplicates()  # which SciPy 1.13.0 leaves undone
         rows.data[:] = (1 + np.log(rows.data, dtype=float)) * self.weights[rows.indices]
         return rows
 
@@ -112,4 +113,5 @@ def _distinct_in_each(hashes: Array, owners: Array) -> Array:
     """Return each hash once for each text that has it."""
     distinct, inverse = np.unique(hashes, return_inverse=True)
     pairs = sparse.csr_array((np.ones(len(hashes), bool), (owners, inverse)))
+    pairs.sum_duplicates()
     return np.asarray(distinct[pairs.indices])
