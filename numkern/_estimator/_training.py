@@ -69,9 +69,9 @@ class TrainingRows(ABC):
             return self.ranks(rows)
         return np.asarray(units_of(self.ranks(slice(None)), groups)[rows])
 
-    def will_recur(self, rows: Array, weights: Array) -> bool:
+    def will_recur(self, rows: Array, ranks: Array, weights: Array) -> bool:
         """Return whether nearly every new row will repeat one of these distinct rows."""
-        return will_recur(self._identities, rows, self.ranks(rows), weights)
+        return will_recur(self._identities, rows, ranks, weights)
 
     def as_given(self, positions: Array) -> Matrix:
         """Return some rows as a model shows them to its user."""

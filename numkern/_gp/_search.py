@@ -26,7 +26,7 @@ _EVALUATIONS = 20  # at most. Twice as many changed held-out errors by about 0.2
 # It ends sooner if so many steps together gain less log likelihood than chance gives a few columns.
 _LAST_STEPS = 3
 _LEAST_GAIN = 1.5
-_FEW_POINTS = 300  # on fewer, all gains are that small, and an evaluation costs next to nothing
+_FEW_POINTS = 300  # on fewer, such gains still matter, and an evaluation costs next to nothing
 _SETTLED = 1e-5  # a relative change of the objective that float32 cannot resolve
 _GRID = 2.0**-13  # in deviations of a column
 _FIRST_RIDGE = 0.3679

@@ -177,8 +177,9 @@ class KernelMachine(KernelListEstimator):
                 "No group can be held out, as the others would lack a class or have too few rows. "
                 "Give each class several groups, or leave groups out."
             )
+        # Then no unit is a group, and so the units rank the rows.
         crosses_groups = groups is None or units.min() > groups.max()
-        if crosses_groups and training.data.will_recur(training.rows, training.weights):
+        if crosses_groups and training.data.will_recur(training.rows, units, training.weights):
             splits = split_recurring(training.weights, FOLDS, strata)
         training = training.weighing_features([split.train for split in splits])
         candidates = [training]
